@@ -1,0 +1,102 @@
+//! The loops that run a machine on a host.
+
+use crate::{
+    AsyncHost, BlockingHost, Ctl, Effect, Event, Host, Machine, Patience, Seen, Step, Swap, Until,
+};
+
+/// Runs `machine` to its end, blocking this thread where the protocol waits.
+#[inline]
+pub fn drive<M: Machine>(mut machine: M, host: &mut impl BlockingHost) -> M::Outcome {
+    let mut loaded = Ctl::INITIAL;
+    loop {
+        let event = match perform(machine.effect(), &mut loaded, host) {
+            Performed::Now(event) => event,
+            Performed::Take(patience) => Event::Took(host.take(patience)),
+            Performed::WaitForRoom(until) => Event::Waited(host.wait_for_room(until)),
+            Performed::RunTask => Event::Ran(host.run_task()),
+        };
+        match answer(machine, event) {
+            Step::Next(next) => machine = next,
+            Step::Done(outcome) => return outcome,
+        }
+    }
+}
+
+/// Runs `machine` to its end, awaiting where the protocol waits.
+///
+/// The future may be dropped before its first poll or while it waits for room. Anywhere else it
+/// holds a count, and the pool would never terminate.
+pub async fn drive_async<M: Machine>(mut machine: M, host: &mut impl AsyncHost) -> M::Outcome {
+    let mut loaded = Ctl::INITIAL;
+    loop {
+        let event = match perform(machine.effect(), &mut loaded, host) {
+            Performed::Now(event) => event,
+            Performed::Take(patience) => Event::Took(host.take(patience).await),
+            Performed::WaitForRoom(until) => Event::Waited(host.wait_for_room(until).await),
+            Performed::RunTask => Event::Ran(host.run_task().await),
+        };
+        match answer(machine, event) {
+            Step::Next(next) => machine = next,
+            Step::Done(outcome) => return outcome,
+        }
+    }
+}
+
+/// An effect's result, or the wait that is left to the caller.
+enum Performed {
+    Now(Event),
+    Take(Patience),
+    WaitForRoom(Until),
+    RunTask,
+}
+
+#[inline(always)]
+fn perform(effect: Effect, loaded: &mut Ctl, host: &mut impl Host) -> Performed {
+    use Performed::Now;
+    match effect {
+        Effect::Take(patience) => return Performed::Take(patience),
+        Effect::WaitForRoom(until) => return Performed::WaitForRoom(until),
+        Effect::RunTask => return Performed::RunTask,
+        Effect::Load => {
+            let (ctl, sizes) = host.load();
+            *loaded = ctl;
+            return Now(Event::Loaded(Seen::new(ctl, sizes)));
+        }
+        Effect::Cas(cas) => {
+            let new = cas.apply(*loaded);
+            let won = new.is_some_and(|new| host.compare_exchange(*loaded, new));
+            return Now(Event::Swapped(if won { Swap::Won } else { Swap::Lost }));
+        }
+        Effect::Push(admit) => return Now(Event::Pushed(host.push(admit))),
+        Effect::Peek => return Now(Event::Peeked(host.peek())),
+        Effect::Spawn(start) => return Now(Event::Spawned(host.spawn(start))),
+        Effect::ReleaseCount => update(host, Ctl::with_worker_removed),
+        Effect::Advance(state) => update(host, |ctl| Some(ctl.advanced_to(state))),
+        Effect::Announce => host.announce(),
+        Effect::Withdraw => host.withdraw(),
+        Effect::Close => host.close(),
+        Effect::Drain => host.drain(),
+        Effect::Wake => host.wake(),
+        Effect::OnTerminated => host.on_terminated(),
+    }
+    Now(Event::Done)
+}
+
+/// Applies `change` to the word in one atomic action.
+fn update(host: &mut impl Host, change: impl Fn(Ctl) -> Option<Ctl>) {
+    loop {
+        let (current, _) = host.load();
+        if change(current).is_none_or(|new| host.compare_exchange(current, new)) {
+            return;
+        }
+    }
+}
+
+#[inline(always)]
+fn answer<M: Machine>(machine: M, event: Event) -> Step<M, M::Outcome> {
+    // The event has the kind that the effect named, so no machine of this crate refuses it. Staying
+    // in place keeps panic code out of embedders' binaries.
+    let stepped = machine.step(event);
+    debug_assert!(stepped.is_ok(), "{machine:?} refused {event:?}");
+    stepped.unwrap_or(Step::Next(machine))
+}

@@ -1,0 +1,157 @@
+//! See that waiting tasks have a worker. It stands for Java's `processWorkerExit` and for the
+//! recheck in `execute`.
+//!
+//! Whoever adds a task or gives back a count then looks at the other of the two, so of two racing
+//! threads at least one sees both. It goes on during [`RunState::Shutdown`], whose queued tasks
+//! must still run.
+//!
+//! ```
+//! use ctlpool_core::ensure_worker::{EnsureWorker, Ensured, Role};
+//! use ctlpool_core::*;
+//!
+//! // The last worker has just retired, and a task came in meanwhile: it takes its count again.
+//! let seen = Seen::new(Ctl::new(RunState::Shutdown, 0).unwrap(), Sizes::new(0, 1)?);
+//! let peek = EnsureWorker::Load(Role::Retiree).step(Event::Loaded(seen))?.next().unwrap();
+//! let reserve = peek.step(Event::Peeked(Peek::Backlog))?.next().unwrap();
+//! assert_eq!(reserve.step(Event::Swapped(Swap::Won))?, Step::Done(Ensured::Rehired));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+use crate::Step::{Done, Next};
+use crate::{
+    Cas, Change, Comparison, Effect, Event, Machine, Patience, Peek, RunState, Spawn, Start, Step,
+    Stepped, Swap, Take, TryTerminate,
+};
+
+/// Why a thread is looking.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Role {
+    /// It has queued a task, so it starts at most one worker.
+    Submitter,
+    /// It has changed the sizes, so it starts as many as are needed.
+    Resizer,
+    /// It is a worker that has given back its count, so it can take the work itself.
+    Retiree,
+    /// Its spawn has failed, so it acts only if there is no worker at all.
+    Rescuer,
+}
+
+impl Role {
+    #[inline]
+    const fn acts_if(self) -> Comparison {
+        match self {
+            Self::Submitter | Self::Resizer | Self::Retiree => Comparison::BelowTarget,
+            Self::Rescuer => Comparison::Zero,
+        }
+    }
+
+    #[inline]
+    const fn finish(self) -> Step<EnsureWorker, Ensured> {
+        match self {
+            Self::Submitter | Self::Resizer => Done(Ensured::Settled),
+            // The count that they gave back may have been the last.
+            Self::Retiree | Self::Rescuer => Next(EnsureWorker::Terminate(TryTerminate::START)),
+        }
+    }
+}
+
+/// How the look ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Ensured {
+    /// Nothing more is owed.
+    Settled,
+    /// The retiree holds a count again, and must go back to work.
+    Rehired,
+}
+
+/// The places of the look.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum EnsureWorker {
+    /// Is the pool short of workers?
+    Load(Role),
+    /// Does a task wait?
+    Peek(Role),
+    /// Take a count.
+    Reserve(Role),
+    /// Announce for the new worker, so that the next look counts its task as covered.
+    Announce(Role),
+    /// Start it.
+    Spawn(Role),
+    /// It did not start: take back its announcement.
+    Withdraw,
+    /// It did not start, and there is no other: take a task in its stead.
+    Poll,
+    /// Run one task only. Running all could keep this caller for ever.
+    Run,
+    /// Give back the count of a worker that did not start.
+    Release,
+    /// End the pool, if that was its last count.
+    Terminate(TryTerminate),
+}
+
+impl Machine for EnsureWorker {
+    type Outcome = Ensured;
+
+    #[inline(always)]
+    fn effect(self) -> Effect {
+        match self {
+            Self::Load(_) => Effect::Load,
+            Self::Peek(_) => Effect::Peek,
+            Self::Reserve(role) => Effect::Cas(Cas {
+                change: Change::AddWorker,
+                earliest: RunState::Running,
+                latest: RunState::Shutdown,
+                count: role.acts_if(),
+            }),
+            Self::Announce(_) => Effect::Announce,
+            Self::Spawn(_) => Effect::Spawn(Start::Idle),
+            Self::Withdraw => Effect::Withdraw,
+            Self::Poll => Effect::Take(Patience::Poll),
+            Self::Run => Effect::RunTask,
+            Self::Release => Effect::ReleaseCount,
+            Self::Terminate(inner) => inner.effect(),
+        }
+    }
+
+    #[inline(always)]
+    fn step(self, event: Event) -> Stepped<Self> {
+        Ok(match self {
+            Self::Load(role) => {
+                let seen = event.loaded()?;
+                if seen.run_state() < RunState::Stop && seen.count_is(role.acts_if()) {
+                    Next(Self::Peek(role))
+                } else {
+                    role.finish()
+                }
+            }
+            Self::Peek(role) => match event.peeked()? {
+                Peek::Backlog => Next(Self::Reserve(role)),
+                Peek::Drained | Peek::Empty | Peek::Covered => role.finish(),
+            },
+            Self::Reserve(role) => match (event.swapped()?, role) {
+                (Swap::Lost, _) => Next(Self::Load(role)),
+                (Swap::Won, Role::Retiree) => Done(Ensured::Rehired),
+                (Swap::Won, Role::Submitter | Role::Resizer | Role::Rescuer) => {
+                    Next(Self::Announce(role))
+                }
+            },
+            Self::Announce(role) => event.done(Next(Self::Spawn(role)))?,
+            Self::Spawn(role) => match event.spawned()? {
+                Spawn::Started if role == Role::Resizer => Next(Self::Load(role)),
+                Spawn::Started => Done(Ensured::Settled),
+                Spawn::Refused if role == Role::Rescuer => Next(Self::Poll),
+                Spawn::Refused => Next(Self::Withdraw),
+            },
+            Self::Withdraw => event.done(Next(Self::Release))?,
+            Self::Poll => match event.took()? {
+                Take::Task => Next(Self::Run),
+                Take::Empty | Take::TimedOut | Take::Closed => Next(Self::Release),
+            },
+            Self::Run => event.ran().map(|_| Next(Self::Release))?,
+            Self::Release => event.done(Next(Self::Load(Role::Rescuer)))?,
+            Self::Terminate(inner) => inner
+                .step(event)?
+                .nest(Self::Terminate, |()| Done(Ensured::Settled)),
+        })
+    }
+}

@@ -1,0 +1,109 @@
+//! Java's `getTask`: take the next task, or find that this worker should end.
+//!
+//! ```
+//! use ctlpool_core::get_task::{GetTask, Got};
+//! use ctlpool_core::*;
+//!
+//! // Two workers and core 1: the wait is timed, and a timeout retires this worker.
+//! let seen = Event::Loaded(Seen::new(Ctl::new(RunState::Running, 2).unwrap(), Sizes::new(1, 2)?));
+//! let announce = GetTask::START.step(seen)?.next().unwrap();
+//! let take = announce.step(Event::Done)?.next().unwrap();
+//! assert_eq!(take.effect(), Effect::Take(Patience::KeepAlive));
+//! let load = take.step(Event::Took(Take::TimedOut))?.next().unwrap();
+//! let retire = load.step(seen)?.next().unwrap();
+//! assert_eq!(retire.step(Event::Swapped(Swap::Won))?, Step::Done(Got::Retired));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+use crate::Step::{Done, Next};
+use crate::{
+    Cas, Change, Comparison, Effect, Event, Machine, Patience, RunState, Stepped, Swap, Take,
+};
+
+/// How `getTask` ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Got {
+    /// The host has a current task.
+    Task,
+    /// The worker was surplus, and has given back its count.
+    Retired,
+    /// The pool will never have another task for it. It still holds its count.
+    Dismissed,
+}
+
+/// The places of `getTask`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum GetTask {
+    /// Should this worker stay, and how long may it wait?
+    Load {
+        /// Whether its last wait timed out.
+        timed_out: bool,
+    },
+    /// Become a taker. This is apart from the take so that a host can publish the last task's
+    /// result in between: whoever sees that result then finds the worker free.
+    Announce(Patience),
+    /// Wait for a task.
+    Take(Patience),
+    /// Give back the count by CAS, so that racing workers cannot all leave.
+    Retire {
+        /// Whether for a timeout, rather than for being above max.
+        timed_out: bool,
+    },
+}
+
+impl GetTask {
+    /// The first place.
+    pub const START: Self = Self::Load { timed_out: false };
+}
+
+impl Machine for GetTask {
+    type Outcome = Got;
+
+    #[inline(always)]
+    fn effect(self) -> Effect {
+        match self {
+            Self::Load { .. } => Effect::Load,
+            Self::Announce(_) => Effect::Announce,
+            Self::Take(patience) => Effect::Take(patience),
+            Self::Retire { timed_out } => Effect::Cas(Cas {
+                change: Change::RemoveWorker,
+                earliest: RunState::Running,
+                latest: RunState::Shutdown,
+                count: if timed_out {
+                    Comparison::Expendable
+                } else {
+                    Comparison::AboveMax
+                },
+            }),
+        }
+    }
+
+    #[inline(always)]
+    fn step(self, event: Event) -> Stepped<Self> {
+        Ok(match self {
+            Self::Load { timed_out } => {
+                let seen = event.loaded()?;
+                if seen.run_state() >= RunState::Stop {
+                    Done(Got::Dismissed)
+                } else if !seen.count_is(Comparison::Expendable) {
+                    Next(Self::Announce(Patience::Forever))
+                } else if timed_out || seen.count_is(Comparison::AboveMax) {
+                    Next(Self::Retire { timed_out })
+                } else {
+                    Next(Self::Announce(Patience::KeepAlive))
+                }
+            }
+            Self::Announce(patience) => event.done(Next(Self::Take(patience)))?,
+            Self::Take(_) => match event.took()? {
+                Take::Task => Done(Got::Task),
+                Take::Empty => Next(Self::START),
+                Take::TimedOut => Next(Self::Load { timed_out: true }),
+                Take::Closed => Done(Got::Dismissed),
+            },
+            Self::Retire { timed_out } => match event.swapped()? {
+                Swap::Won => Done(Got::Retired),
+                Swap::Lost => Next(Self::Load { timed_out }),
+            },
+        })
+    }
+}

@@ -1,0 +1,80 @@
+//! The contract between the machines and an executor.
+
+use crate::{Admit, Ctl, Patience, Peek, Push, Run, Sizes, Spawn, Start, Take, Until, Wait};
+
+/// One thread's access to a pool, for the effects that never wait.
+///
+/// A host value serves one call or one worker. It has two slots: the *submitted* task, which
+/// `execute` is trying to place, and the *current* task, which was taken to be run. A submitter
+/// uses both when it must run a task because no worker will start.
+///
+/// Every method is one atomic action, and all threads agree on the order of these actions. One lock
+/// around the word and the queue gives that, and so does a lock around the queue with `SeqCst`
+/// accesses to the word. [`Occupancy`](crate::Occupancy) defines the queue's answers.
+pub trait Host {
+    /// Returns `ctl` and the sizes as they both were at one instant. The word begins as
+    /// [`Ctl::INITIAL`].
+    fn load(&mut self) -> (Ctl, Sizes);
+
+    /// Stores `new` if the word is `current`, and says whether it did. It may fail for no reason,
+    /// but not for ever. A change can end a wait for room, so it wakes those who wait.
+    fn compare_exchange(&mut self, current: Ctl, new: Ctl) -> bool;
+
+    /// Offers the submitted task to the queue, and keeps it if it is refused. A queued task wakes a
+    /// taker.
+    fn push(&mut self, admit: Admit) -> Push;
+
+    /// Adds a taker. That makes room, so it wakes those who wait for room.
+    fn announce(&mut self);
+
+    /// Removes a taker.
+    fn withdraw(&mut self);
+
+    /// Looks at the queue.
+    fn peek(&mut self) -> Peek;
+
+    /// Closes the queue for good, and wakes everyone who waits.
+    fn close(&mut self);
+
+    /// Removes all queued tasks and keeps them, in order, for the caller.
+    fn drain(&mut self);
+
+    /// Wakes everyone who waits, after a change of sizes. A worker whose last load came before the
+    /// change must not go on waiting in `take`, nor begin to.
+    fn wake(&mut self);
+
+    /// Starts a worker that runs [`RunWorker::new(start)`](crate::RunWorker::new) to its end. With
+    /// [`Start::WithTask`], the submitted task becomes that worker's current task; it stays here if
+    /// the worker is refused.
+    fn spawn(&mut self, start: Start) -> Spawn;
+
+    /// Runs the termination hook. It must return, also if the hook panics.
+    fn on_terminated(&mut self) {}
+}
+
+/// The effects that wait, for a host on threads.
+pub trait BlockingHost: Host {
+    /// Waits until the queue has a task or is closed, or patience ends. Then, in one action,
+    /// removes a taker and makes the oldest task, if there is one, the current task. A task always
+    /// wins over a timeout, a wake-up and closure.
+    fn take(&mut self, patience: Patience) -> Take;
+
+    /// Waits until a push with [`Admit::IfRoom`] would not be full, or [`Until::is_met`]. It may
+    /// return early.
+    fn wait_for_room(&mut self, until: Until) -> Wait;
+
+    /// Runs the current task, outside every lock. It must return, also if the task panics.
+    fn run_task(&mut self) -> Run;
+}
+
+/// The effects that wait, for a host on an async runtime. The contract is [`BlockingHost`]'s.
+pub trait AsyncHost: Host {
+    /// As [`BlockingHost::take`].
+    fn take(&mut self, patience: Patience) -> impl Future<Output = Take>;
+
+    /// As [`BlockingHost::wait_for_room`].
+    fn wait_for_room(&mut self, until: Until) -> impl Future<Output = Wait>;
+
+    /// As [`BlockingHost::run_task`].
+    fn run_task(&mut self) -> impl Future<Output = Run>;
+}

@@ -1,0 +1,70 @@
+//! The protocol of Java's `ThreadPoolExecutor` as pure state machines.
+//!
+//! This crate has no threads, atomics, locks or clocks. Each call into a pool is a [`Machine`]: a
+//! small value that names one [`Effect`], one action on shared state. A *host* performs the effect
+//! and reports an [`Event`], which picks the machine's next place. The `ctlpool` executor, the
+//! exhaustive checker and the prover all run these same step functions.
+//!
+//! | To | Run |
+//! |---|---|
+//! | submit a task | [`Execute`] |
+//! | be a worker | [`RunWorker`] |
+//! | start an idle core worker | [`AddWorker::prestart`] |
+//! | shut down | [`Shutdown`] |
+//! | follow a change of [`Sizes`] | [`Resize`] |
+//! | follow the removal of queued tasks | [`TryTerminate`] |
+//!
+//! To build an executor, implement [`Host`] and either [`BlockingHost`] or [`AsyncHost`], and pass
+//! the machines to [`drive`] or [`drive_async`]. [`Fifo`] is a queue that keeps the contract.
+//!
+//! ```
+//! use ctlpool_core::*;
+//!
+//! // Three core workers, and all three have started: a task goes to the queue.
+//! let sizes = Sizes::new(3, 5)?;
+//! let ctl = Ctl::new(RunState::Running, 3).unwrap();
+//!
+//! let execute = Execute::new(Policy::Refuse);
+//! assert_eq!(execute.effect(), Effect::Load);
+//! let execute = execute.step(Event::Loaded(Seen::new(ctl, sizes)))?.next().unwrap();
+//! assert_eq!(execute.effect(), Effect::Push(Admit::IfRoom));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+#![no_std]
+#![forbid(unsafe_code)]
+
+extern crate alloc;
+
+pub mod add_worker;
+pub mod ensure_worker;
+pub mod execute;
+pub mod get_task;
+pub mod resize;
+pub mod run_worker;
+pub mod shutdown;
+pub mod try_terminate;
+
+mod ctl;
+mod driver;
+mod effect;
+mod host;
+mod machine;
+mod queue;
+mod seen;
+mod sizes;
+
+pub use add_worker::{AddWorker, Added};
+pub use ctl::{Ctl, RunState};
+pub use driver::{drive, drive_async};
+pub use effect::{Cas, Change, Effect, Event, Run, Spawn, Start, Swap, Until, Wait, WrongEvent};
+pub use execute::{Execute, Executed, Policy};
+pub use host::{AsyncHost, BlockingHost, Host};
+pub use machine::{Machine, Step, Stepped};
+pub use queue::{Admit, Fifo, Occupancy, Patience, Peek, Push, Take};
+pub use resize::Resize;
+pub use run_worker::RunWorker;
+pub use seen::{Comparison, Seen};
+pub use shutdown::Shutdown;
+pub use sizes::{Growth, SizeError, Sizes};
+pub use try_terminate::TryTerminate;

@@ -1,0 +1,83 @@
+//! Java's `tryTerminate`: end a pool that is shut down and has no worker or task left.
+//!
+//! It follows every close, every removal from the queue and every count given back, so whoever
+//! makes the last of the conditions true also sees them all.
+//!
+//! ```
+//! use ctlpool_core::*;
+//!
+//! let seen = Seen::new(Ctl::new(RunState::Shutdown, 0).unwrap(), Sizes::new(1, 1)?);
+//! let peek = TryTerminate::START.step(Event::Loaded(seen))?.next().unwrap();
+//! // Empty is not enough: until the queue is closed, a push may still land.
+//! assert_eq!(peek.step(Event::Peeked(Peek::Empty))?, Step::Done(()));
+//! assert_eq!(peek.step(Event::Peeked(Peek::Drained))?, Step::Next(TryTerminate::Tidy));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+use crate::Step::{Done, Next};
+use crate::{Cas, Change, Comparison, Effect, Event, Machine, Peek, RunState, Stepped, Swap};
+
+/// The places of `tryTerminate`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum TryTerminate {
+    /// Is the pool shut down, with no worker?
+    Load,
+    /// Is the queue closed and empty?
+    Peek,
+    /// Claim the termination. One thread wins.
+    Tidy,
+    /// Run the hook.
+    Hook,
+    /// Publish the last state.
+    Finish,
+}
+
+impl TryTerminate {
+    /// The first place.
+    pub const START: Self = Self::Load;
+}
+
+impl Machine for TryTerminate {
+    type Outcome = ();
+
+    #[inline]
+    fn effect(self) -> Effect {
+        match self {
+            Self::Load => Effect::Load,
+            Self::Peek => Effect::Peek,
+            Self::Tidy => Effect::Cas(Cas {
+                change: Change::Tidy,
+                earliest: RunState::Shutdown,
+                latest: RunState::Stop,
+                count: Comparison::Zero,
+            }),
+            Self::Hook => Effect::OnTerminated,
+            Self::Finish => Effect::Advance(RunState::Terminated),
+        }
+    }
+
+    #[inline]
+    fn step(self, event: Event) -> Stepped<Self> {
+        Ok(match self {
+            Self::Load => {
+                let seen = event.loaded()?;
+                let ending = matches!(seen.run_state(), RunState::Shutdown | RunState::Stop);
+                if ending && seen.count_is(Comparison::Zero) {
+                    Next(Self::Peek)
+                } else {
+                    Done(())
+                }
+            }
+            Self::Peek => match event.peeked()? {
+                Peek::Drained => Next(Self::Tidy),
+                Peek::Empty | Peek::Covered | Peek::Backlog => Done(()),
+            },
+            Self::Tidy => match event.swapped()? {
+                Swap::Won => Next(Self::Hook),
+                Swap::Lost => Next(Self::Load),
+            },
+            Self::Hook => event.done(Next(Self::Finish))?,
+            Self::Finish => event.done(Done(()))?,
+        })
+    }
+}

@@ -1,0 +1,1 @@
+//! A no_std executor on pthreads, built on ctlpool-core.

@@ -1,0 +1,1 @@
+//! An elastic pool of tokio tasks, built on ctlpool-core.

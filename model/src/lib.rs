@@ -1,0 +1,1 @@
+//! An exhaustive checker for the ctlpool protocol, and a test kit for executors that embed it.

@@ -1,0 +1,1 @@
+//! Proves the invariants of the ctlpool protocol for every size, with an SMT solver.
