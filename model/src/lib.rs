@@ -1,1 +1,7 @@
 //! An exhaustive checker for the ctlpool protocol, and a test kit for executors that embed it.
+
+pub mod jdk;
+
+mod action;
+
+pub use action::Action;
