@@ -6,7 +6,7 @@ use crate::{
 
 /// Runs `machine` to its end, blocking this thread where the protocol waits.
 #[inline]
-pub fn drive<M: Machine>(mut machine: M, host: &mut impl BlockingHost) -> M::Outcome {
+pub fn drive<M: Machine>(mut machine: M, host: &mut (impl BlockingHost + ?Sized)) -> M::Outcome {
     let mut loaded = Ctl::INITIAL;
     loop {
         let event = match perform(machine.effect(), &mut loaded, host) {
@@ -51,7 +51,7 @@ enum Performed {
 }
 
 #[inline(always)]
-fn perform(effect: Effect, loaded: &mut Ctl, host: &mut impl Host) -> Performed {
+fn perform(effect: Effect, loaded: &mut Ctl, host: &mut (impl Host + ?Sized)) -> Performed {
     use Performed::Now;
     match effect {
         Effect::Take(patience) => return Performed::Take(patience),
@@ -83,7 +83,7 @@ fn perform(effect: Effect, loaded: &mut Ctl, host: &mut impl Host) -> Performed 
 }
 
 /// Applies `change` to the word in one atomic action.
-fn update(host: &mut impl Host, change: impl Fn(Ctl) -> Option<Ctl>) {
+fn update(host: &mut (impl Host + ?Sized), change: impl Fn(Ctl) -> Option<Ctl>) {
     loop {
         let (current, _) = host.load();
         if change(current).is_none_or(|new| host.compare_exchange(current, new)) {

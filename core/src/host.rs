@@ -11,6 +11,29 @@ use crate::{Admit, Ctl, Patience, Peek, Push, Run, Sizes, Spawn, Start, Take, Un
 /// Every method is one atomic action, and all threads agree on the order of these actions. One lock
 /// around the word and the queue gives that, and so does a lock around the queue with `SeqCst`
 /// accesses to the word. [`Occupancy`](crate::Occupancy) defines the queue's answers.
+///
+/// # The contract
+///
+/// The clauses cover this trait, [`BlockingHost`] and [`AsyncHost`]. `ctlpool_model::kit` tests a
+/// host against them, and names the one that is broken.
+///
+/// | Clause | The host promises |
+/// |---|---|
+/// | `one-instant` | `load` returns the word and the sizes as they both were at one instant. |
+/// | `atomic-cas` | `compare_exchange` compares and stores in one action, says whether it stored, and does not fail for ever. |
+/// | `exact-answers` | `push` and `peek` answer as `Occupancy` does. |
+/// | `oldest-first` | Tasks are taken, displaced and drained in the order of their pushes. |
+/// | `sticky-close` | After `close`, every push and every take from an empty queue answers `Closed`. |
+/// | `no-lost-task` | A task is in exactly one place until it is run, displaced or handed back. |
+/// | `task-wins` | `take` returns a queued task in preference to every other answer. |
+/// | `patience` | A poll never waits, and only `KeepAlive` times out, once the keep-alive time has passed. |
+/// | `wake-takers` | No taker goes on waiting while the queue has a task or is closed. |
+/// | `wake-submitters` | No submitter goes on waiting while a push would not be full or its `Until` is met. |
+/// | `wake-on-resize` | After `wake`, no taker waits whose last load came before the change of sizes. |
+/// | `worker-runs` | After `Spawn::Started`, a worker runs `RunWorker` to its end. |
+/// | `count-returned` | A failed start answers `Spawn::Refused` and changes nothing, so the core gives the count back. |
+/// | `outside-locks` | A task may call into its pool. |
+/// | `panic-contained` | `run_task` and `on_terminated` return even if the user's code panics. |
 pub trait Host {
     /// Returns `ctl` and the sizes as they both were at one instant. The word begins as
     /// [`Ctl::INITIAL`].

@@ -2,6 +2,8 @@
 
 use alloc::collections::VecDeque;
 
+use crate::{Seen, Until};
+
 /// On what condition a push adds its task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Admit {
@@ -189,6 +191,34 @@ impl<T> Fifo<T> {
     pub fn take(&mut self) -> Option<T> {
         self.withdraw();
         self.tasks.pop_front()
+    }
+
+    /// One look by a waiting taker: ends the take with its answer and task, or returns `None` if it
+    /// must go on waiting. `expired` says whether the keep-alive time has run out.
+    ///
+    /// ```
+    /// use ctlpool_core::{Admit, Fifo, Patience, Take};
+    ///
+    /// let mut queue = Fifo::new(1);
+    /// queue.announce();
+    /// assert_eq!(queue.try_take(Patience::KeepAlive, false), None);
+    /// queue.push("a", Admit::IfRoom);
+    /// assert_eq!(queue.try_take(Patience::KeepAlive, true), Some((Take::Task, Some("a"))));
+    /// ```
+    pub fn try_take(&mut self, patience: Patience, expired: bool) -> Option<(Take, Option<T>)> {
+        let answer = match (self.occupancy().peek(), patience) {
+            (Peek::Covered | Peek::Backlog, _) => Take::Task,
+            (Peek::Drained, _) => Take::Closed,
+            (Peek::Empty, Patience::Poll) => Take::Empty,
+            (Peek::Empty, Patience::KeepAlive) if expired => Take::TimedOut,
+            (Peek::Empty, Patience::KeepAlive | Patience::Forever) => return None,
+        };
+        Some((answer, self.take()))
+    }
+
+    /// Whether a submitter that waits for room must go on waiting, given `ctl` and the sizes.
+    pub fn keeps_waiting(&self, until: Until, seen: Seen) -> bool {
+        self.occupancy().push(Admit::IfRoom) == Push::Full && !until.is_met(seen)
     }
 
     /// Refuses every later push.
