@@ -5,3 +5,5 @@ pub mod jdk;
 mod action;
 
 pub use action::Action;
+
+pub mod kit;

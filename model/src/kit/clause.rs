@@ -1,0 +1,102 @@
+//! The clauses of the contract, and the report of a broken one.
+
+use std::{error::Error, fmt};
+
+macro_rules! clauses {
+    ($($clause:ident = $name:literal: $promise:literal,)*) => {
+        /// A clause of the contract of [`ctlpool_core::Host`].
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Clause {
+            $(#[doc = $promise] $clause,)*
+        }
+
+        impl Clause {
+            /// Every clause, in the contract's order.
+            pub const ALL: &[Self] = &[$(Self::$clause),*];
+
+            /// Its name in the contract.
+            pub const fn name(self) -> &'static str {
+                match self { $(Self::$clause => $name,)* }
+            }
+
+            /// Its wording in the contract.
+            pub const fn promise(self) -> &'static str {
+                match self { $(Self::$clause => $promise,)* }
+            }
+        }
+    };
+}
+
+clauses! {
+    OneInstant = "one-instant":
+        "`load` returns the word and the sizes as they both were at one instant.",
+    AtomicCas = "atomic-cas":
+        "`compare_exchange` compares and stores in one action, says whether it stored, and does not fail for ever.",
+    ExactAnswers = "exact-answers":
+        "`push` and `peek` answer as `Occupancy` does.",
+    OldestFirst = "oldest-first":
+        "Tasks are taken, displaced and drained in the order of their pushes.",
+    StickyClose = "sticky-close":
+        "After `close`, every push and every take from an empty queue answers `Closed`.",
+    NoLostTask = "no-lost-task":
+        "A task is in exactly one place until it is run, displaced or handed back.",
+    TaskWins = "task-wins":
+        "`take` returns a queued task in preference to every other answer.",
+    Patience = "patience":
+        "A poll never waits, and only `KeepAlive` times out, once the keep-alive time has passed.",
+    WakeTakers = "wake-takers":
+        "No taker goes on waiting while the queue has a task or is closed.",
+    WakeSubmitters = "wake-submitters":
+        "No submitter goes on waiting while a push would not be full or its `Until` is met.",
+    WakeOnResize = "wake-on-resize":
+        "After `wake`, no taker waits whose last load came before the change of sizes.",
+    WorkerRuns = "worker-runs":
+        "After `Spawn::Started`, a worker runs `RunWorker` to its end.",
+    CountReturned = "count-returned":
+        "A failed start answers `Spawn::Refused` and changes nothing, so the core gives the count back.",
+    OutsideLocks = "outside-locks":
+        "A task may call into its pool.",
+    PanicContained = "panic-contained":
+        "`run_task` and `on_terminated` return even if the user's code panics.",
+}
+
+impl Clause {
+    pub(super) fn broken(self, evidence: impl Into<String>) -> Violation {
+        Violation {
+            clause: self,
+            evidence: evidence.into(),
+        }
+    }
+
+    /// Requires that `what`, which was `found`, is `expected`.
+    pub(super) fn requires<T: fmt::Debug + PartialEq>(
+        self,
+        what: impl fmt::Display,
+        found: T,
+        expected: T,
+    ) -> Result<(), Violation> {
+        if found == expected {
+            Ok(())
+        } else {
+            Err(self.broken(format!("{what}: expected {expected:?}, found {found:?}")))
+        }
+    }
+}
+
+/// A broken clause.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Violation {
+    /// Which one.
+    pub clause: Clause,
+    /// What the kit did, and what the host answered.
+    pub evidence: String,
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (name, promise) = (self.clause.name(), self.clause.promise());
+        write!(f, "the host breaks `{name}`: {promise}\n{}", self.evidence)
+    }
+}
+
+impl Error for Violation {}

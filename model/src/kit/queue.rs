@@ -1,0 +1,268 @@
+//! Checks of the queue's answers, against the core's own [`Fifo`].
+
+use std::{iter, time::Duration};
+
+use ctlpool_core::{Admit, Fifo, Patience, Peek, Push, RunState, Take};
+use fastrand::Rng;
+
+use super::Clause::{self, ExactAnswers, NoLostTask, OldestFirst, StickyClose, TaskWins};
+use super::Setup;
+use super::rig::{Rig, end_take, take_once};
+use super::trial::{Check, Trial, Verdict};
+
+pub(super) const CHECKS: &[Check] = &[short_sequences, a_long_queue, a_take_ends_in_one_action];
+
+/// How many of the calls before a violation its message lists.
+const SHOWN: usize = 24;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Call {
+    Push(Admit),
+    Announce,
+    Withdraw,
+    Take(Patience),
+    Close,
+    Drain,
+}
+
+/// A host and the reference queue, given the same calls.
+struct Pair<'a> {
+    trial: &'a Trial,
+    rig: Rig,
+    reference: Fifo<usize>,
+    displaced: Vec<usize>,
+    history: Vec<Call>,
+}
+
+impl<'a> Pair<'a> {
+    fn new(trial: &'a Trial, capacity: usize) -> Self {
+        Self {
+            trial,
+            rig: trial.rig(Setup {
+                capacity,
+                ..Setup::plain()
+            }),
+            reference: Fifo::new(capacity),
+            displaced: Vec::new(),
+            history: Vec::new(),
+        }
+    }
+
+    /// Whether the machines could make `call` now, and it would not wait.
+    fn allows(&self, call: Call) -> bool {
+        let queue = self.reference.occupancy();
+        match call {
+            Call::Push(_) | Call::Announce | Call::Close => true,
+            Call::Withdraw | Call::Take(Patience::Poll) => queue.takers > 0,
+            Call::Take(Patience::KeepAlive | Patience::Forever) => {
+                queue.takers > 0 && queue.peek() != Peek::Empty
+            }
+            Call::Drain => queue.closed,
+        }
+    }
+
+    fn make(&mut self, call: Call) -> Verdict {
+        self.history.push(call);
+        self.compare(call).map_err(|mut violation| {
+            let capacity = self.reference.occupancy().capacity;
+            let calls = &self.history[self.history.len().saturating_sub(SHOWN)..];
+            violation.evidence +=
+                &format!("\nwith capacity {capacity}, the last calls were {calls:?}");
+            violation
+        })
+    }
+
+    fn compare(&mut self, call: Call) -> Verdict {
+        self.trial
+            .awaiting(ExactAnswers, format!("{call:?} to return"));
+        match call {
+            Call::Push(admit) => self.push(admit)?,
+            Call::Take(patience) => self.take(patience)?,
+            Call::Drain => self.drain()?,
+            Call::Announce => {
+                self.reference.announce();
+                self.rig.with(|host| host.announce());
+            }
+            Call::Withdraw => {
+                self.reference.withdraw();
+                self.rig.with(|host| host.withdraw());
+            }
+            Call::Close => {
+                self.reference.close();
+                self.rig.set_word(RunState::Shutdown, 1);
+                self.rig.with(|host| host.close());
+            }
+        }
+        self.none_is_lost()?;
+        let expected = self.reference.occupancy().peek();
+        let found = self.rig.with(|host| host.peek());
+        let reopened = (found, expected) == (Peek::Empty, Peek::Drained);
+        let clause = if reopened { StickyClose } else { ExactAnswers };
+        clause.requires("the answer of peek", found, expected)
+    }
+
+    fn push(&mut self, admit: Admit) -> Verdict {
+        let (number, task) = self.rig.task();
+        let (found, kept) = self.rig.call(Some(task), |host| host.push(admit));
+        let kept = self.rig.identify(kept.submitted);
+        let (expected, left_over) = self.reference.push(number, admit);
+        let (clause, refused) = match expected {
+            Push::Closed => (StickyClose, left_over),
+            Push::Full => (ExactAnswers, left_over),
+            Push::Queued | Push::Displaced => {
+                self.displaced.extend(left_over);
+                (ExactAnswers, None)
+            }
+        };
+        clause.requires("the answer of push", found, expected)?;
+        let what = format!("the task kept after a push answered {found:?}");
+        NoLostTask.requires(what, kept, Vec::from_iter(refused))
+    }
+
+    fn take(&mut self, patience: Patience) -> Verdict {
+        let (expected, task) = self
+            .reference
+            .try_take(patience, false)
+            .expect("it would not wait");
+        let clause = match expected {
+            Take::Task => TaskWins,
+            Take::Closed => StickyClose,
+            Take::Empty | Take::TimedOut => Clause::Patience,
+        };
+        self.trial.awaiting(
+            clause,
+            format!("take({patience:?}) to answer {expected:?} at once"),
+        );
+        let found = self.rig.with(|host| {
+            // An idle worker's first take is a poll, and follows no load.
+            if patience != Patience::Poll {
+                host.load();
+            }
+            end_take(host, patience)
+        });
+        clause.requires("the answer of take", found, expected)?;
+        same_tasks(
+            "the task taken and run",
+            self.rig.newly_ran(),
+            Vec::from_iter(task),
+        )
+    }
+
+    fn drain(&mut self) -> Verdict {
+        let ((), kept) = self.rig.call(None, |host| host.drain());
+        let drained = self.rig.identify(kept.drained);
+        same_tasks("the tasks drained", drained, self.reference.drain().into())
+    }
+
+    fn none_is_lost(&self) -> Verdict {
+        let fates = self.rig.fates();
+        match fates
+            .dropped
+            .iter()
+            .find(|task| !self.displaced.contains(task))
+        {
+            None => Ok(()),
+            Some(task) if fates.dropped.len() <= self.displaced.len() => {
+                let due = &self.displaced;
+                Err(OldestFirst.broken(format!(
+                    "task {task} was displaced, but the oldest waiting were {due:?}"
+                )))
+            }
+            Some(task) => {
+                Err(NoLostTask.broken(format!("task {task} was dropped without running")))
+            }
+        }
+    }
+}
+
+fn same_tasks(what: &str, found: Vec<usize>, expected: Vec<usize>) -> Verdict {
+    let clause = if found.len() == expected.len() {
+        OldestFirst
+    } else {
+        NoLostTask
+    };
+    clause.requires(what, found, expected)
+}
+
+fn short_sequences(trial: &Trial) -> Verdict {
+    const WEIGHTS: [(Call, usize); 10] = [
+        (Call::Push(Admit::IfIdle), 3),
+        (Call::Push(Admit::IfRoom), 6),
+        (Call::Push(Admit::Displacing), 4),
+        (Call::Announce, 7),
+        (Call::Withdraw, 2),
+        (Call::Take(Patience::Poll), 3),
+        (Call::Take(Patience::KeepAlive), 2),
+        (Call::Take(Patience::Forever), 2),
+        (Call::Close, 1),
+        (Call::Drain, 3),
+    ];
+    let calls: Vec<_> = WEIGHTS
+        .iter()
+        .flat_map(|&(call, weight)| iter::repeat_n(call, weight))
+        .collect();
+    let mut random = Rng::with_seed(0);
+    // The short ones come first, so that a violation has a short story.
+    for length in (1..=48).flat_map(|length| [length; 4]) {
+        for capacity in [0, 1, 2, 3, usize::MAX] {
+            let mut pair = Pair::new(trial, capacity);
+            while pair.history.len() < length {
+                let call = calls[random.usize(..calls.len())];
+                if pair.allows(call) {
+                    pair.make(call)?;
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Fills and empties a queue that is long enough to grow, wrap or span blocks.
+fn a_long_queue(trial: &Trial) -> Verdict {
+    const CAPACITY: usize = 1000;
+    let mut pair = Pair::new(trial, CAPACITY);
+    let fill = [Call::Push(Admit::IfRoom)].repeat(CAPACITY + 1);
+    let displace = [Call::Push(Admit::Displacing)].repeat(3);
+    let empty = [Call::Announce, Call::Take(Patience::Poll)].repeat(CAPACITY * 2 / 3);
+    let calls = [
+        &fill[..],
+        &empty,
+        &fill,
+        &displace,
+        &[Call::Close],
+        &empty,
+        &[Call::Drain],
+    ];
+    calls
+        .concat()
+        .into_iter()
+        .try_for_each(|call| pair.make(call))
+}
+
+/// A handoff accepts a task only for a taker, so a lone taker never leaves one behind.
+fn a_take_ends_in_one_action(trial: &Trial) -> Verdict {
+    trial.awaiting(TaskWins, "takes that race with pushes");
+    let rig = trial.rig(Setup {
+        capacity: 0,
+        keep_alive: Duration::from_nanos(1),
+        ..Setup::plain()
+    });
+    let taker = rig.clone();
+    let mut round = 0_u32;
+    let take = move || {
+        round = round.wrapping_add(1);
+        // Timers are slow, so most takes are polls.
+        let patience = if round % 256 == 0 {
+            Patience::KeepAlive
+        } else {
+            Patience::Poll
+        };
+        let (answer, left) = taker.with(|host| (take_once(host, patience), host.peek()));
+        let what = format_args!("a handoff queue after its only taker left with {answer:?}");
+        TaskWins.requires(what, left, Peek::Empty)
+    };
+    trial.contend(take, || {
+        rig.push(Admit::IfIdle);
+        Ok(())
+    })
+}
