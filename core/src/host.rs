@@ -29,7 +29,7 @@ use crate::{Admit, Ctl, Patience, Peek, Push, Run, Sizes, Spawn, Start, Take, Un
 /// | `patience` | A poll never waits, and only `KeepAlive` times out, once the keep-alive time has passed. |
 /// | `wake-takers` | No taker goes on waiting while the queue has a task or is closed. |
 /// | `wake-submitters` | No submitter goes on waiting while a push would not be full or its `Until` is met. |
-/// | `wake-on-resize` | After `wake`, no taker waits whose last load came before the change of sizes. |
+/// | `wake-on-resize` | After `wake`, no taker waits whose last load returned other sizes. |
 /// | `worker-runs` | After `Spawn::Started`, a worker runs `RunWorker` to its end. |
 /// | `count-returned` | A failed start answers `Spawn::Refused` and changes nothing, so the core gives the count back. |
 /// | `outside-locks` | A task may call into its pool. |
@@ -48,6 +48,9 @@ pub trait Host {
     fn push(&mut self, admit: Admit) -> Push;
 
     /// Adds a taker. That makes room, so it wakes those who wait for room.
+    ///
+    /// A worker's next effect is always its take. So if a task is queued, a worker's host may take
+    /// it here, and only report it in `take`. Any other caller may yet withdraw.
     fn announce(&mut self);
 
     /// Removes a taker.
@@ -62,8 +65,8 @@ pub trait Host {
     /// Removes all queued tasks and keeps them, in order, for the caller.
     fn drain(&mut self);
 
-    /// Wakes everyone who waits, after a change of sizes. A worker whose last load came before the
-    /// change must not go on waiting in `take`, nor begin to.
+    /// Wakes everyone who waits, after a change of sizes. A worker whose last load returned other
+    /// sizes must not go on waiting in `take`, nor begin to.
     fn wake(&mut self);
 
     /// Starts a worker that runs [`RunWorker::new(start)`](crate::RunWorker::new) to its end. With

@@ -179,7 +179,7 @@ impl<T> Fifo<T> {
 
     /// Adds a taker.
     pub fn announce(&mut self) {
-        self.takers += 1;
+        self.takers = self.takers.saturating_add(1);
     }
 
     /// Removes a taker.

@@ -41,8 +41,15 @@ pub type Body<'a> = Box<dyn FnOnce(&mut dyn BlockingHost) + 'a>;
 /// not wait for its workers.
 pub trait Subject: Send + Sync + 'static {
     /// Makes a host value whose submitted task is `task`, passes it to `body`, and returns the
-    /// tasks that it still holds. Pass an async host as [`Awaited`].
+    /// tasks that it still holds. Pass an async host as [`Awaited`]. `body` may make further
+    /// calls.
     fn call(&self, task: Option<Task>, body: Body<'_>) -> Kept;
+
+    /// Makes a host value such as a worker has, and passes it to `body`. Only a pool whose workers
+    /// have a host of their own kind needs to implement this.
+    fn work(&self, body: Body<'_>) {
+        self.call(None, body);
+    }
 
     /// Stores new sizes, without running [`Resize`](ctlpool_core::Resize).
     fn store_sizes(&self, sizes: Sizes);
@@ -119,13 +126,16 @@ impl Kit {
     /// Runs the checks, from the simplest up, and returns the first violation. Threads that are
     /// stuck in a broken host are left behind.
     pub fn check(&self) -> Result<(), Violation> {
-        let checks: [(&[Check], bool); 7] = [
+        let checks: [(&[Check], bool); 10] = [
             (word::CHECKS, true),
             (queue::CHECKS, true),
             (waits::CHECKS, true),
             (workers::CHECKS, true),
             (workers::REFUSAL_CHECKS, self.spawns_can_fail),
             (workers::PANIC_CHECKS, self.panics_unwind),
+            (word::RACES, true),
+            (queue::RACES, true),
+            (waits::RACES, true),
             (lifecycle::CHECKS, true),
         ];
         checks

@@ -49,7 +49,7 @@ clauses! {
     WakeSubmitters = "wake-submitters":
         "No submitter goes on waiting while a push would not be full or its `Until` is met.",
     WakeOnResize = "wake-on-resize":
-        "After `wake`, no taker waits whose last load came before the change of sizes.",
+        "After `wake`, no taker waits whose last load returned other sizes.",
     WorkerRuns = "worker-runs":
         "After `Spawn::Started`, a worker runs `RunWorker` to its end.",
     CountReturned = "count-returned":

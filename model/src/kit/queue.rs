@@ -2,15 +2,16 @@
 
 use std::{iter, time::Duration};
 
-use ctlpool_core::{Admit, Fifo, Patience, Peek, Push, RunState, Take};
+use ctlpool_core::{Admit, BlockingHost, Fifo, Patience, Peek, Push, RunState, Take};
 use fastrand::Rng;
 
 use super::Clause::{self, ExactAnswers, NoLostTask, OldestFirst, StickyClose, TaskWins};
 use super::Setup;
-use super::rig::{Rig, end_take, take_once};
+use super::rig::{Rig, Role, end_take, take_once};
 use super::trial::{Check, Trial, Verdict};
 
-pub(super) const CHECKS: &[Check] = &[short_sequences, a_long_queue, a_take_ends_in_one_action];
+pub(super) const CHECKS: &[Check] = &[short_sequences, a_long_queue];
+pub(super) const RACES: &[Check] = &[a_take_ends_in_one_action];
 
 /// How many of the calls before a violation its message lists.
 const SHOWN: usize = 24;
@@ -18,7 +19,7 @@ const SHOWN: usize = 24;
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Call {
     Push(Admit),
-    Announce,
+    Announce(Role),
     Withdraw,
     Take(Patience),
     Close,
@@ -31,6 +32,8 @@ struct Pair<'a> {
     rig: Rig,
     reference: Fifo<usize>,
     displaced: Vec<usize>,
+    /// Who made the open announcements. A take or a withdrawal ends the last one.
+    announcers: Vec<Role>,
     history: Vec<Call>,
 }
 
@@ -44,26 +47,39 @@ impl<'a> Pair<'a> {
             }),
             reference: Fifo::new(capacity),
             displaced: Vec::new(),
+            announcers: Vec::new(),
             history: Vec::new(),
         }
     }
 
+    /// Whether a worker's host may have taken a task that the reference still holds.
+    fn may_have_taken(&self) -> bool {
+        self.history.last() == Some(&Call::Announce(Role::Worker))
+            && self.reference.occupancy().len > 0
+    }
+
     /// Whether the machines could make `call` now, and it would not wait.
     fn allows(&self, call: Call) -> bool {
-        let queue = self.reference.occupancy();
+        let (queue, latest) = (self.reference.occupancy(), self.announcers.last());
         match call {
-            Call::Push(_) | Call::Announce | Call::Close => true,
-            Call::Withdraw | Call::Take(Patience::Poll) => queue.takers > 0,
+            Call::Take(Patience::Poll) => latest.is_some(),
             Call::Take(Patience::KeepAlive | Patience::Forever) => {
-                queue.takers > 0 && queue.peek() != Peek::Empty
+                latest == Some(&Role::Worker) && queue.peek() != Peek::Empty
             }
+            _ if self.may_have_taken() => false,
+            Call::Push(_) | Call::Announce(Role::Caller) | Call::Close => true,
+            // A worker's host may be tied to its thread.
+            Call::Announce(Role::Worker) => !self.announcers.contains(&Role::Worker),
+            Call::Withdraw => latest == Some(&Role::Caller),
             Call::Drain => queue.closed,
         }
     }
 
-    fn make(&mut self, call: Call) -> Verdict {
-        self.history.push(call);
-        self.compare(call).map_err(|mut violation| {
+    /// Makes the calls of `script`, and compares the queues after each.
+    fn play(mut self, mut script: impl FnMut(&Self) -> Option<Call>) -> Verdict {
+        let rig = self.rig.clone();
+        let verdict = rig.with(|host| self.play_on(host, &mut script));
+        verdict.map_err(|mut violation| {
             let capacity = self.reference.occupancy().capacity;
             let calls = &self.history[self.history.len().saturating_sub(SHOWN)..];
             violation.evidence +=
@@ -72,27 +88,50 @@ impl<'a> Pair<'a> {
         })
     }
 
-    fn compare(&mut self, call: Call) -> Verdict {
-        self.trial
-            .awaiting(ExactAnswers, format!("{call:?} to return"));
-        match call {
-            Call::Push(admit) => self.push(admit)?,
-            Call::Take(patience) => self.take(patience)?,
-            Call::Drain => self.drain()?,
-            Call::Announce => {
-                self.reference.announce();
-                self.rig.with(|host| host.announce());
+    /// Plays until the script ends, or ends the announcement that `announcer` made. Each
+    /// announcement has a host value of its own, which lasts until then.
+    fn play_on(
+        &mut self,
+        announcer: &mut dyn BlockingHost,
+        script: &mut impl FnMut(&Self) -> Option<Call>,
+    ) -> Verdict {
+        while let Some(call) = script(self) {
+            self.history.push(call);
+            self.trial
+                .awaiting(ExactAnswers, format!("{call:?} to return"));
+            match call {
+                Call::Push(admit) => self.push(admit)?,
+                Call::Drain => self.drain()?,
+                Call::Close => {
+                    self.reference.close();
+                    self.rig.set_word(RunState::Shutdown, 1);
+                    self.rig.with(|host| host.close());
+                }
+                Call::Announce(role) => self.rig.clone().acting(role, |host| {
+                    host.load();
+                    host.announce();
+                    self.reference.announce();
+                    self.announcers.push(role);
+                    if !self.may_have_taken() {
+                        self.compare()?;
+                    }
+                    self.play_on(host, script)?;
+                    self.announcers.pop();
+                    Ok(())
+                })?,
+                Call::Take(patience) => return self.take(announcer, patience),
+                Call::Withdraw => {
+                    announcer.withdraw();
+                    self.reference.withdraw();
+                    break;
+                }
             }
-            Call::Withdraw => {
-                self.reference.withdraw();
-                self.rig.with(|host| host.withdraw());
-            }
-            Call::Close => {
-                self.reference.close();
-                self.rig.set_word(RunState::Shutdown, 1);
-                self.rig.with(|host| host.close());
-            }
+            self.compare()?;
         }
+        Ok(())
+    }
+
+    fn compare(&self) -> Verdict {
         self.none_is_lost()?;
         let expected = self.reference.occupancy().peek();
         let found = self.rig.with(|host| host.peek());
@@ -119,7 +158,7 @@ impl<'a> Pair<'a> {
         NoLostTask.requires(what, kept, Vec::from_iter(refused))
     }
 
-    fn take(&mut self, patience: Patience) -> Verdict {
+    fn take(&mut self, host: &mut dyn BlockingHost, patience: Patience) -> Verdict {
         let (expected, task) = self
             .reference
             .try_take(patience, false)
@@ -133,13 +172,7 @@ impl<'a> Pair<'a> {
             clause,
             format!("take({patience:?}) to answer {expected:?} at once"),
         );
-        let found = self.rig.with(|host| {
-            // An idle worker's first take is a poll, and follows no load.
-            if patience != Patience::Poll {
-                host.load();
-            }
-            end_take(host, patience)
-        });
+        let found = end_take(host, patience);
         clause.requires("the answer of take", found, expected)?;
         same_tasks(
             "the task taken and run",
@@ -185,11 +218,12 @@ fn same_tasks(what: &str, found: Vec<usize>, expected: Vec<usize>) -> Verdict {
 }
 
 fn short_sequences(trial: &Trial) -> Verdict {
-    const WEIGHTS: [(Call, usize); 10] = [
+    const WEIGHTS: [(Call, usize); 11] = [
         (Call::Push(Admit::IfIdle), 3),
         (Call::Push(Admit::IfRoom), 6),
         (Call::Push(Admit::Displacing), 4),
-        (Call::Announce, 7),
+        (Call::Announce(Role::Caller), 4),
+        (Call::Announce(Role::Worker), 5),
         (Call::Withdraw, 2),
         (Call::Take(Patience::Poll), 3),
         (Call::Take(Patience::KeepAlive), 2),
@@ -205,13 +239,13 @@ fn short_sequences(trial: &Trial) -> Verdict {
     // The short ones come first, so that a violation has a short story.
     for length in (1..=48).flat_map(|length| [length; 4]) {
         for capacity in [0, 1, 2, 3, usize::MAX] {
-            let mut pair = Pair::new(trial, capacity);
-            while pair.history.len() < length {
-                let call = calls[random.usize(..calls.len())];
-                if pair.allows(call) {
-                    pair.make(call)?;
+            Pair::new(trial, capacity).play(|pair| {
+                if pair.history.len() >= length {
+                    return pair.announcers.last().map(|_| Call::Take(Patience::Poll));
                 }
-            }
+                iter::repeat_with(|| calls[random.usize(..calls.len())])
+                    .find(|&call| pair.allows(call))
+            })?;
         }
     }
     Ok(())
@@ -220,10 +254,10 @@ fn short_sequences(trial: &Trial) -> Verdict {
 /// Fills and empties a queue that is long enough to grow, wrap or span blocks.
 fn a_long_queue(trial: &Trial) -> Verdict {
     const CAPACITY: usize = 1000;
-    let mut pair = Pair::new(trial, CAPACITY);
     let fill = [Call::Push(Admit::IfRoom)].repeat(CAPACITY + 1);
     let displace = [Call::Push(Admit::Displacing)].repeat(3);
-    let empty = [Call::Announce, Call::Take(Patience::Poll)].repeat(CAPACITY * 2 / 3);
+    let empty =
+        [Call::Announce(Role::Worker), Call::Take(Patience::Forever)].repeat(CAPACITY * 2 / 3);
     let calls = [
         &fill[..],
         &empty,
@@ -233,10 +267,8 @@ fn a_long_queue(trial: &Trial) -> Verdict {
         &empty,
         &[Call::Drain],
     ];
-    calls
-        .concat()
-        .into_iter()
-        .try_for_each(|call| pair.make(call))
+    let mut calls = calls.concat().into_iter();
+    Pair::new(trial, CAPACITY).play(|_| calls.next())
 }
 
 /// A handoff accepts a task only for a taker, so a lone taker never leaves one behind.
@@ -252,12 +284,14 @@ fn a_take_ends_in_one_action(trial: &Trial) -> Verdict {
     let take = move || {
         round = round.wrapping_add(1);
         // Timers are slow, so most takes are polls.
-        let patience = if round % 256 == 0 {
+        let patience = if round.is_multiple_of(256) {
             Patience::KeepAlive
         } else {
             Patience::Poll
         };
-        let (answer, left) = taker.with(|host| (take_once(host, patience), host.peek()));
+        let (answer, left) = taker.acting(Role::Worker, |host| {
+            (take_once(host, patience), host.peek())
+        });
         let what = format_args!("a handoff queue after its only taker left with {answer:?}");
         TaskWins.requires(what, left, Peek::Empty)
     };

@@ -62,6 +62,15 @@ impl Drop for Numbered {
     }
 }
 
+/// Whom a host value serves.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Role {
+    /// A call into the pool. It announces for a worker that it is about to start.
+    Caller,
+    /// A worker. It announces for itself, and may take a queued task as it does.
+    Worker,
+}
+
 #[derive(Clone)]
 pub(super) struct Rig {
     subject: Arc<dyn Subject>,
@@ -117,18 +126,32 @@ impl Rig {
         (result.expect("`Subject::call` must call its body"), kept)
     }
 
-    /// Runs `body` on a new host value with no task.
+    /// Runs `body` on a caller's host value with no task.
     pub fn with<T>(&self, body: impl FnOnce(&mut dyn BlockingHost) -> T) -> T {
         self.call(None, body).0
     }
 
-    /// As [`with`](Self::with), on a new thread.
+    /// Runs `body` on a new host value for `role`.
+    pub fn acting<T>(&self, role: Role, body: impl FnOnce(&mut dyn BlockingHost) -> T) -> T {
+        match role {
+            Role::Caller => self.with(body),
+            Role::Worker => {
+                let mut result = None;
+                self.subject
+                    .work(Box::new(|host| result = Some(body(host))));
+                result.expect("`Subject::work` must call its body")
+            }
+        }
+    }
+
+    /// As [`acting`](Self::acting), on a new thread.
     pub fn aside<T: Send + 'static>(
         &self,
+        role: Role,
         body: impl FnOnce(&Self, &mut dyn BlockingHost) -> T + Send + 'static,
     ) -> JoinHandle<T> {
         let rig = self.clone();
-        thread::spawn(move || rig.with(|host| body(&rig, host)))
+        thread::spawn(move || rig.acting(role, |host| body(&rig, host)))
     }
 
     pub fn store_sizes(&self, sizes: Sizes) {

@@ -7,9 +7,11 @@ use std::time::{Duration, Instant};
 
 use ctlpool_core::{Admit, BlockingHost, Patience, Peek, Push, RunState, Take, Until};
 
-use super::Clause::{self, NoLostTask, TaskWins, WakeOnResize, WakeSubmitters, WakeTakers};
+use super::Clause::{
+    self, NoLostTask, StickyClose, TaskWins, WakeOnResize, WakeSubmitters, WakeTakers,
+};
 use super::Setup;
-use super::rig::{Rig, end_take, sizes, take_firmly, take_once};
+use super::rig::{Rig, Role, end_take, sizes, take_firmly, take_once};
 use super::trial::{Check, Trial, Verdict, join};
 
 pub(super) const CHECKS: &[Check] = &[
@@ -18,6 +20,8 @@ pub(super) const CHECKS: &[Check] = &[
     a_resize_stops_a_take_from_beginning,
     submitters_are_woken,
     only_keep_alive_times_out,
+];
+pub(super) const RACES: &[Check] = &[
     a_push_races_with_falling_asleep,
     room_races_with_falling_asleep,
 ];
@@ -25,20 +29,22 @@ pub(super) const CHECKS: &[Check] = &[
 const WAITING: [Patience; 2] = [Patience::Forever, Patience::KeepAlive];
 const WAITERS: usize = 3;
 
-/// Time for threads that are about to wait to fall asleep. If they need more, a check is weaker
-/// for that round, but its verdict on a correct host is the same.
-const SETTLE: Duration = Duration::from_millis(15);
+/// Time for threads that are about to wait to fall asleep, which cannot be seen from outside a
+/// host. If they need more, a check is weaker for that round, but a correct host passes all the
+/// same.
+const SETTLE: Duration = Duration::from_millis(6);
 
 /// Starts [`WAITERS`] threads that run `wait`, and lets them fall asleep.
 fn asleep<T: Send + 'static>(
     trial: &Trial,
     rig: &Rig,
+    role: Role,
     wait: impl Fn(&mut dyn BlockingHost) -> T + Clone + Send + 'static,
 ) -> Verdict<Vec<JoinHandle<T>>> {
     let started = Arc::new(AtomicUsize::new(0));
     let waiters = Vec::from_iter((0..WAITERS).map(|_| {
         let (started, wait) = (Arc::clone(&started), wait.clone());
-        rig.aside(move |_, host| {
+        rig.aside(role, move |_, host| {
             started.fetch_add(1, SeqCst);
             wait(host)
         })
@@ -64,21 +70,30 @@ fn pushes_and_closure_wake_takers(trial: &Trial) -> Verdict {
 
         let what = format!("{WAITERS} threads in take({patience:?}) to wake after as many pushes");
         trial.awaiting(WakeTakers, &what);
-        let takers = asleep(trial, &rig, take)?;
+        let takers = asleep(trial, &rig, Role::Worker, take)?;
         for _ in 0..WAITERS {
             rig.push(Admit::IfRoom);
         }
         Clause::Patience.requires(what, answers(takers), vec![Take::Task; WAITERS])?;
 
-        let what = format!("{WAITERS} threads in take({patience:?}) to wake after close");
-        trial.awaiting(WakeTakers, &what);
-        let takers = asleep(trial, &rig, take)?;
-        rig.push(Admit::IfRoom);
-        close(&rig);
-        let mut found = answers(takers);
-        found.sort();
-        let what = "the answers of three waiting takers after a push and a close";
-        TaskWins.requires(what, found, vec![Take::Task, Take::Closed, Take::Closed])?;
+        // With no task, no other wake-up can make up for a close that wakes too few.
+        for tasks in [0, 1] {
+            let rig = trial.rig(Setup::plain());
+            let what = format!("{WAITERS} threads in take({patience:?}) to wake after close");
+            trial.awaiting(WakeTakers, &what);
+            let takers = asleep(trial, &rig, Role::Worker, take)?;
+            let mut expected = [Take::Closed; WAITERS];
+            for answer in &mut expected[..tasks] {
+                rig.push(Admit::IfRoom);
+                *answer = Take::Task;
+            }
+            close(&rig);
+            let mut found = answers(takers);
+            found.sort();
+            let clause = if tasks == 0 { StickyClose } else { TaskWins };
+            let what = format!("the answers of waiting takers after {tasks} pushes and a close");
+            clause.requires(what, &found[..], &expected)?;
+        }
     }
     Ok(())
 }
@@ -95,7 +110,7 @@ fn a_resize_wakes_takers(trial: &Trial) -> Verdict {
             WakeOnResize,
             format!("threads in take({patience:?}) to return after wake"),
         );
-        let takers = asleep(trial, &rig, move |host| {
+        let takers = asleep(trial, &rig, Role::Worker, move |host| {
             while host.load().1 == Setup::plain().sizes {
                 host.announce();
                 host.take(patience);
@@ -114,9 +129,9 @@ fn a_resize_stops_a_take_from_beginning(trial: &Trial) -> Verdict {
             "take({patience:?}) with a resize between the worker's load and its announcement"
         );
         trial.awaiting(WakeOnResize, &what);
-        let answer = rig.with(|host| {
+        let answer = rig.acting(Role::Worker, |host| {
             host.load();
-            join(rig.aside(|rig, _| resize(rig)));
+            join(rig.aside(Role::Caller, |rig, _| resize(rig)));
             host.announce();
             host.take(patience)
         });
@@ -136,20 +151,24 @@ fn full(trial: &Trial) -> Rig {
 }
 
 fn submitters_are_woken(trial: &Trial) -> Verdict {
-    type Cause = (&'static str, &'static [Until], fn(&Rig));
+    type Cause = (
+        &'static str,
+        &'static [Until],
+        fn(&Rig, &mut dyn BlockingHost),
+    );
     const BOTH: &[Until] = &[Until::BelowMax, Until::NoWorkers];
     const CAUSES: [Cause; 5] = [
-        ("a taker announced", BOTH, |rig| {
-            rig.with(|host| host.announce())
-        }),
-        ("the count fell to 0", BOTH, |rig| {
+        ("a taker announced", BOTH, |_, host| host.announce()),
+        ("the count fell to 0", BOTH, |rig, _| {
             rig.set_word(RunState::Running, 0)
         }),
-        ("the state advanced", BOTH, |rig| {
+        ("the state advanced", BOTH, |rig, _| {
             rig.set_word(RunState::Shutdown, 1)
         }),
-        ("the pool was shut down and closed", BOTH, close),
-        ("max rose", &[Until::BelowMax], resize),
+        ("the pool was shut down and closed", BOTH, |rig, _| {
+            close(rig)
+        }),
+        ("max rose", &[Until::BelowMax], |rig, _| resize(rig)),
     ];
     for (cause, untils, bring_about) in CAUSES {
         for &until in untils {
@@ -160,23 +179,26 @@ fn submitters_are_woken(trial: &Trial) -> Verdict {
             );
             let due = Arc::new(AtomicBool::new(false));
             let is_due = Arc::clone(&due);
-            let submitters = asleep(trial, &rig, move |host| {
+            let submitters = asleep(trial, &rig, Role::Caller, move |host| {
                 while !is_due.load(SeqCst) {
                     host.load();
                     host.wait_for_room(until);
                 }
             })?;
             due.store(true, SeqCst);
-            bring_about(&rig);
-            answers(submitters);
-
-            trial.awaiting(
-                WakeSubmitters,
-                format!("wait_for_room({until:?}) to return at once after {cause}"),
-            );
+            // This host value lasts, because it may hold an announcement.
             rig.with(|host| {
-                host.load();
-                host.wait_for_room(until)
+                bring_about(&rig, host);
+                answers(submitters);
+
+                trial.awaiting(
+                    WakeSubmitters,
+                    format!("wait_for_room({until:?}) to return at once after {cause}"),
+                );
+                rig.with(|host| {
+                    host.load();
+                    host.wait_for_room(until)
+                });
             });
         }
     }
@@ -184,7 +206,7 @@ fn submitters_are_woken(trial: &Trial) -> Verdict {
 }
 
 fn only_keep_alive_times_out(trial: &Trial) -> Verdict {
-    let keep_alive = SETTLE / 3;
+    let keep_alive = SETTLE / 2;
     let rig = trial.rig(Setup {
         keep_alive,
         ..Setup::plain()
@@ -194,10 +216,11 @@ fn only_keep_alive_times_out(trial: &Trial) -> Verdict {
         format!("take(KeepAlive) to time out after {keep_alive:?}"),
     );
     let start = Instant::now();
-    let answer = rig.with(|host| take_firmly(host, Patience::KeepAlive));
+    let answer = rig.acting(Role::Worker, |host| take_firmly(host, Patience::KeepAlive));
     let waited = start.elapsed();
     Clause::Patience.requires("take(KeepAlive) on an empty queue", answer, Take::TimedOut)?;
-    if waited < keep_alive {
+    // The host's clock may be coarser than ours.
+    if waited < keep_alive / 2 {
         let evidence = format!("a take timed out after {waited:?} of {keep_alive:?}");
         return Err(Clause::Patience.broken(evidence));
     }
@@ -205,7 +228,9 @@ fn only_keep_alive_times_out(trial: &Trial) -> Verdict {
     Clause::ExactAnswers.requires(what, rig.push(Admit::IfIdle), Push::Full)?;
 
     trial.awaiting(WakeTakers, "threads in take(Forever) to wake after close");
-    let takers = asleep(trial, &rig, |host| take_firmly(host, Patience::Forever))?;
+    let takers = asleep(trial, &rig, Role::Worker, |host| {
+        take_firmly(host, Patience::Forever)
+    })?;
     close(&rig);
     let what = "take(Forever), with a close after the keep-alive time";
     Clause::Patience.requires(what, answers(takers), vec![Take::Closed; WAITERS])
@@ -232,7 +257,9 @@ fn a_push_races_with_falling_asleep(trial: &Trial) -> Verdict {
         "a taker to get a task that was pushed as it began to wait",
     );
     let rig = trial.rig(Setup::plain());
-    let taker = rig.aside(|_, host| while take_once(host, Patience::Forever) != Take::Closed {});
+    let taker = rig.aside(Role::Worker, |_, host| {
+        while take_once(host, Patience::Forever) != Take::Closed {}
+    });
     sweep(|| {
         rig.push(Admit::IfRoom);
         trial.spin_until(|| !rig.newly_ran().is_empty())
@@ -249,7 +276,7 @@ fn room_races_with_falling_asleep(trial: &Trial) -> Verdict {
         "a submitter to use room that was made as it began to wait",
     );
     let rig = full(trial);
-    let submitter = rig.aside(|rig, host| {
+    let submitter = rig.aside(Role::Caller, |rig, host| {
         while rig.push(Admit::IfRoom) != Push::Closed {
             host.load();
             host.wait_for_room(Until::BelowMax);

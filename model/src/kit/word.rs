@@ -10,12 +10,8 @@ use super::Setup;
 use super::rig::{ctl, sizes, update};
 use super::trial::{Check, Trial, Verdict};
 
-pub(super) const CHECKS: &[Check] = &[
-    loads_see_stores,
-    only_the_current_word_is_swapped,
-    racing_swaps_all_count,
-    loads_are_not_torn,
-];
+pub(super) const CHECKS: &[Check] = &[loads_see_stores, only_the_current_word_is_swapped];
+pub(super) const RACES: &[Check] = &[racing_swaps_all_count, loads_are_not_torn];
 
 fn loads_see_stores(trial: &Trial) -> Verdict {
     trial.awaiting(OneInstant, "a load");
@@ -56,7 +52,7 @@ fn only_the_current_word_is_swapped(trial: &Trial) -> Verdict {
             AtomicCas,
             format!("a lone swap of {old:?} for {new:?} to win"),
         );
-        trial.until(|| rig.with(|host| host.load().0 == old && host.compare_exchange(old, new)))?;
+        rig.with(|host| trial.until(|| host.load().0 == old && host.compare_exchange(old, new)))?;
         AtomicCas.requires("the word after a swap that won", rig.word(), new)?;
 
         let won = rig.with(|host| host.compare_exchange(old, ctl(Terminated, 0)));

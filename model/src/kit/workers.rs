@@ -3,11 +3,12 @@
 use std::panic::resume_unwind;
 
 use ctlpool_core::{
-    Admit, Execute, Executed, Patience, Peek, Policy, Run, RunState, Shutdown, Spawn, Start, drive,
+    Admit, BlockingHost, Execute, Executed, Patience, Peek, Policy, Run, RunState, Shutdown, Spawn,
+    Start, drive,
 };
 
 use super::Clause::{CountReturned, NoLostTask, OutsideLocks, PanicContained, WorkerRuns};
-use super::rig::{Rig, ctl};
+use super::rig::{Rig, Role, ctl};
 use super::trial::{Check, Trial, Verdict, join};
 use super::{Setup, Task};
 
@@ -31,7 +32,7 @@ fn tasks_may_call_back(trial: &Trial) -> Verdict {
     let inner = rig.clone();
     // From another thread, because a runtime may forbid blocking calls inside its tasks.
     let task = move || {
-        join(inner.aside(|rig, host| {
+        join(inner.aside(Role::Caller, |rig, host| {
             host.load();
             rig.push(Admit::IfRoom);
         }));
@@ -40,16 +41,12 @@ fn tasks_may_call_back(trial: &Trial) -> Verdict {
     OutsideLocks.requires(what, run_here(&rig, Box::new(task)), Run::Completed)
 }
 
-/// Takes a count and spawns, as `addWorker` does. Returns the answer and the task that was kept.
-fn spawn(rig: &Rig, start: Start) -> (Spawn, Option<Task>) {
-    rig.set_word(RunState::Running, 1);
-    let (answer, kept) = rig.call(Some(rig.task().1), |host| {
-        if start == Start::Idle {
-            host.announce();
-        }
-        host.spawn(start)
-    });
-    (answer, kept.submitted)
+/// Spawns as `addWorker` does, once it has its count.
+fn spawn(host: &mut dyn BlockingHost, start: Start) -> Spawn {
+    if start == Start::Idle {
+        host.announce();
+    }
+    host.spawn(start)
 }
 
 fn a_started_worker_runs(trial: &Trial) -> Verdict {
@@ -59,7 +56,9 @@ fn a_started_worker_runs(trial: &Trial) -> Verdict {
             format!("the worker of spawn({start:?}) to run a task"),
         );
         let rig = trial.rig(Setup::plain());
-        let (answer, kept) = spawn(&rig, start);
+        rig.set_word(RunState::Running, 1);
+        let (answer, kept) = rig.call(Some(rig.task().1), |host| spawn(host, start));
+        let kept = kept.submitted;
         WorkerRuns.requires(format!("spawn({start:?})"), answer, Spawn::Started)?;
         let what = format!("whether the submitter keeps its task after spawn({start:?})");
         NoLostTask.requires(what, kept.is_some(), start == Start::Idle)?;
@@ -97,21 +96,30 @@ fn a_refusal_changes_nothing(trial: &Trial) -> Verdict {
     for start in [Start::WithTask, Start::Idle] {
         trial.awaiting(CountReturned, format!("spawn({start:?}) to fail"));
         let rig = refusing(trial);
-        let (answer, kept) = spawn(&rig, start);
+        rig.set_word(RunState::Running, 1);
+        let ((answer, peek), kept) = rig.call(Some(rig.task().1), |host| {
+            let answer = spawn(host, start);
+            rig.push(Admit::IfRoom);
+            let peek = host.peek();
+            if (start, answer) == (Start::Idle, Spawn::Refused) {
+                host.withdraw();
+            }
+            (answer, peek)
+        });
+        let kept = kept.submitted;
         let what = format!("spawn({start:?}) in a pool that was set up so that spawns fail");
         CountReturned.requires(what, answer, Spawn::Refused)?;
         let what = "the word after a refusal, before the core gives the count back";
         CountReturned.requires(what, rig.word(), ctl(RunState::Running, 1))?;
         NoLostTask.requires("the task kept after a refusal", rig.identify(kept), vec![0])?;
 
-        rig.push(Admit::IfRoom);
         let expected = match start {
             Start::WithTask => Peek::Backlog,
             Start::Idle => Peek::Covered,
         };
         let what =
-            format!("a peek at one task after spawn({start:?}) was refused, with no withdrawal");
-        CountReturned.requires(what, rig.with(|host| host.peek()), expected)?;
+            format!("a peek at one task after spawn({start:?}) was refused, before any withdrawal");
+        CountReturned.requires(what, peek, expected)?;
     }
     Ok(())
 }
