@@ -1,9 +1,22 @@
 //! An exhaustive checker for the ctlpool protocol, and a test kit for executors that embed it.
 
 pub mod jdk;
+pub mod machines;
 
 mod action;
+mod explore;
+mod place;
+mod property;
+mod scenario;
+mod trace;
+mod world;
 
 pub use action::Action;
+pub use explore::{Limit, Limits, Report, Search, Verdict, explore};
+pub use place::{Outcome, Place, Shipped, Steps};
+pub use property::{Property, Violation};
+pub use scenario::{Budget, Protocol, Scenario, Shutdowns, Unsupported};
+pub use trace::{Row, Trace};
+pub use world::{Act, Choice, Move, Need, Role, Stage, Task, Thread, Transition, World};
 
 pub mod kit;

@@ -1,0 +1,171 @@
+//! A world as a short key: the number of its shared state, then its threads' numbers, sorted.
+//!
+//! Sorting is the symmetry reduction: no step depends on which thread is which. The key loses
+//! nothing else that a step can read, so two worlds with one key have the same future.
+
+use ctlpool_core::{Effect, Patience, Step};
+use hashbrown::HashMap;
+
+use crate::world::Shared;
+use crate::{Action, Place, Stage, Steps, Thread, World, jdk};
+
+pub(super) struct Codec<'a> {
+    steps: &'a dyn Steps,
+    shared: Numbering<Shared>,
+    threads: Numbering<Thread>,
+    /// The number of each thread as it was met, before its dead fields were cleared.
+    met: HashMap<Thread, u32>,
+    /// What the queues in `shared` hold on the heap.
+    queued_bytes: usize,
+}
+
+/// Whether the thread before this one is in the same state, and so has the same steps.
+pub(super) fn has_twin(key: &[u32], thread: usize) -> bool {
+    thread > 0 && key[thread] == key[thread + 1]
+}
+
+impl<'a> Codec<'a> {
+    pub(super) fn new(steps: &'a dyn Steps) -> Self {
+        Self {
+            steps,
+            shared: Numbering::new(),
+            threads: Numbering::new(),
+            met: HashMap::new(),
+            queued_bytes: 0,
+        }
+    }
+
+    pub(super) fn key(&mut self, world: &World<'_>) -> Vec<u32> {
+        let mut key = Vec::new();
+        self.encode(world, None, &mut key);
+        key
+    }
+
+    /// `like` is a decoded world and its key. The parts that equal its parts need no lookup.
+    pub(super) fn encode(
+        &mut self,
+        world: &World<'_>,
+        like: Option<(&World<'_>, &[u32])>,
+        key: &mut Vec<u32>,
+    ) {
+        key.clear();
+        key.push(match like {
+            Some((like, key)) if like.shared == world.shared => key[0],
+            _ => self.number_shared(world),
+        });
+        for (index, thread) in world.threads.iter().enumerate() {
+            match like {
+                Some((like, known)) if like.threads.get(index) == Some(thread) => {
+                    key.push(known[index + 1]);
+                }
+                _ if thread.stage == Stage::Ended => {}
+                _ => key.push(self.number_thread(thread)),
+            }
+        }
+        key[1..].sort_unstable();
+    }
+
+    pub(super) fn decode(&self, key: &[u32], world: &mut World<'_>) {
+        world
+            .shared
+            .clone_from(&self.shared.values[key[0] as usize]);
+        world.threads.clear();
+        let threads = key[1..]
+            .iter()
+            .map(|&number| self.threads.values[number as usize]);
+        world.threads.extend(threads);
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.shared.bytes() + self.threads.bytes() + self.met.allocation_size() + self.queued_bytes
+    }
+
+    fn number_shared(&mut self, world: &World<'_>) -> u32 {
+        let known = self.shared.values.len();
+        let number = self.shared.number(&world.shared);
+        if self.shared.values.len() > known {
+            self.queued_bytes += 2 * world.queue().iter().map(size_of_val).sum::<usize>();
+        }
+        number
+    }
+
+    fn number_thread(&mut self, thread: &Thread) -> u32 {
+        if let Some(&number) = self.met.get(thread) {
+            return number;
+        }
+        let mut live = *thread;
+        if !self.may_reach(thread.place, reads_word) {
+            live.word = None;
+        }
+        if !self.may_reach(thread.place, reads_sizes) {
+            live.sizes = 0;
+        }
+        let number = self.threads.number(&live);
+        self.met.insert(*thread, number);
+        number
+    }
+
+    /// Whether a thread at `place` can come to an action that `reads`, before it loads again.
+    fn may_reach(&self, place: Place, reads: fn(Action) -> bool) -> bool {
+        let mut places = vec![place];
+        let mut done = 0;
+        while let Some(&place) = places.get(done) {
+            let action = self.steps.action(place);
+            if reads(action) {
+                return true;
+            }
+            // A load lists no events, which ends this path.
+            for &event in action.events() {
+                match self.steps.step(place, event) {
+                    Ok(Step::Next(next)) if !places.contains(&next) => places.push(next),
+                    Ok(Step::Next(_) | Step::Done(_)) | Err(_) => {}
+                }
+            }
+            done += 1;
+        }
+        false
+    }
+}
+
+fn reads_word(action: Action) -> bool {
+    matches!(
+        action,
+        Action::Core(Effect::Cas(_)) | Action::Jdk(jdk::Effect::IsNeeded)
+    )
+}
+
+fn reads_sizes(action: Action) -> bool {
+    use Patience::{Forever, KeepAlive};
+    matches!(
+        action,
+        Action::Core(Effect::Cas(_) | Effect::Take(KeepAlive | Forever))
+    )
+}
+
+/// Numbers values in the order of their first appearance.
+struct Numbering<T> {
+    numbers: HashMap<T, u32>,
+    values: Vec<T>,
+}
+
+impl<T: Clone + Eq + std::hash::Hash> Numbering<T> {
+    fn new() -> Self {
+        Self {
+            numbers: HashMap::new(),
+            values: Vec::new(),
+        }
+    }
+
+    fn number(&mut self, value: &T) -> u32 {
+        self.numbers.get(value).copied().unwrap_or_else(|| {
+            let number = self.values.len() as u32;
+            self.values.push(value.clone());
+            self.numbers.insert(value.clone(), number);
+            number
+        })
+    }
+
+    fn bytes(&self) -> usize {
+        self.numbers.allocation_size() + size_of_val(self.values.as_slice())
+    }
+}

@@ -1,0 +1,114 @@
+//! The names of the invariants.
+
+use std::fmt;
+
+macro_rules! properties {
+    ($($variant:ident $name:literal $statement:literal,)*) => {
+        /// An invariant of the protocol. *At rest*, no thread has a step that it must take.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum Property {
+            $(#[doc = $statement] $variant,)*
+        }
+
+        impl Property {
+            /// Every property.
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            /// Its name in reports.
+            pub const fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+
+            /// What it says.
+            pub const fn statement(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $statement,)*
+                }
+            }
+        }
+    };
+}
+
+properties! {
+    WithinMax "within-max"
+    "A count is taken only below the max that its thread loaded, and at rest the count is at most max.",
+    CoreKept "core-kept"
+    "A worker leaves a running pool only above the core size that it loaded, unless core workers time out.",
+    CountHeld "count-held"
+    "The count is the number of threads that hold one, and only they start workers or take and run tasks.",
+    TakersCounted "takers-counted"
+    "The queue's takers are the threads that have announced and not yet taken.",
+    StateAdvances "state-advances"
+    "The run state never goes back.",
+    OneFate "one-fate"
+    "Each task is run, refused, displaced, cancelled or handed back: exactly one, and only as the user chose.",
+    TrueAnswer "true-answer"
+    "`execute` refuses only for a reason that holds, and refuses every call that begins after a shutdown.",
+    QueueBound "queue-bound"
+    "No push makes more tasks wait than the capacity allows.",
+    QuietAfterTidying "quiet-after-tidying"
+    "From TIDYING on, no accepted task is queued or running, and the count is 0.",
+    TerminatedOnce "terminated-once"
+    "The termination hook runs once, during TIDYING.",
+    InOrder "in-order"
+    "With max 1, one submitter's tasks start in order.",
+    CasFacts "cas-facts"
+    "The facts that a CAS carries are true of the word and sizes that its thread loaded.",
+    EventsListed "events-listed"
+    "Each answer is among those that its effect lists, and the machine accepts it.",
+    NoStrandedTask "no-stranded-task"
+    "At rest the queue is empty.",
+    NoStall "no-stall"
+    "If running tasks block, none waits beside an idle worker, nor in a running pool below its target unless a spawn was refused.",
+    NoBlockedCaller "no-blocked-caller"
+    "At rest every call has returned. If running tasks block, a submitter waits only on a running pool that is full.",
+    SurplusLeaves "surplus-leaves"
+    "At rest, only core workers wait without a timeout.",
+    Terminates "terminates"
+    "At rest, a pool that was shut down has terminated.",
+    NoLivelock "no-livelock"
+    "No schedule, fair or not, goes on for ever without spurious wake-ups or spurious CAS failures.",
+}
+
+impl Property {
+    /// `Ok` if `holds`, else a violation of this property.
+    pub(crate) fn require(self, holds: bool, detail: &'static str) -> Result<(), Violation> {
+        if holds {
+            Ok(())
+        } else {
+            Err(self.broken(detail))
+        }
+    }
+
+    pub(crate) const fn broken(self, detail: &'static str) -> Violation {
+        Violation {
+            property: self,
+            detail,
+        }
+    }
+}
+
+impl fmt::Display for Property {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// A broken invariant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Violation {
+    /// Which one.
+    pub property: Property,
+    /// What went wrong.
+    pub detail: &'static str,
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.property, self.detail)
+    }
+}
+
+impl std::error::Error for Violation {}
