@@ -1,1 +1,112 @@
-//! A fast, bounded thread pool in the manner of Java's ThreadPoolExecutor, on a model-checked protocol.
+//! A thread pool in the manner of Java's `ThreadPoolExecutor`: core and max sizes, a bounded queue,
+//! saturation policies and two shutdowns, on a protocol that is model-checked.
+//!
+//! ```
+//! use ctlpool::{Queue, Saturation, ThreadPool};
+//!
+//! let pool = ThreadPool::builder()
+//!     .core_threads(3)
+//!     .max_threads(5)
+//!     .queue(Queue::Bounded(10))
+//!     .on_saturation(Saturation::Block)
+//!     .build()?;
+//! let answer = pool.submit(|| 6 * 7)?;
+//! assert_eq!(answer.join()?, 42);
+//! // Dropping the pool waits for its tasks and joins its threads.
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! [`Builder`] has the settings, [`ThreadPool`] the presets, and [`Handle`] the methods.
+//!
+//! # Promises
+//!
+//! 1. **Nothing accepted is lost.** After `Ok`, a task runs exactly once, unless it is cancelled,
+//!    discarded by the policy, or handed back by `shutdown_now`. After `Err` it has not run. If the
+//!    OS refuses a thread, the task queues for the workers there are; with none, the call returns
+//!    [`RejectReason::SpawnFailed`]. Where accepted tasks would be stranded, the call that met the
+//!    refusal runs them until a thread starts.
+//! 2. **Every handle resolves**, also for a task that was discarded, or drained and dropped.
+//! 3. **After shutdown, every policy returns [`RejectReason::ShutDown`].**
+//! 4. **No task waits beside an idle worker**, nor while a running pool is below core (below max
+//!    under [`Growth::ThreadsFirst`]), unless the OS refused the thread. Raising that size starts
+//!    the backlog and releases blocked submitters.
+//! 5. **A panic** in a task, a hook or a destructor never shrinks the pool, wedges it or skips
+//!    termination.
+//! 6. **Calling back in is safe.** User code runs outside the pool's locks. From the pool's own
+//!    tasks and hooks, drop does not wait, and `wait_idle` and `await_termination` return false. A
+//!    worker runs a task itself rather than wait for room in its own pool, or for an unstarted task
+//!    of its own pool that it joins.
+//! 7. **Dropping the [`ThreadPool`]** shuts down, waits for the accepted tasks, and joins the
+//!    threads that it spawned, thread-local destructors included.
+//! 8. **An idle pool costs nothing.** Nothing polls, and surplus threads time out even under a
+//!    steady trickle of work.
+//! 9. **An interrupt reaches only the task that it was meant for.** `shutdown_now` interrupts all
+//!    running tasks, and `shutdown` none.
+//! 10. **Memory follows the tasks queued**, not the bound. An empty pool holds under 256 KiB of
+//!     heap, plus 1 KiB a thread.
+//! 11. **`join` comes last.** When it returns, `after_task` has run, `stats` counts the task, and
+//!     the worker is free for a handoff.
+//! 12. **Waiters are not missed.** `wait_idle` returns even if work arrives right after the idle
+//!     instant, shutdown releases blocked submitters, and `Duration::MAX` is a valid timeout.
+//! 13. **With max 1, one submitter's tasks start in order**, those run by a caller or a joiner aside.
+//!
+//! # Features
+//!
+//! Both are off by default, and then cost nothing. With either on, each task takes an allocation.
+//!
+//! `tracing` runs each task in its submitter's span. It emits events with the target `ctlpool` and
+//! the field `pool`: `spawn failed` at WARN, and `task rejected`, `task discarded` and
+//! `state changed` at DEBUG.
+//!
+//! `metrics` reports to the recorder that is set when the pool is built, with the label `pool`:
+//!
+//! | Name | Kind | Meaning |
+//! |---|---|---|
+//! | `ctlpool_threads` | gauge | Workers. |
+//! | `ctlpool_queued_tasks` | gauge | Tasks in the queue. |
+//! | `ctlpool_rejected_total` | counter | By `reason`: `saturated`, `shut_down` or `spawn_failed`. |
+//! | `ctlpool_discarded_total` | counter | Tasks that the policy dropped. |
+//! | `ctlpool_queue_wait_seconds` | histogram | From the submitting call to the task's start. |
+//! | `ctlpool_run_seconds` | histogram | From the task's start to its end. |
+
+mod builder;
+mod cell;
+mod closure;
+mod config;
+mod context;
+mod control;
+mod error;
+mod handle;
+mod host;
+mod interrupt;
+mod invoke;
+mod lifecycle;
+mod observe;
+mod pool;
+mod queue;
+mod run;
+mod scope;
+mod shared;
+mod stats;
+mod submit;
+mod sys;
+mod task;
+mod task_handle;
+mod threads;
+mod unwind;
+mod wait;
+mod worker;
+
+pub use builder::Builder;
+pub use config::{Queue, Saturation, SaturationHandler};
+pub use ctlpool_core::{Growth, RunState};
+pub use error::{ConfigError, Interrupted, JoinError, RejectReason, Rejected};
+pub use handle::Handle;
+pub use interrupt::{interrupted, sleep};
+pub use invoke::InvokeAnyError;
+pub use pool::ThreadPool;
+pub use scope::{Scope, ScopedTaskHandle};
+pub use stats::{Outcome, Stats};
+pub use task::Task;
+pub use task_handle::TaskHandle;
+pub use worker::Worker;

@@ -1,0 +1,92 @@
+//! Running a task for the pool: between its hooks, with its panic contained.
+
+use std::sync::Arc;
+
+use ctlpool_core::RunState;
+
+use crate::cell::AnyCell;
+use crate::context::{self, Frame};
+use crate::shared::Shared;
+use crate::stats::{Outcome, Tally};
+use crate::task::{self, Kind, Task, Tracked};
+use crate::unwind;
+use crate::wait::{Wakeups, waking};
+
+/// A task that ran, and whose handle does not know yet.
+pub(crate) struct Unpublished(Tracked, Outcome);
+
+/// Runs `first`, and in the same action lets the handle of `ran` resolve.
+#[inline(always)]
+pub(crate) fn publish_after<R>(
+    ran: &mut Option<Unpublished>,
+    first: impl FnOnce(&mut Wakeups) -> R,
+) -> R {
+    waking(|wakeups| match ran.take() {
+        Some(Unpublished(Tracked(ref cell), outcome)) => cell.publish(outcome, wakeups, first),
+        None => first(wakeups),
+    })
+}
+
+impl Shared {
+    /// Runs `task` unless it is spent. If it has a handle, it is left in `ran`.
+    #[inline(always)]
+    pub(crate) fn run(&self, task: Task, ran: &mut Option<Unpublished>) -> Option<Outcome> {
+        match task.0 {
+            Kind::Plain(closure) => Some(self.between_hooks(|| {
+                unwind::contain(|| closure.call())
+                    .map_or(Outcome::Panicked, |()| Outcome::Completed)
+            })),
+            Kind::Tracked(tracked) => tracked.0.claim().then(|| self.run_claimed(tracked, ran)),
+        }
+    }
+
+    fn run_claimed(&self, tracked: Tracked, ran: &mut Option<Unpublished>) -> Outcome {
+        let outcome = self.between_hooks(|| task::run_claimed(&tracked.0));
+        *ran = Some(Unpublished(tracked, outcome));
+        outcome
+    }
+
+    #[inline(always)]
+    fn between_hooks(&self, task: impl FnOnce() -> Outcome) -> Outcome {
+        self.run_hook(&self.hooks.before_task);
+        let outcome = task();
+        if let Some(after_task) = &self.hooks.after_task {
+            self.call_out(|| after_task(outcome));
+        }
+        outcome
+    }
+
+    pub(crate) fn as_worker<R>(self: &Arc<Self>, work: impl FnOnce() -> R) -> R {
+        context::within(Frame::Worker(Arc::clone(self)), work)
+    }
+
+    /// Runs `task` in the middle of one of the pool's tasks or hooks.
+    pub(crate) fn run_nested(self: &Arc<Self>, task: Task) {
+        self.nested(|ran| self.run(task, ran));
+    }
+
+    fn nested(self: &Arc<Self>, run: impl FnOnce(&mut Option<Unpublished>) -> Option<Outcome>) {
+        let (mut ran, mut tally) = (None, Tally::default());
+        tally.count(self.as_worker(|| run(&mut ran)));
+        publish_after(&mut ran, |_| self.queue.report(&mut tally));
+    }
+}
+
+/// Runs the task here if it has not started and this thread works for its pool, where waiting for
+/// it could be waiting for oneself. Says whether it did.
+pub(crate) fn help(cell: &Arc<AnyCell>) -> bool {
+    if !cell.is_pending() || !context::is_inside_any() {
+        return false;
+    }
+    let Some(home) = cell.home() else {
+        return false;
+    };
+    // A `shutdown_now` that comes after this look either finds the task claimed, or takes its home.
+    let may_run = context::is_inside(&home) && !home.control.is_at_least(RunState::Stop);
+    let claimed = may_run && cell.claim_from(&home);
+    if claimed {
+        home.note_spent();
+        home.nested(|ran| Some(home.run_claimed(Tracked(Arc::clone(cell)), ran)));
+    }
+    claimed
+}

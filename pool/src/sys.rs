@@ -1,0 +1,105 @@
+//! Threads, locks, atomics, time and thread-locals.
+//!
+//! The other modules take these from here and nowhere else. The loom and shuttle harnesses compile
+//! those modules, unchanged, beside a `sys` of their own.
+
+use std::io;
+use std::sync::{PoisonError, TryLockError};
+use std::time::Duration;
+
+pub(crate) use std::panic::catch_unwind;
+pub(crate) use std::sync::MutexGuard;
+pub(crate) use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, AtomicU64, AtomicUsize};
+pub(crate) use std::thread::{JoinHandle, Thread, current, park};
+pub(crate) use std::thread_local;
+pub(crate) use std::time::Instant;
+
+/// Parks until `deadline` at the latest.
+pub(crate) fn park_until(deadline: Instant) {
+    std::thread::park_timeout(deadline.saturating_duration_since(Instant::now()));
+}
+
+pub(crate) fn spawn(
+    name: String,
+    stack_size: Option<usize>,
+    body: impl FnOnce() + Send + 'static,
+) -> io::Result<JoinHandle<()>> {
+    let builder = std::thread::Builder::new().name(name);
+    match stack_size {
+        Some(bytes) => builder.stack_size(bytes).spawn(body),
+        None => builder.spawn(body),
+    }
+}
+
+/// A short wait that is cheaper than parking.
+///
+/// It yields rather than spins: the thread that it waits for may need this very core.
+pub(crate) struct Backoff {
+    yields: u32,
+}
+
+impl Backoff {
+    /// More would burn CPU under a trickle of work.
+    const YIELDS: u32 = 4;
+
+    #[inline]
+    pub(crate) const fn new() -> Self {
+        Self { yields: 0 }
+    }
+
+    /// Yields, or returns false if it is time to park.
+    #[inline]
+    pub(crate) fn snooze(&mut self) -> bool {
+        let worthwhile = self.yields < Self::YIELDS;
+        if worthwhile {
+            self.yields += 1;
+            std::thread::yield_now();
+        }
+        worthwhile
+    }
+
+    /// Lets a thread that is a few instructions from its goal get there. A yield alone would never
+    /// make way for a thread of lower priority.
+    pub(crate) fn make_way(&mut self) {
+        if !self.snooze() {
+            std::thread::sleep(Duration::from_micros(20));
+        }
+    }
+}
+
+/// A lock for short sections that run no user code, so poison means nothing.
+#[derive(Default)]
+pub(crate) struct Mutex<T>(std::sync::Mutex<T>);
+
+impl<T> Mutex<T> {
+    pub(crate) const fn new(value: T) -> Self {
+        Self(std::sync::Mutex::new(value))
+    }
+
+    #[inline]
+    pub(crate) fn lock(&self) -> MutexGuard<'_, T> {
+        self.try_lock().unwrap_or_else(|| self.lock_contended())
+    }
+
+    #[inline]
+    fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
+        match self.0.try_lock() {
+            Ok(guard) => Some(guard),
+            Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
+            Err(TryLockError::WouldBlock) => None,
+        }
+    }
+
+    /// Stands back before it queues. The holder then gets through a run of sections with the cache
+    /// line to itself, and makes no system call to unlock.
+    #[cold]
+    fn lock_contended(&self) -> MutexGuard<'_, T> {
+        let mut backoff = Backoff::new();
+        while backoff.snooze() {
+            if let Some(guard) = self.try_lock() {
+                return guard;
+            }
+        }
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

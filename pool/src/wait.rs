@@ -1,0 +1,219 @@
+//! How threads and futures wait, and how they are woken.
+//!
+//! A waiter tests its condition and joins a [`WaitList`] under the lock that guards both. Whoever
+//! makes the condition true takes the waiter off the list under that lock, and wakes it afterwards.
+//! A [`Waker`] is user code, so it is cloned, woken and dropped outside every lock.
+
+use std::collections::BTreeMap;
+use std::mem;
+use std::task::Waker;
+use std::time::Duration;
+
+use crate::sys::{self, Instant, Mutex, Thread};
+use crate::unwind;
+
+/// The instant at which a wait ends, if it does.
+#[derive(Clone, Copy)]
+pub(crate) struct Deadline(Option<Instant>);
+
+impl Deadline {
+    pub(crate) const NEVER: Self = Self(None);
+
+    pub(crate) fn after(timeout: Duration) -> Self {
+        Self::since(Instant::now(), timeout)
+    }
+
+    /// An instant that the clock cannot hold never comes.
+    pub(crate) fn since(start: Instant, timeout: Duration) -> Self {
+        Self(start.checked_add(timeout))
+    }
+
+    pub(crate) fn is_never(self) -> bool {
+        self.0.is_none()
+    }
+
+    pub(crate) fn has_passed(self) -> bool {
+        self.0.is_some_and(|deadline| Instant::now() >= deadline)
+    }
+
+    /// May return early, for no reason.
+    pub(crate) fn park(self) {
+        match self.0 {
+            Some(deadline) => sys::park_until(deadline),
+            None => sys::park(),
+        }
+    }
+}
+
+/// The means to wake one waiter.
+pub(crate) enum Wake {
+    Thread(Thread),
+    Future(Waker),
+}
+
+impl Wake {
+    pub(crate) fn this_thread() -> Self {
+        Self::Thread(sys::current())
+    }
+
+    pub(crate) fn deliver(self) {
+        match self {
+            Self::Thread(thread) => thread.unpark(),
+            Self::Future(waker) => drop(unwind::contain(|| waker.wake())),
+        }
+    }
+}
+
+/// A waiter's place in a [`WaitList`].
+#[derive(Clone, Copy)]
+pub(crate) struct Ticket(u64);
+
+/// Waiters in order of arrival. A lone waiter costs no allocation.
+#[derive(Default)]
+pub(crate) struct WaitList {
+    last_ticket: u64,
+    /// The holder of `last_ticket`, if it still waits.
+    newest: Option<Wake>,
+    older: BTreeMap<u64, Wake>,
+}
+
+impl WaitList {
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.newest.is_none() && self.older.is_empty()
+    }
+
+    pub(crate) fn add(&mut self, wake: Wake) -> Ticket {
+        if let Some(previous) = self.newest.replace(wake) {
+            self.older.insert(self.last_ticket, previous);
+        }
+        self.last_ticket += 1;
+        Ticket(self.last_ticket)
+    }
+
+    /// `None` means that someone else took the waiter off the list, to wake it.
+    pub(crate) fn remove(&mut self, Ticket(ticket): Ticket) -> Option<Wake> {
+        if ticket == self.last_ticket {
+            self.newest.take()
+        } else {
+            self.older.remove(&ticket)
+        }
+    }
+
+    pub(crate) fn pop_oldest(&mut self) -> Option<Wake> {
+        let older = self.older.pop_first().map(|(_, wake)| wake);
+        older.or_else(|| self.newest.take())
+    }
+
+    pub(crate) fn pop_newest(&mut self) -> Option<Wake> {
+        let newest = self.newest.take();
+        newest.or_else(|| self.older.pop_last().map(|(_, wake)| wake))
+    }
+}
+
+/// Waiters that were taken off their lists under a lock, to be woken once it is released.
+#[derive(Default)]
+#[must_use]
+pub(crate) struct Wakeups {
+    first: Option<Wake>,
+    rest: Vec<Wake>,
+}
+
+impl Wakeups {
+    pub(crate) fn add(&mut self, wake: Option<Wake>) {
+        match self.first {
+            None => self.first = wake,
+            Some(_) => self.rest.extend(wake),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn add_oldest(&mut self, list: &mut WaitList) {
+        if !list.is_empty() {
+            self.add(list.pop_oldest());
+        }
+    }
+
+    #[inline]
+    pub(crate) fn add_all(&mut self, list: &mut WaitList) {
+        while !list.is_empty() {
+            self.add(list.pop_oldest());
+        }
+    }
+
+    #[inline]
+    pub(crate) fn deliver(&mut self) {
+        if self.first.is_some() {
+            self.deliver_each();
+        }
+    }
+
+    fn deliver_each(&mut self) {
+        let wakes = self.first.take().into_iter();
+        wakes
+            .chain(mem::take(&mut self.rest))
+            .for_each(Wake::deliver);
+    }
+}
+
+/// Runs `change`, which takes and releases locks, and then wakes the waiters that it chose.
+#[inline]
+pub(crate) fn waking<R>(change: impl FnOnce(&mut Wakeups) -> R) -> R {
+    let mut wakeups = Wakeups::default();
+    let result = change(&mut wakeups);
+    wakeups.deliver();
+    result
+}
+
+/// Parks this thread on `list` until `ready`, and returns false if `deadline` passes first.
+///
+/// `ready` runs under the lock. It is told whether this thread was taken off the list, for
+/// conditions that may be over by the time that the thread runs.
+pub(crate) fn park_on<S>(
+    lock: &Mutex<S>,
+    list: fn(&mut S) -> &mut WaitList,
+    deadline: Deadline,
+    mut ready: impl FnMut(&mut S, bool) -> bool,
+) -> bool {
+    let mut ticket = None;
+    loop {
+        let mut state = lock.lock();
+        let chosen = ticket.is_some_and(|ticket| list(&mut state).remove(ticket).is_none());
+        if ready(&mut state, chosen) {
+            return true;
+        }
+        if deadline.has_passed() {
+            return false;
+        }
+        ticket = Some(list(&mut state).add(Wake::this_thread()));
+        drop(state);
+        deadline.park();
+    }
+}
+
+/// As [`park_on`], for a future, which keeps `ticket` between polls and gives it to [`leave`] if
+/// it is dropped.
+pub(crate) fn poll_on<S>(
+    lock: &Mutex<S>,
+    list: fn(&mut S) -> &mut WaitList,
+    ticket: &mut Option<Ticket>,
+    waker: &Waker,
+    ready: impl FnOnce(&mut S) -> bool,
+) -> bool {
+    // Declared before the guard, so that they are dropped after it.
+    let wake = Wake::Future(waker.clone());
+    let _outdated: Option<Wake>;
+    let mut state = lock.lock();
+    _outdated = ticket.take().and_then(|old| list(&mut state).remove(old));
+    let ready = ready(&mut state);
+    if !ready {
+        *ticket = Some(list(&mut state).add(wake));
+    }
+    ready
+}
+
+/// Takes a waiter off `list`, if it is still there.
+pub(crate) fn leave<S>(lock: &Mutex<S>, list: fn(&mut S) -> &mut WaitList, ticket: Ticket) {
+    let wake = list(&mut lock.lock()).remove(ticket);
+    drop(wake);
+}
