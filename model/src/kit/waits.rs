@@ -76,18 +76,20 @@ fn pushes_and_closure_wake_takers(trial: &Trial) -> Verdict {
         }
         Clause::Patience.requires(what, answers(takers), vec![Take::Task; WAITERS])?;
 
-        // With no task, no other wake-up can make up for a close that wakes too few.
+        // With no task, and the state advanced beforehand, no other wake-up can make up for a close
+        // that wakes too few.
         for tasks in [0, 1] {
             let rig = trial.rig(Setup::plain());
             let what = format!("{WAITERS} threads in take({patience:?}) to wake after close");
             trial.awaiting(WakeTakers, &what);
+            rig.set_word(RunState::Shutdown, 1);
             let takers = asleep(trial, &rig, Role::Worker, take)?;
             let mut expected = [Take::Closed; WAITERS];
             for answer in &mut expected[..tasks] {
                 rig.push(Admit::IfRoom);
                 *answer = Take::Task;
             }
-            close(&rig);
+            rig.with(|host| host.close());
             let mut found = answers(takers);
             found.sort();
             let clause = if tasks == 0 { StickyClose } else { TaskWins };
@@ -236,17 +238,18 @@ fn only_keep_alive_times_out(trial: &Trial) -> Verdict {
     Clause::Patience.requires(what, answers(takers), vec![Take::Closed; WAITERS])
 }
 
-/// Runs `round` for a fixed time, after pauses that sweep over the time a waiter needs to fall
-/// asleep.
+/// Runs `round` after pauses that sweep over the time a waiter needs to fall asleep. A busy machine
+/// gets through a few sweeps, and an idle one through many.
 fn sweep(mut round: impl FnMut() -> Verdict) -> Verdict {
     let start = Instant::now();
-    let pauses = (0..16)
-        .map(|power| Duration::from_nanos(1 << power))
-        .cycle();
-    for pause in pauses.take_while(|_| start.elapsed() < Duration::from_millis(100)) {
-        let paused = Instant::now();
-        while paused.elapsed() < pause {}
-        round()?;
+    let mut sweeps = 0;
+    while sweeps < 4 || start.elapsed() < Duration::from_millis(100) {
+        for pause in (0..16).map(|power| Duration::from_nanos(1 << power)) {
+            let paused = Instant::now();
+            while paused.elapsed() < pause {}
+            round()?;
+        }
+        sweeps += 1;
     }
     Ok(())
 }

@@ -4,7 +4,7 @@ use std::{hint, mem};
 
 use ctlpool_core::*;
 
-use crate::minimal::{Call, Worker};
+use crate::minimal::{Call, State, Worker};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[allow(dead_code, reason = "each harness uses some")]
@@ -40,6 +40,14 @@ pub enum Alteration {
     RefusalReturnsCountTwice,
     RunsUnderLock,
     LetsPanicOut,
+    /// A poll looks at the queue, and only later stops being a taker.
+    SplitPoll,
+    /// After its first task, a taker misses the wake-up that it waits for.
+    TakerMissesWakeUp,
+    /// After its first wait, so does a submitter.
+    SubmitterMissesWakeUp,
+    /// A worker's thread drops every task but its first.
+    WorkerDropsTasks,
 }
 use Alteration::*;
 
@@ -48,6 +56,8 @@ pub struct Altered {
     alteration: Alteration,
     pub is_worker: bool,
     took_early: bool,
+    has_run: bool,
+    drops_tasks: bool,
     swaps: u32,
     waits: u32,
 }
@@ -59,6 +69,8 @@ impl Altered {
             alteration,
             is_worker: false,
             took_early: false,
+            has_run: false,
+            drops_tasks: false,
             swaps: 0,
             waits: 0,
         }
@@ -68,10 +80,25 @@ impl Altered {
         let start = worker.start;
         let mut host = Self::new(worker.into_host(), alteration);
         host.is_worker = true;
+        host.drops_tasks = alteration == WorkerDropsTasks;
         if alteration == WorkerQuits && start == Start::WithTask {
             host.run_task();
         } else {
             drive(RunWorker::new(start), &mut host);
+        }
+    }
+
+    /// Acts as if the wake-up, unless it is for a close, had come just before falling asleep.
+    fn oversleep(&self, must_wait: impl Fn(&State) -> bool) {
+        let pool = &self.inner.pool;
+        let mut state = pool.lock();
+        if must_wait(&state) {
+            while must_wait(&state) {
+                state = pool.changed.wait(state).unwrap();
+            }
+            if !state.queue.occupancy().closed {
+                drop(pool.changed.wait(state));
+            }
         }
     }
 }
@@ -225,6 +252,15 @@ impl BlockingHost for Altered {
                     answer => answer,
                 }
             }
+            SplitPoll if patience == Patience::Poll && self.inner.peek() == Peek::Empty => {
+                gap();
+                self.inner.withdraw();
+                Take::Empty
+            }
+            TakerMissesWakeUp if self.has_run => {
+                self.oversleep(|state| state.queue.occupancy().peek() == Peek::Empty);
+                self.inner.take(patience)
+            }
             TakeForgetsLoad => {
                 self.inner.load();
                 self.inner.take(patience)
@@ -237,10 +273,17 @@ impl BlockingHost for Altered {
         if self.alteration == Spurious && every_other(&mut self.waits) {
             return Wait::Retry;
         }
+        if self.alteration == SubmitterMissesWakeUp && mem::replace(&mut self.waits, 1) > 0 {
+            self.oversleep(|it| it.queue.keeps_waiting(until, Seen::new(it.ctl, it.sizes)));
+        }
         self.inner.wait_for_room(until)
     }
 
     fn run_task(&mut self) -> Run {
+        if mem::replace(&mut self.has_run, true) && self.drops_tasks {
+            self.inner.current = None;
+            return Run::Completed;
+        }
         let pool = self.inner.pool.clone();
         let _lock = (self.alteration == RunsUnderLock).then(|| pool.lock());
         if self.alteration == LetsPanicOut {

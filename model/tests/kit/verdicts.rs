@@ -32,7 +32,7 @@ impl Subject for AlteredPool {
     }
 }
 
-pub fn kit(alteration: Alteration) -> Kit {
+fn kit(alteration: Alteration) -> Kit {
     Kit::new(move |setup| {
         let spawner = move |worker| {
             if setup.spawns_fail {
@@ -104,10 +104,14 @@ broken_hosts! {
     a_task_dropped_by_a_full_queue: FullDropsTask breaks NoLostTask,
     a_task_dropped_by_a_drain: DrainDropsTask breaks NoLostTask,
     a_task_dropped_by_a_failed_spawn: RefusalDropsTask breaks NoLostTask,
+    a_task_dropped_by_a_worker: WorkerDropsTasks breaks NoLostTask,
+    a_poll_in_two_actions: SplitPoll breaks TaskWins,
     a_take_that_prefers_closure: ClosureBeatsTask breaks TaskWins,
     an_early_timeout: TimesOutAtOnce breaks Patience,
     a_push_that_wakes_nobody: SilentPush breaks WakeTakers,
     a_close_that_wakes_one: CloseWakesOne breaks WakeTakers,
+    a_taker_that_misses_its_wake_up: TakerMissesWakeUp breaks WakeTakers,
+    a_submitter_that_misses_its_wake_up: SubmitterMissesWakeUp breaks WakeSubmitters,
     an_announcement_that_wakes_nobody: SilentAnnounce breaks WakeSubmitters,
     a_cas_that_wakes_nobody: SilentCas breaks WakeSubmitters,
     a_resize_that_wakes_nobody: SilentWake breaks WakeOnResize,
