@@ -32,7 +32,8 @@ pub enum Role {
     Resizer,
     /// It is a worker that has given back its count, so it can take the work itself.
     Retiree,
-    /// Its spawn has failed, so it acts only if there is no worker at all.
+    /// Its spawn has failed, or it has found tasks with no worker. It acts only if there is no
+    /// worker at all, and runs a task itself if none will start.
     Rescuer,
 }
 

@@ -58,7 +58,9 @@ pub enum Execute {
     Enqueue(Policy),
     /// The queue is full: add a worker, up to max.
     Overflow(Policy, AddWorker),
-    /// Older tasks have no worker: start one for them, then start over.
+    /// Older tasks have no worker: start one for them, then start over. It acts as a rescuer, so
+    /// that every count it takes moves a task on. Otherwise, under a lasting refusal, two submitters
+    /// could each leave the tasks to the other's count for ever.
     GiveWay(Policy, EnsureWorker),
     /// The spawn failed. Are there workers to queue for? From here on this call never tries for a
     /// worker of its own, or a lasting refusal would make it spin.
@@ -99,9 +101,7 @@ impl Execute {
             Added::Started => Done(Executed::Accepted),
             Added::ShutDown => Done(Executed::ShutDown),
             Added::AtLimit => if_at_limit,
-            Added::WouldOvertake => {
-                Next(Self::GiveWay(policy, EnsureWorker::Load(Role::Submitter)))
-            }
+            Added::WouldOvertake => Next(Self::GiveWay(policy, EnsureWorker::Load(Role::Rescuer))),
             Added::SpawnFailed => Next(Self::FallBack(policy)),
         }
     }
