@@ -1,7 +1,9 @@
 //! An exhaustive checker for the ctlpool protocol, and a test kit for executors that embed it.
 
+pub mod fuzz;
 pub mod jdk;
 pub mod machines;
+pub mod suite;
 
 mod action;
 mod explore;

@@ -1,6 +1,6 @@
 //! Each machine's state graph, generated from its step function.
 
-use std::fmt::{Debug, Write};
+use std::fmt::{self, Debug, Write};
 
 use ctlpool_core::add_worker::Goal;
 use ctlpool_core::ensure_worker::{EnsureWorker, Role};
@@ -105,7 +105,7 @@ pub(crate) fn innermost(place: Place) -> &'static str {
     node.machine()
 }
 
-/// One machine's places and steps.
+/// One machine's places and steps. It displays as a section of Markdown.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Diagram {
     /// The machine's name.
@@ -113,6 +113,12 @@ pub struct Diagram {
     /// A Mermaid state diagram. A call of another machine is one box, left by that machine's
     /// outcomes.
     pub mermaid: String,
+}
+
+impl fmt::Display for Diagram {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "### {}\n\n```mermaid\n{}```", self.name, self.mermaid)
+    }
 }
 
 /// The diagram of each of a protocol's machines.

@@ -1,0 +1,274 @@
+//! The built-in scenarios.
+
+use ctlpool_core::Policy::{Block, DiscardOldest, Refuse};
+use ctlpool_core::{Growth, Policy, Sizes};
+
+use crate::Shutdowns::{Both, Graceful, Now};
+use crate::{Budget, Protocol, Scenario, Shutdowns};
+
+const HANDOFF: usize = Scenario::HANDOFF;
+const UNBOUNDED: usize = Scenario::UNBOUNDED;
+
+/// Which suite.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Depth {
+    /// A few small scenarios that between them take every step. It judges mutants.
+    Quick,
+    /// What `ctlpool-check` runs by default.
+    Standard,
+    /// The standard suite's pools, with more submitters or tasks.
+    Deep,
+}
+
+/// Scenarios on one theme.
+#[derive(Clone, Debug)]
+pub struct Group {
+    /// The theme.
+    pub name: &'static str,
+    /// The scenarios.
+    pub scenarios: Vec<Scenario>,
+}
+
+/// The suite for ctlpool's protocol.
+pub fn groups(depth: Depth) -> Vec<Group> {
+    let rest = match depth {
+        Depth::Quick => vec![quick()],
+        Depth::Standard => themes(|standard, _| standard),
+        Depth::Deep => themes(|_, deep| deep),
+    };
+    [java_faults(Protocol::Ctlpool)]
+        .into_iter()
+        .chain(rest)
+        .collect()
+}
+
+/// How many submitters, and how many tasks for each.
+type Load = (u8, u8);
+
+fn group<const N: usize>(name: &'static str, grids: [Grid; N]) -> Group {
+    Group {
+        name,
+        scenarios: grids.into_iter().flat_map(|grid| grid.0).collect(),
+    }
+}
+
+/// A pool with core 0 or a core timeout can start a worker for every task, and so has many more
+/// states. It gets the lighter load.
+#[rustfmt::skip]
+fn themes(load: fn(Load, Load) -> Load) -> Vec<Group> {
+    let lazy = || pools(&[(0, 1)]);
+    let kept = || pools(&[(1, 1), (1, 2), (2, 2)]);
+    let single = || pools(&[(1, 1)]);
+    let all_queues = &[HANDOFF, 1, UNBOUNDED];
+    let tight = &[HANDOFF, 1];
+    let all_policies = &[Refuse, Block, DiscardOldest];
+    vec![
+        group("shutdown", [
+            kept().queues(all_queues).shutdowns(&[Both]).load(load((3, 1), (4, 1))),
+            lazy().queues(all_queues).shutdowns(&[Both]).load(load((2, 1), (3, 1))),
+        ]),
+        group("wide pools", [
+            pools(&[(1, 4), (2, 4), (4, 4)]).queues(&[1]).shutdowns(&[Graceful])
+                .load(load((4, 1), (5, 1))),
+        ]),
+        group("core timeout", [
+            pools(&[(1, 1), (2, 2), (2, 3)]).core_timeout().queues(all_queues)
+                .shutdowns(&[Graceful]).load(load((3, 1), (2, 2))),
+        ]),
+        group("order", [
+            single().both_growths().queues(&[2]).policies(all_policies).refusals()
+                .load(load((2, 2), (2, 3))),
+            lazy().queues(&[2]).policies(all_policies).refusals().load(load((1, 4), (1, 6))),
+            lazy().queues(&[2]).load(load((2, 2), (2, 2))),
+        ]),
+        group("block", [
+            kept().queues(tight).policies(&[Block]).shutdowns(&[Graceful, Now])
+                .load(load((4, 1), (5, 1))),
+            lazy().queues(tight).policies(&[Block]).shutdowns(&[Graceful, Now])
+                .load(load((3, 1), (2, 2))),
+        ]),
+        group("discard-oldest", [
+            kept().queues(tight).policies(&[DiscardOldest]).shutdowns(&[Graceful])
+                .load(load((2, 2), (3, 2))),
+            lazy().queues(tight).policies(&[DiscardOldest]).shutdowns(&[Graceful])
+                .load(load((3, 1), (2, 2))),
+        ]),
+        group("threads-first", [
+            pools(&[(0, 2), (1, 2)]).threads_first().queues(tight).policies(all_policies)
+                .shutdowns(&[Graceful]).load(load((3, 1), (2, 2))),
+            pools(&[(1, 2)]).threads_first().queues(tight).policies(&[Block]).refusals()
+                .load(load((3, 1), (2, 2))),
+        ]),
+        group("refused spawns", [
+            kept().queues(tight).policies(&[Block]).shutdowns(&[Graceful]).refusals()
+                .load(load((3, 1), (2, 2))),
+            kept().queues(&[1]).policies(&[DiscardOldest]).refusals().load(load((3, 1), (2, 2))),
+            lazy().queues(tight).shutdowns(&[Graceful, Now]).refusals().load(load((2, 1), (1, 3))),
+        ]),
+        group("panics", [
+            kept().queues(&[1]).shutdowns(&[Now]).refusals().panics().load(load((2, 2), (2, 2))),
+        ]),
+        group("growing", [
+            single().both_growths().queues(&[HANDOFF, 2]).policies(&[Block])
+                .resizes(&[&[(1, 2)], &[(3, 3)]]).load(load((3, 1), (2, 2))),
+        ]),
+        group("shrinking", [
+            pools(&[(2, 2)]).both_growths().queues(tight).policies(&[Block])
+                .resizes(&[&[(1, 1)], &[(0, 2)]]).load(load((3, 1), (2, 2))),
+            pools(&[(2, 2)]).queues(&[1]).toggle_core_timeout().load(load((3, 1), (2, 2))),
+        ]),
+        group("racing resizes", [
+            pools(&[(1, 2)]).queues(tight).policies(&[Block]).resizes(&[&[(2, 2), (1, 1)]])
+                .load(load((1, 3), (3, 1))),
+            pools(&[(1, 2)]).queues(&[1]).policies(&[Block]).resizes(&[&[(2, 2)], &[(0, 1)]])
+                .shutdowns(&[Graceful, Now]).refusals().load(load((1, 2), (2, 1))),
+        ]),
+        group("prestart", [
+            kept().queues(tight).shutdowns(&[Graceful]).refusals().prestarts(1)
+                .load(load((1, 2), (2, 1))),
+            pools(&[(2, 2)]).both_growths().queues(tight).prestarts(2).load(load((2, 1), (3, 1))),
+        ]),
+        group("cancel", [
+            kept().queues(&[1, 2]).policies(&[Block]).shutdowns(&[Graceful]).cancels(1)
+                .load(load((3, 1), (4, 1))),
+            lazy().queues(&[2]).shutdowns(&[Graceful]).refusals().cancels(1)
+                .load(load((2, 1), (1, 3))),
+        ]),
+    ]
+}
+
+#[rustfmt::skip]
+fn quick() -> Group {
+    let single = || pools(&[(1, 1)]);
+    group("quick", [
+        single().queues(&[1]).shutdowns(&[Both]).load((2, 1)),
+        single().queues(&[HANDOFF, 1]).policies(&[Refuse, Block, DiscardOldest]).load((1, 3)),
+        single().queues(&[HANDOFF]).policies(&[Block]).shutdowns(&[Graceful]).load((2, 1)),
+        single().core_timeout().queues(&[2]).panics().load((1, 3)),
+        single().queues(&[HANDOFF]).policies(&[Block, DiscardOldest]).refusals().load((2, 1)),
+        single().queues(&[1]).shutdowns(&[Graceful]).refusals().load((2, 1)),
+        single().queues(&[HANDOFF, 2]).policies(&[Block]).resizes(&[&[(3, 3)]]).load((1, 3)),
+        single().queues(&[HANDOFF]).refusals().prestarts(1).load((1, 1)),
+        single().queues(&[2]).shutdowns(&[Graceful]).cancels(1).load((1, 3)),
+        pools(&[(1, 2)]).both_growths().queues(&[HANDOFF, 1]).policies(&[Block]).load((1, 3)),
+        pools(&[(2, 2)]).queues(&[1]).resizes(&[&[(1, 1)], &[(1, 2)]]).load((1, 2)),
+    ])
+}
+
+/// The scenarios in which Java's protocol shows faults A, B, C and D, in that order.
+pub fn java_faults(protocol: Protocol) -> Group {
+    let single = || pools(&[(1, 1)]);
+    let faults = [
+        single().shutdowns(&[Graceful]).load((2, 1)),
+        pools(&[(0, 1)]).set(|s| s.spawn_failures = Budget::UpTo(1)),
+        pools(&[(2, 2)]).core_timeout().load((1, 3)),
+        single()
+            .queues(&[1])
+            .policies(&[DiscardOldest])
+            .shutdowns(&[Graceful])
+            .load((1, 3)),
+    ];
+    group(
+        "java's faults",
+        faults.map(|grid| grid.set(|s| s.protocol = protocol)),
+    )
+}
+
+/// Every combination of the settings given so far.
+struct Grid(Vec<Scenario>);
+
+fn sizes((core, max): (u32, u32)) -> Sizes {
+    Sizes::new(core, max).expect("the suite's sizes are valid")
+}
+
+fn pools(pairs: &[(u32, u32)]) -> Grid {
+    Grid(
+        pairs
+            .iter()
+            .copied()
+            .map(sizes)
+            .map(Scenario::new)
+            .collect(),
+    )
+}
+
+impl Grid {
+    fn vary<T: Copy>(self, values: &[T], set: impl Fn(&mut Scenario, T)) -> Self {
+        let with = |mut scenario: Scenario, value| {
+            set(&mut scenario, value);
+            scenario
+        };
+        let each = self
+            .0
+            .iter()
+            .flat_map(|base| values.iter().map(|&value| with(base.clone(), value)));
+        Self(each.collect())
+    }
+
+    fn set(mut self, set: impl FnMut(&mut Scenario)) -> Self {
+        self.0.iter_mut().for_each(set);
+        self
+    }
+
+    fn load(self, load: Load) -> Self {
+        self.set(|s| (s.submitters, s.tasks) = load)
+    }
+
+    fn core_timeout(self) -> Self {
+        self.set(|s| s.sizes = s.sizes.with_core_timeout(true))
+    }
+
+    fn threads_first(self) -> Self {
+        self.set(|s| s.sizes = s.sizes.with_growth(Growth::ThreadsFirst))
+    }
+
+    fn both_growths(self) -> Self {
+        let both = [Growth::QueueFirst, Growth::ThreadsFirst];
+        self.vary(&both, |s, growth| s.sizes = s.sizes.with_growth(growth))
+    }
+
+    fn queues(self, capacities: &[usize]) -> Self {
+        self.vary(capacities, |s, capacity| s.capacity = capacity)
+    }
+
+    fn policies(self, policies: &[Policy]) -> Self {
+        self.vary(policies, |s, policy| s.policy = policy)
+    }
+
+    fn shutdowns(self, shutdowns: &[Shutdowns]) -> Self {
+        self.vary(shutdowns, |s, shutdown| s.shutdown = shutdown)
+    }
+
+    fn resizes(self, resizers: &[&[(u32, u32)]]) -> Self {
+        self.vary(resizers, |s, pairs| {
+            let growth = s.sizes.growth();
+            s.resizes = pairs
+                .iter()
+                .map(|&pair| sizes(pair).with_growth(growth))
+                .collect();
+        })
+    }
+
+    fn toggle_core_timeout(self) -> Self {
+        self.vary(&[false, true], |s, before| {
+            s.sizes = s.sizes.with_core_timeout(before);
+            s.resizes = vec![s.sizes.with_core_timeout(!before)];
+        })
+    }
+
+    fn prestarts(self, threads: u8) -> Self {
+        self.set(|s| s.prestarts = threads)
+    }
+
+    fn cancels(self, threads: u8) -> Self {
+        self.set(|s| s.cancels = threads)
+    }
+
+    fn refusals(self) -> Self {
+        self.set(|s| s.spawn_failures = Budget::Unlimited)
+    }
+
+    fn panics(self) -> Self {
+        self.set(|s| s.panics = Budget::Unlimited)
+    }
+}
