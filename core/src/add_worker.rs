@@ -93,7 +93,7 @@ impl AddWorker {
 
     /// The step from [`Load`](Self::Load), for a caller that has just loaded.
     #[inline(always)]
-    pub(crate) fn decide(goal: Goal, seen: Seen) -> Step<Self, Added> {
+    pub(crate) fn decide(goal: Goal, seen: &Seen) -> Step<Self, Added> {
         if !seen.is_running() {
             Done(Added::ShutDown)
         } else if !seen.count_is(goal.limit()) {

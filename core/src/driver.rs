@@ -6,19 +6,82 @@ use crate::{
 
 /// Runs `machine` to its end, blocking this thread where the protocol waits.
 #[inline]
-pub fn drive<M: Machine>(mut machine: M, host: &mut (impl BlockingHost + ?Sized)) -> M::Outcome {
-    let mut loaded = Ctl::INITIAL;
-    loop {
-        let event = match perform(machine.effect(), &mut loaded, host) {
+pub fn drive<M: Machine>(machine: M, host: &mut (impl BlockingHost + ?Sized)) -> M::Outcome {
+    Driver::new().finish(machine, host)
+}
+
+/// [`drive`], a step at a time, for hot paths.
+///
+/// In a loop, each step looks up its place, its effect and its next place at run time. Given a
+/// constant place, [`step`](Self::step) compiles to that one effect and its tests. So a host can
+/// spell out the usual path, and leave the rest to [`finish`](Self::finish).
+///
+/// ```
+/// use ctlpool_core::*;
+///
+/// fn execute(host: &mut impl BlockingHost) -> Executed {
+///     const ENQUEUE: Execute = Execute::Enqueue(Policy::Block);
+///     let mut driver = Driver::new();
+///     let mut position = driver.step(Execute::new(Policy::Block), host);
+///     if let Step::Next(ENQUEUE) = position {
+///         position = driver.step(ENQUEUE, host);
+///     }
+///     match position {
+///         Step::Next(place) => driver.finish(place, host),
+///         Step::Done(executed) => executed,
+///     }
+/// }
+/// ```
+#[derive(Debug)]
+pub struct Driver {
+    /// What the next CAS expects.
+    loaded: Ctl,
+}
+
+impl Driver {
+    /// A driver for one machine.
+    #[inline(always)]
+    pub const fn new() -> Self {
+        Self {
+            loaded: Ctl::INITIAL,
+        }
+    }
+
+    /// Takes one step from `place`: a machine's first place, or the one that the last step led to.
+    #[inline(always)]
+    pub fn step<M: Machine>(
+        &mut self,
+        place: M,
+        host: &mut (impl BlockingHost + ?Sized),
+    ) -> Step<M, M::Outcome> {
+        let event = match perform(place.effect(), &mut self.loaded, host) {
             Performed::Now(event) => event,
             Performed::Take(patience) => Event::Took(host.take(patience)),
             Performed::WaitForRoom(until) => Event::Waited(host.wait_for_room(until)),
             Performed::RunTask => Event::Ran(host.run_task()),
         };
-        match answer(machine, event) {
-            Step::Next(next) => machine = next,
-            Step::Done(outcome) => return outcome,
+        answer(place, event)
+    }
+
+    /// Takes the steps that are left, from `place`.
+    #[inline(never)]
+    pub fn finish<M: Machine>(
+        mut self,
+        mut place: M,
+        host: &mut (impl BlockingHost + ?Sized),
+    ) -> M::Outcome {
+        loop {
+            match self.step(place, host) {
+                Step::Next(next) => place = next,
+                Step::Done(outcome) => return outcome,
+            }
         }
+    }
+}
+
+impl Default for Driver {
+    fn default() -> Self {
+        Self::new()
     }
 }
 
@@ -43,6 +106,7 @@ pub async fn drive_async<M: Machine>(mut machine: M, host: &mut impl AsyncHost) 
 }
 
 /// An effect's result, or the wait that is left to the caller.
+#[repr(u8)] // As for `Event`.
 enum Performed {
     Now(Event),
     Take(Patience),

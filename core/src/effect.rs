@@ -198,6 +198,8 @@ pub enum Wait {
 
 /// The result of an [`Effect`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+// A tag of its own. Packed into a niche of `Seen`, it would be decoded at run time.
+#[repr(u8)]
 pub enum Event {
     /// Answers every effect that has no result.
     Done,
@@ -229,8 +231,17 @@ macro_rules! accessors {
 }
 
 impl Event {
+    /// By reference: packed into a `Result`, every comparison would be computed, wanted or not.
+    #[inline(always)]
+    pub(crate) fn loaded(&self) -> Result<&Seen, WrongEvent> {
+        if let Self::Loaded(seen) = self {
+            Ok(seen)
+        } else {
+            Err(WrongEvent)
+        }
+    }
+
     accessors! {
-        loaded: Loaded(Seen),
         swapped: Swapped(Swap),
         pushed: Pushed(Push),
         took: Took(Take),

@@ -56,7 +56,7 @@ mod sizes;
 
 pub use add_worker::{AddWorker, Added};
 pub use ctl::{Ctl, RunState};
-pub use driver::{drive, drive_async};
+pub use driver::{Driver, drive, drive_async};
 pub use effect::{Cas, Change, Effect, Event, Run, Spawn, Start, Swap, Until, Wait, WrongEvent};
 pub use execute::{Execute, Executed, Policy};
 pub use host::{AsyncHost, BlockingHost, Host};

@@ -4,7 +4,9 @@
 
 use std::mem::{ManuallyDrop, MaybeUninit};
 
-type Storage = MaybeUninit<[*mut (); 3]>;
+/// Any bytes, with padding and provenance intact.
+type Word = MaybeUninit<*mut ()>;
+type Storage = [Word; 3];
 
 /// Invariant: `storage` holds a live value of the `FnOnce() + Send + 'static` type that `vtable`
 /// was made for.
@@ -13,10 +15,11 @@ pub(crate) struct Closure {
     storage: Storage,
 }
 
-/// Each function ends the life of the value behind its argument.
+/// Each function moves the value out of its arguments. They are words, not a pointer, so that they
+/// travel in registers.
 struct Vtable {
-    call: unsafe fn(*mut Storage),
-    drop: unsafe fn(*mut Storage),
+    call: unsafe fn(Word, Word, Word),
+    drop: unsafe fn(Word, Word, Word),
 }
 
 // SAFETY: the stored value is `Send`, by the invariant.
@@ -41,32 +44,34 @@ impl Closure {
     /// The size and alignment of `F` are at most those of [`Storage`].
     #[inline]
     unsafe fn store<F: FnOnce() + Send + 'static>(body: F) -> Self {
-        let mut storage = Storage::uninit();
+        let mut storage: Storage = [Word::uninit(); 3];
         // SAFETY: the caller promises that `storage` has the size and alignment for an `F`.
         unsafe { storage.as_mut_ptr().cast::<F>().write(body) };
         let vtable = &const {
             Vtable {
-                // SAFETY: the invariant says that an `F` is there, and callers do not use it again.
-                call: |storage| unsafe { storage.cast::<F>().read()() },
+                // SAFETY: by the invariant the words are an `F`, and callers do not use them again.
+                call: |a, b, c| unsafe { [a, b, c].as_ptr().cast::<F>().read()() },
                 // SAFETY: as for `call`.
-                drop: |storage| unsafe { storage.cast::<F>().drop_in_place() },
+                drop: |a, b, c| drop(unsafe { [a, b, c].as_ptr().cast::<F>().read() }),
             }
         };
         Self { vtable, storage }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn call(self) {
-        let mut this = ManuallyDrop::new(self);
+        let this = ManuallyDrop::new(self);
+        let [a, b, c] = this.storage;
         // SAFETY: the value is live, and `ManuallyDrop` keeps it from being dropped a second time,
         // also if the call unwinds.
-        unsafe { (this.vtable.call)(&raw mut this.storage) }
+        unsafe { (this.vtable.call)(a, b, c) }
     }
 }
 
 impl Drop for Closure {
     fn drop(&mut self) {
+        let [a, b, c] = self.storage;
         // SAFETY: the value is live, since `call` never gets here, and this is its last use.
-        unsafe { (self.vtable.drop)(&raw mut self.storage) }
+        unsafe { (self.vtable.drop)(a, b, c) }
     }
 }

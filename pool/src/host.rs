@@ -199,9 +199,11 @@ impl Host for PoolHost<'_> {
     fn announce(&mut self) {
         let shared = self.shared;
         let (seat, current) = (&mut self.seat, &mut self.current);
-        publish_after(&mut self.ran, |wakeups| {
-            *current = shared.queue.announce(seat, wakeups)
-        });
+        publish_after(
+            &mut self.ran,
+            #[inline(always)]
+            |wakeups| shared.queue.announce(seat, current, wakeups),
+        );
     }
 
     fn withdraw(&mut self) {

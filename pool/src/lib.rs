@@ -78,6 +78,7 @@ mod control;
 mod error;
 mod handle;
 mod host;
+mod hot_path;
 mod interrupt;
 mod invoke;
 mod lifecycle;

@@ -10,7 +10,7 @@ use crate::shared::Shared;
 use crate::stats::{Outcome, Tally};
 use crate::task::{self, Kind, Task, Tracked};
 use crate::unwind;
-use crate::wait::{Wakeups, waking};
+use crate::wait::Wakeups;
 
 /// A task that ran, and whose handle does not know yet.
 pub(crate) struct Unpublished(Tracked, Outcome);
@@ -21,10 +21,17 @@ pub(crate) fn publish_after<R>(
     ran: &mut Option<Unpublished>,
     first: impl FnOnce(&mut Wakeups) -> R,
 ) -> R {
-    waking(|wakeups| match ran.take() {
-        Some(Unpublished(Tracked(ref cell), outcome)) => cell.publish(outcome, wakeups, first),
-        None => first(wakeups),
-    })
+    let mut wakeups = Wakeups::default();
+    let result = match ran {
+        Some(Unpublished(Tracked(cell), outcome)) => {
+            let result = cell.publish(*outcome, &mut wakeups, first);
+            *ran = None;
+            result
+        }
+        None => first(&mut wakeups),
+    };
+    wakeups.deliver();
+    result
 }
 
 impl Shared {
@@ -32,26 +39,28 @@ impl Shared {
     #[inline(always)]
     pub(crate) fn run(&self, task: Task, ran: &mut Option<Unpublished>) -> Option<Outcome> {
         match task.0 {
-            Kind::Plain(closure) => Some(self.between_hooks(|| {
-                unwind::contain(|| closure.call())
-                    .map_or(Outcome::Panicked, |()| Outcome::Completed)
-            })),
+            Kind::Plain(closure) => {
+                self.run_hook(&self.hooks.before_task);
+                Some(self.after_task(match unwind::contain(|| closure.call()) {
+                    Some(()) => Outcome::Completed,
+                    None => Outcome::Panicked,
+                }))
+            }
             Kind::Tracked(tracked) => tracked.0.claim().then(|| self.run_claimed(tracked, ran)),
         }
     }
 
     fn run_claimed(&self, tracked: Tracked, ran: &mut Option<Unpublished>) -> Outcome {
-        let outcome = self.between_hooks(|| task::run_claimed(&tracked.0));
+        self.run_hook(&self.hooks.before_task);
+        let outcome = self.after_task(task::run_claimed(&tracked.0));
         *ran = Some(Unpublished(tracked, outcome));
         outcome
     }
 
     #[inline(always)]
-    fn between_hooks(&self, task: impl FnOnce() -> Outcome) -> Outcome {
-        self.run_hook(&self.hooks.before_task);
-        let outcome = task();
+    fn after_task(&self, outcome: Outcome) -> Outcome {
         if let Some(after_task) = &self.hooks.after_task {
-            self.call_out(|| after_task(outcome));
+            self.call_out(move || after_task(outcome));
         }
         outcome
     }

@@ -3,11 +3,12 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
-use ctlpool_core::{Execute, Executed, Policy, drive, drive_async};
+use ctlpool_core::{Execute, Executed, Policy, drive_async};
 
 use crate::config::Saturation;
 use crate::error::{RejectReason, Rejected};
 use crate::host::PoolHost;
+use crate::hot_path;
 use crate::shared::Shared;
 use crate::task::Task;
 use crate::unwind;
@@ -29,8 +30,8 @@ impl Shared {
     #[inline(never)]
     pub(crate) fn offer(self: &Arc<Self>, task: Task, when_full: WhenFull) -> Result<(), Rejected> {
         let mut host = PoolHost::new(self);
-        let execute = self.prepare(&mut host, task, when_full);
-        let executed = drive(execute, &mut host);
+        let policy = self.prepare(&mut host, task, when_full);
+        let executed = hot_path::execute(policy, &mut host);
         match host.submitted {
             None => Ok(()),
             Some(_) => self.settle(host, executed, when_full),
@@ -41,15 +42,15 @@ impl Shared {
     pub(crate) async fn offer_async(self: &Arc<Self>, task: Task) -> Result<(), Rejected> {
         let when_full = WhenFull::WaitOrRun(Deadline::NEVER);
         let mut host = PoolHost::new(self);
-        let execute = self.prepare(&mut host, task, when_full);
-        let executed = drive_async(execute, &mut host).await;
+        let policy = self.prepare(&mut host, task, when_full);
+        let executed = drive_async(Execute::new(policy), &mut host).await;
         self.settle(host, executed, when_full)
     }
 
     #[inline(always)]
-    fn prepare(&self, host: &mut PoolHost<'_>, task: Task, when_full: WhenFull) -> Execute {
+    fn prepare(&self, host: &mut PoolHost<'_>, task: Task, when_full: WhenFull) -> Policy {
         host.submitted = Some(task);
-        Execute::new(match when_full {
+        match when_full {
             WhenFull::Policy => match self.saturation {
                 Saturation::Block => Policy::Block,
                 Saturation::DiscardOldest => Policy::DiscardOldest,
@@ -64,7 +65,7 @@ impl Shared {
                 host.room.unless_inside = matches!(when_full, WhenFull::WaitOrRun(_));
                 Policy::Block
             }
-        })
+        }
     }
 
     /// Deals with the task that is left over, if one is. The machine has ended, so user code that

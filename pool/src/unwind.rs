@@ -5,13 +5,13 @@ use std::{mem, thread};
 
 use crate::sys;
 
-#[inline]
+#[inline(always)]
 pub(crate) fn catch<T>(user_code: impl FnOnce() -> T) -> thread::Result<T> {
     sys::catch_unwind(AssertUnwindSafe(user_code))
 }
 
 /// Runs `user_code`, and returns `None` if it panicked.
-#[inline]
+#[inline(always)]
 pub(crate) fn contain<T>(user_code: impl FnOnce() -> T) -> Option<T> {
     catch(user_code).map_err(discard).ok()
 }

@@ -141,18 +141,19 @@ impl Wakeups {
         }
     }
 
-    #[inline]
-    pub(crate) fn deliver(&mut self) {
+    #[inline(always)]
+    pub(crate) fn deliver(self) {
         if self.first.is_some() {
             self.deliver_each();
+        } else {
+            // Nothing is in it, and the call to drop that would show in the cost of every task.
+            mem::forget(self);
         }
     }
 
-    fn deliver_each(&mut self) {
-        let wakes = self.first.take().into_iter();
-        wakes
-            .chain(mem::take(&mut self.rest))
-            .for_each(Wake::deliver);
+    fn deliver_each(self) {
+        let wakes = self.first.into_iter().chain(self.rest);
+        wakes.for_each(Wake::deliver);
     }
 }
 

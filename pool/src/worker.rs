@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::{fmt, io, mem};
 
-use ctlpool_core::{RunWorker, Start, drive};
+use ctlpool_core::Start;
 
 use crate::host::{PoolHost, Role};
+use crate::hot_path;
 use crate::queue::Standing;
 use crate::shared::Shared;
 use crate::sys::Mutex;
@@ -98,7 +99,7 @@ fn work(shared: &Arc<Shared>, first_task: Option<Task>) {
     host.role = Role::Worker;
     host.seat.standing = standing;
     host.current = first_task;
-    drive(RunWorker::new(start), &mut host);
+    hot_path::run_worker(start, &mut host);
 }
 
 impl Drop for Worker {

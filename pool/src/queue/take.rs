@@ -45,20 +45,20 @@ pub(crate) struct Seat {
 }
 
 impl TaskQueue {
-    /// Adds a taker. For a busy worker that finds a task, the take follows in the same action.
+    /// Adds a taker. For a busy worker that finds a task, the take follows in the same action, and
+    /// fills the empty `slot`.
     #[inline(always)]
-    pub(crate) fn announce(&self, seat: &mut Seat, wakeups: &mut Wakeups) -> Option<Task> {
+    pub(crate) fn announce(&self, seat: &mut Seat, slot: &mut Option<Task>, wakeups: &mut Wakeups) {
         let mut head = self.head.lock.lock();
         head.report(&mut seat.tally);
         // One taker more or one task less: either makes room for one.
         wakeups.add_oldest(&mut head.submitters);
-        if seat.standing == Standing::Busy
-            && let Some(task) = head.front.pop_front()
-        {
+        if seat.standing == Standing::Busy && !head.front.is_empty() {
+            *slot = head.front.pop_front();
             self.head.advance(1);
-            return Some(task);
+        } else {
+            *slot = self.lock_tail_too(head).announce(seat, wakeups);
         }
-        self.lock_tail_too(head).announce(seat, wakeups)
     }
 
     pub(crate) fn withdraw(&self) {
