@@ -92,7 +92,7 @@ pub fn draw(results: &Results, path: &Path) -> Result<()> {
         .max_light_lines(0)
         .x_labels(11)
         .x_label_formatter(&tick)
-        .x_desc("times better than the best Rust peer")
+        .x_desc("times better than the best Rust peer (figures beyond the axis sit on its edge)")
         .label_style(FONT)
         .draw()?;
     let plot = chart.plotting_area();
