@@ -1,1 +1,40 @@
 //! Proves the invariants of the ctlpool protocol for every size, with an SMT solver.
+//!
+//! The machines of `ctlpool-core` are finite, so a pool's state is its shared variables and the
+//! number of threads at each place. [`System::of`] runs the step functions on every event to get the
+//! rules of that counter system. [`Proof::of`] then finds an [`Invariant`] that every rule keeps,
+//! and derives each [`Property`] from it. Nothing bounds the threads, the tasks or the sizes.
+//!
+//! ```
+//! use ctlpool_model::{Protocol, Shipped};
+//! use ctlpool_proofs::{Proof, Property};
+//!
+//! assert!(Proof::of(Protocol::Ctlpool, &Shipped)?.is_complete());
+//! assert!(!Proof::of(Protocol::Jdk, &Shipped)?.proves(Property::NoStrandedTask));
+//! # Ok::<(), ctlpool_proofs::Error>(())
+//! ```
+
+#![forbid(unsafe_code)]
+
+pub mod term;
+
+mod calls;
+mod enumerate;
+mod error;
+mod holding;
+mod invariant;
+mod meaning;
+mod proof;
+mod property;
+mod script;
+mod search;
+mod seen;
+mod smt;
+mod system;
+
+pub use error::Error;
+pub use holding::Holding;
+pub use invariant::{Invariant, Lemma};
+pub use proof::{Gap, Proof};
+pub use property::Property;
+pub use system::{Place, Rule, System};
