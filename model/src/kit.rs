@@ -38,7 +38,8 @@ pub type Body<'a> = Box<dyn FnOnce(&mut dyn BlockingHost) + 'a>;
 /// A pool under test.
 ///
 /// The kit sets the word by hand, also to counts that no worker holds, so dropping the pool must
-/// not wait for its workers.
+/// not wait for its workers. It also ends a host value wherever a check is over, even where a
+/// machine would go on, for instance to give back its count.
 pub trait Subject: Send + Sync + 'static {
     /// Makes a host value whose submitted task is `task`, passes it to `body`, and returns the
     /// tasks that it still holds. Pass an async host as [`Awaited`]. `body` may make further
@@ -58,7 +59,8 @@ pub trait Subject: Send + Sync + 'static {
 /// The tasks that a host value holds at the end of a call.
 #[derive(Default)]
 pub struct Kept {
-    /// The submitted task, unless it went to the queue or to a worker.
+    /// The submitted task, unless it went to the queue or to a worker. A task that it displaced may
+    /// be left here, or dropped.
     pub submitted: Option<Task>,
     /// What [`drain`](ctlpool_core::Host::drain) removed, oldest first.
     pub drained: Vec<Task>,

@@ -84,22 +84,22 @@ fn live(trial: &Trial, life: Life) -> Verdict {
     NoLostTask.requires(what, Vec::from_iter(missing), Vec::new())
 }
 
-/// Returns the tasks that were refused.
+/// Returns the tasks that were left with the submitter.
 fn submit(rig: &Rig, policy: Policy, calls: &AtomicUsize) -> Verdict<Vec<Task>> {
     let results = Vec::from_iter((0..TASKS_EACH).map(|_| {
         let result = rig.call(Some(rig.task().1), |host| drive(Execute::new(policy), host));
         calls.fetch_add(1, SeqCst);
         result
     }));
-    let mut refused = Vec::new();
+    let mut left = Vec::new();
     for (outcome, kept) in results {
-        let what = format_args!("whether the submitter keeps its task after {outcome:?}");
-        NoLostTask.requires(
-            what,
-            kept.submitted.is_some(),
-            outcome != Executed::Accepted,
-        )?;
-        refused.extend(kept.submitted);
+        let is_refused = outcome != Executed::Accepted;
+        // An accepted task may leave behind the one that it displaced.
+        if is_refused || policy != Policy::DiscardOldest {
+            let what = format_args!("whether the submitter keeps its task after {outcome:?}");
+            NoLostTask.requires(what, kept.submitted.is_some(), is_refused)?;
+        }
+        left.extend(kept.submitted);
     }
-    Ok(refused)
+    Ok(left)
 }

@@ -154,6 +154,10 @@ impl<'a> Pair<'a> {
             }
         };
         clause.requires("the answer of push", found, expected)?;
+        if found == Push::Displaced && !kept.is_empty() {
+            self.displaced.pop();
+            return OldestFirst.requires("the task displaced", kept, Vec::from_iter(left_over));
+        }
         let what = format!("the task kept after a push answered {found:?}");
         NoLostTask.requires(what, kept, Vec::from_iter(refused))
     }

@@ -4,6 +4,7 @@ use std::{io, sync::Arc, thread, time::Duration};
 
 use ctlpool_core::*;
 use ctlpool_model::kit::{Body, Kept, Kit, Subject};
+use ctlpool_model::{Budget, Limits, Scenario, Shutdowns, Verdict, explore};
 
 use crate::minimal::{Call, Pool, Task, Worker};
 
@@ -71,4 +72,21 @@ fn the_host_keeps_the_contract() {
         ))
     })
     .assert();
+}
+
+#[test]
+fn my_settings_hold_under_every_schedule() -> Result<(), Box<dyn std::error::Error>> {
+    let scenario = Scenario {
+        capacity: 1,
+        policy: Policy::Block,
+        submitters: 2,
+        shutdown: Shutdowns::Graceful,
+        spawn_failures: Budget::UpTo(1),
+        ..Scenario::new(Sizes::new(1, 2)?)
+    };
+    match explore(&scenario, Limits::default())?.verdict {
+        Verdict::Holds => Ok(()),
+        Verdict::Violated(trace) => panic!("{trace}"),
+        Verdict::Incomplete(limit) => panic!("the search reached its limit of {limit:?}"),
+    }
 }
