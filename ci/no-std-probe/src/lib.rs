@@ -70,9 +70,9 @@ impl Host for AnyHost {
     }
 
     fn on_terminated(&mut self) {
-        // Here at the far end of the machines, to show that the check sees all the way through.
+        // An overflow at the far end of the machines, to show that the check sees all the way through.
         #[cfg(feature = "planted-panic")]
-        assert!(black_box(true));
+        black_box(black_box(0_u8) + 1);
         black_box(5);
     }
 }
