@@ -182,14 +182,12 @@ impl Host for PoolHost<'_> {
     fn push(&mut self, admit: Admit) -> Push {
         let shared = self.shared;
         loop {
-            let answer = shared.queue.push(&mut self.submitted, admit);
-            match answer {
-                Push::Queued => shared.observer.enqueued(),
-                Push::Full if admit == Admit::IfRoom && shared.queue.may_hold_spent() => {
-                    shared.purge();
-                    continue;
-                }
-                Push::Displaced | Push::Full | Push::Closed => {}
+            let Some(answer) = shared.queue.push(&mut self.submitted, admit) else {
+                shared.purge();
+                continue;
+            };
+            if answer == Push::Queued {
+                shared.observer.enqueued();
             }
             return answer;
         }

@@ -93,14 +93,15 @@ impl TaskQueue {
     }
 
     /// Offers the task in `slot`. Afterwards `slot` holds the task that is left over: this one if
-    /// it was refused, or the one that it displaced.
+    /// it was refused, or the one that it displaced. `None` means that spent tasks may be in the
+    /// way: purge, and try again.
     #[inline(always)]
-    pub(crate) fn push(&self, slot: &mut Option<Task>, admit: Admit) -> Push {
+    pub(crate) fn push(&self, slot: &mut Option<Task>, admit: Admit) -> Option<Push> {
         let tail = self.tail.lock.lock();
         // If there is room by the old count of pops, there is room.
         if self.estimate(&tail).push(admit) == Push::Queued {
             self.append(tail, slot.take());
-            Push::Queued
+            Some(Push::Queued)
         } else {
             self.push_exactly(tail, slot, admit)
         }
@@ -112,18 +113,20 @@ impl TaskQueue {
         mut tail: MutexGuard<'a, Tail>,
         slot: &mut Option<Task>,
         admit: Admit,
-    ) -> Push {
+    ) -> Option<Push> {
         let mut backoff = Backoff::new();
         loop {
             let occupancy = self.occupancy(&mut tail);
             let answer = occupancy.push(admit);
             let takers = occupancy.takers + tail.undecided;
             match answer {
-                Push::Closed => return answer,
+                Push::Closed => return Some(answer),
                 Push::Queued => {
                     self.append(tail, slot.take());
-                    return answer;
+                    return Some(answer);
                 }
+                // A later look would miss those that someone else has purged since.
+                _ if tail.spent > 0 && admit != Admit::IfIdle => return None,
                 // In a moment that worker is a taker again, or the pool is below max. To answer
                 // now would refuse a task for the sake of an idle worker.
                 _ if (Occupancy {
@@ -136,11 +139,11 @@ impl TaskQueue {
                     drop(tail);
                     backoff.make_way();
                 }
-                Push::Full => return answer,
+                Push::Full => return Some(answer),
                 Push::Displaced => {
                     drop(tail);
                     if self.displace(slot) {
-                        return answer;
+                        return Some(answer);
                     }
                 }
             }

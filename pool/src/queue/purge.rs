@@ -20,10 +20,6 @@ impl TaskQueue {
         })
     }
 
-    pub(crate) fn may_hold_spent(&self) -> bool {
-        self.tail.lock.lock().spent > 0
-    }
-
     /// Removes the spent tasks, and returns them to be dropped outside the locks.
     pub(crate) fn purge(&self) -> Vec<Task> {
         waking(|wakeups| {

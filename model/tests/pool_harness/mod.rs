@@ -1,0 +1,7 @@
+//! What the loom and shuttle harnesses share. Each supplies a `crate::checker`.
+
+pub mod model;
+mod models;
+pub mod props;
+pub mod sys;
+pub mod world;

@@ -1,0 +1,156 @@
+//! Submitters against shutdowns and refused threads, and the end of a pool.
+
+use std::io;
+
+use super::prelude::*;
+use crate::handle::Handle;
+
+/// Submits a job, and drops it if it is rejected.
+fn offer(pool: &Handle) -> (Job, &'static str) {
+    let job = Job::new();
+    let verdict = verdict(&pool.execute(job.task()));
+    (job, verdict)
+}
+
+/// Promise 1, at rest.
+fn assert_kept((job, verdict): (Job, &'static str)) {
+    reach(verdict);
+    let fate = if verdict == "accepted" { Ran } else { Dropped };
+    assert_eq!(job.fate(), fate, "the verdict was: {verdict}");
+}
+
+/// The race in which Java's pool strands a task.
+#[test]
+fn two_submitters_against_shutdown() {
+    Model::reaching(&["accepted", "shut down"]).check(|| {
+        let terminated = Calls::new();
+        let pool = sized(1, 1, Unbounded).on_terminated(terminated.hook());
+        let pool = pool.build().unwrap();
+        let (other, own) = race(|| {
+            let other = spawn_on(&pool, offer);
+            let own = offer(&pool);
+            pool.shutdown();
+            (other, own)
+        });
+        [other.join(), own].into_iter().for_each(assert_kept);
+        assert!(pool.is_terminated());
+        assert_eq!(terminated.count(), 1);
+    });
+}
+
+#[test]
+fn a_submitter_against_shutdown_now() {
+    Model::reaching(&["accepted", "shut down", "drained"]).check(|| {
+        let pool = idle(sized(1, 1, Unbounded));
+        let (submitter, drained) = race(|| (spawn_on(&pool, offer), pool.shutdown_now()));
+        assert!(pool.is_terminated());
+        let offered = submitter.join();
+        for task in drained {
+            reach("drained");
+            assert_eq!((offered.0.fate(), offered.1), (Waiting, "accepted"));
+            task.run();
+        }
+        assert_kept(offered);
+    });
+}
+
+#[test]
+fn discard_oldest_against_shutdown() {
+    let outcomes = &["displaced", "queued", "shut down"];
+    Model::reaching(outcomes).check(|| {
+        let pool = sized(1, 1, Bounded(1)).on_saturation(Saturation::DiscardOldest);
+        let (pool, oldest) = (pool.build().unwrap(), Job::new());
+        let gate = occupy(&pool);
+        pool.execute(oldest.task()).unwrap();
+        let submitter = race(|| {
+            let submitter = spawn_on(&pool, offer);
+            gate.open();
+            pool.shutdown();
+            submitter
+        });
+        let (newest, verdict) = submitter.join();
+        reach(match (oldest.fate(), newest.fate(), verdict) {
+            (Dropped, Ran, "accepted") => "displaced",
+            (Ran, Ran, "accepted") => "queued",
+            (Ran, Dropped, "shut down") => "shut down",
+            other => panic!("{other:?}"),
+        });
+        assert!(pool.is_terminated());
+    });
+}
+
+#[test]
+fn termination_comes_after_every_hook() {
+    Model::reaching(SLEPT_OR_NOT).noisy().check(|| {
+        let (stopped, terminated) = (Calls::new(), Calls::new());
+        let pool = sized(1, 1, Unbounded).on_thread_stop(stopped.hook());
+        let pool = idle(pool.on_terminated(terminated.hook()));
+        race(|| {
+            pool.shutdown();
+            assert!(noting_sleep(|| pool.await_termination(FOREVER)));
+            assert_eq!((stopped.count(), terminated.count()), (1, 1));
+        });
+    });
+}
+
+#[test]
+fn a_second_shutdown_does_not_end_the_pool_under_the_first() {
+    Model::reaching(SLEPT_OR_NOT).noisy().check(|| {
+        let shut_down = Calls::new();
+        let pool = idle(sized(0, 1, Unbounded).on_shutdown(shut_down.hook()));
+        race(|| {
+            spawn_on(&pool, Handle::shutdown);
+            pool.shutdown_now();
+            assert!(noting_sleep(|| pool.await_termination(FOREVER)));
+            assert_eq!(shut_down.count(), 1);
+        });
+    });
+}
+
+#[test]
+fn drop_joins_a_worker_that_is_retiring() {
+    Model::reaching(SLEPT_OR_NOT).check(|| {
+        let pool = idle(sized(1, 1, Unbounded).allow_core_timeout(true));
+        race(|| {
+            advance(TIMEOUT);
+            noting_sleep(|| drop(pool));
+            assert_eq!(world::live_threads(), 0, "a thread outlived its pool");
+        });
+    });
+}
+
+/// A task may be queued for the worker that is then refused.
+#[test]
+fn two_submitters_against_one_refused_thread() {
+    two_submitters_against_refusals(1);
+}
+
+/// With no thread to be had, the caller that met the refusal runs that task.
+#[test]
+fn two_submitters_against_a_lasting_refusal() {
+    two_submitters_against_refusals(usize::MAX);
+}
+
+fn two_submitters_against_refusals(refusals: usize) {
+    Model::reaching(&["accepted", "spawn failed"]).check(move || {
+        let pool = sized(1, 1, Unbounded).build().unwrap();
+        world::refuse_spawns(refusals);
+        let (other, own) = race(|| (spawn_on(&pool, offer), offer(&pool)));
+        [other.join(), own].into_iter().for_each(assert_kept);
+        assert!(pool.wait_idle(FOREVER));
+    });
+}
+
+#[test]
+fn a_spawner_that_reports_failure_against_its_worker() {
+    Model::reaching(&["accepted", "spawn failed"]).check(|| {
+        let pool = sized(1, 1, Unbounded).spawner(|worker| {
+            spawn(|| worker.run());
+            Err(io::ErrorKind::Other.into())
+        });
+        let pool = pool.build().unwrap();
+        let offered = race(|| offer(&pool));
+        assert_eq!(pool.stats().threads, usize::from(offered.1 == "accepted"));
+        assert_kept(offered);
+    });
+}

@@ -1,0 +1,187 @@
+//! Submitters that wait for room, and the room that cancelled tasks leave.
+
+use super::prelude::*;
+use crate::handle::Handle;
+use crate::pool::ThreadPool;
+use crate::task_handle::TaskHandle;
+
+fn blocking(max: usize, capacity: usize) -> crate::builder::Builder {
+    sized(1, max, Bounded(capacity)).on_saturation(Saturation::Block)
+}
+
+/// One worker, which is held at a gate, with a full queue of one. Once the gate opens it makes
+/// exactly one place free, since the queued task waits at the second gate.
+fn one_place_to_come() -> (ThreadPool, Gate, Gate) {
+    let pool = blocking(1, 1).build().unwrap();
+    let (first, second) = (occupy(&pool), Gate::new());
+    pool.execute(second.waiter()).unwrap();
+    (pool, first, second)
+}
+
+/// Fills a queue of three, where one cancelled task is too few to be purged at once.
+fn fill_three(pool: &Handle) -> [TaskHandle<()>; 3] {
+    [(); 3].map(|()| pool.submit(|| ()).unwrap())
+}
+
+/// A submitter that is asleep, for want of room.
+fn blocked_submitter(pool: &Handle) -> Actor<&'static str> {
+    let submitter = spawn_on(pool, |pool| verdict(&pool.execute(|| ())));
+    rest();
+    assert!(submitter.is_blocked());
+    submitter
+}
+
+#[test]
+fn a_submitter_blocks_as_room_comes() {
+    Model::reaching(SLEPT_OR_NOT).noisy().check(|| {
+        let (pool, first, second) = one_place_to_come();
+        race(|| {
+            first.open();
+            noting_sleep(|| pool.execute(|| ())).unwrap();
+        });
+        second.open();
+    });
+}
+
+#[test]
+fn an_async_submitter_waits_as_room_comes() {
+    Model::reaching(SLEPT_OR_NOT).check(|| {
+        let (pool, first, second) = one_place_to_come();
+        race(|| {
+            first.open();
+            noting_sleep(|| block_on(pool.execute_async(|| ()))).unwrap();
+        });
+        second.open();
+    });
+}
+
+#[test]
+fn a_dropped_future_passes_its_wake_up_on() {
+    Model::reaching(&["was woken", "was not woken"]).check(|| {
+        let ((pool, first, second), job) = (one_place_to_come(), Job::new());
+        let mut future = Box::pin(pool.execute_async(job.task()));
+        let woken = std::sync::Arc::new(std::sync::OnceLock::new());
+        let note = std::sync::Arc::clone(&woken);
+        let waker = waker(move || note.set(()).unwrap());
+        let mut context = std::task::Context::from_waker(&waker);
+        assert!(future.as_mut().poll(&mut context).is_pending());
+        let next = blocked_submitter(&pool);
+        race(|| {
+            first.open();
+            drop(future);
+        });
+        reach(woken.get().map_or("was not woken", |()| "was woken"));
+        assert_eq!((next.join(), job.fate()), ("accepted", Dropped));
+        second.open();
+    });
+}
+
+#[test]
+fn a_submitters_timeout_wastes_no_place() {
+    Model::reaching(&["accepted", "saturated"]).check(|| {
+        let (pool, first, second) = one_place_to_come();
+        let timed = spawn_on(&pool, |pool| verdict(&pool.execute_timeout(|| (), TIMEOUT)));
+        rest();
+        let next = blocked_submitter(&pool);
+        race(|| {
+            first.open();
+            advance(TIMEOUT);
+        });
+        let timed = timed.join();
+        reach(timed);
+        assert_eq!(next.is_blocked(), timed == "accepted");
+        second.open();
+        assert_eq!(next.join(), "accepted");
+    });
+}
+
+/// The hook runs before the queue is closed, and here it waits for the submitter.
+#[test]
+fn shutdown_releases_a_submitter() {
+    Model::reaching(SLEPT_OR_NOT).check(|| {
+        let released = Gate::new();
+        let pool = blocking(1, 1).on_shutdown(released.waiter());
+        let pool = pool.build().unwrap();
+        let gate = occupy(&pool);
+        pool.execute(|| ()).unwrap();
+        race(|| {
+            spawn_on(&pool, Handle::shutdown);
+            assert_eq!(verdict(&noting_sleep(|| pool.execute(|| ()))), "shut down");
+            released.open();
+        });
+        gate.open();
+    });
+}
+
+#[test]
+fn a_larger_max_releases_a_submitter() {
+    Model::reaching(SLEPT_OR_NOT).check(|| {
+        let (pool, first, second) = one_place_to_come();
+        race(|| {
+            spawn_on(&pool, |pool| pool.set_max_threads(2).unwrap());
+            noting_sleep(|| pool.execute(second.waiter())).unwrap();
+        });
+        first.open();
+        second.open();
+    });
+}
+
+/// The submitter waits for a worker that never comes to be.
+#[test]
+fn a_count_that_is_given_back_releases_a_submitter() {
+    Model::reaching(&["slept", "did not sleep", "saturated", "spawn failed"]).check(|| {
+        let pool = sized(1, 1, Handoff).on_saturation(Saturation::Block);
+        let pool = pool.build().unwrap();
+        world::refuse_spawns(usize::MAX);
+        race(|| {
+            spawn_on(&pool, |pool| reach(verdict(&pool.try_execute(|| ()))));
+            reach(verdict(&noting_sleep(|| pool.execute(|| ()))));
+        });
+    });
+}
+
+#[test]
+fn a_cancel_releases_a_submitter() {
+    Model::reaching(SLEPT_OR_NOT).check(|| {
+        let pool = blocking(1, 3).build().unwrap();
+        let (gate, [_, middle, _]) = (occupy(&pool), fill_three(&pool));
+        race(|| {
+            spawn(move || assert!(middle.cancel()));
+            noting_sleep(|| pool.execute(|| ())).unwrap();
+        });
+        assert_eq!(pool.stats().queued, 3);
+        gate.open();
+    });
+}
+
+#[test]
+fn a_cancelled_tasks_place_is_free_whoever_purges_it() {
+    Model::reaching(&["2 queued", "3 queued"]).check(|| {
+        let pool = sized(1, 1, Bounded(3)).build().unwrap();
+        let (gate, [_, middle, _]) = (occupy(&pool), fill_three(&pool));
+        assert!(middle.cancel());
+        race(|| {
+            spawn_on(&pool, |pool| {
+                reach(&format!("{} queued", pool.stats().queued))
+            });
+            assert_eq!(verdict(&pool.execute(|| ())), "accepted");
+        });
+        gate.open();
+    });
+}
+
+#[test]
+fn a_purge_keeps_the_order_against_a_worker() {
+    Model::reaching(&["cancelled", "ran"]).check(|| {
+        let pool = sized(1, 1, Unbounded).build().unwrap();
+        let gate = occupy(&pool);
+        let [first, middle, last] = [(); 3].map(|()| pool.submit(world::steps_taken).unwrap());
+        race(|| {
+            gate.open();
+            reach(["ran", "cancelled"][usize::from(middle.cancel())]);
+            pool.shared.purge();
+        });
+        assert!(first.join().unwrap() < last.join().unwrap());
+        assert!(pool.wait_idle(FOREVER));
+    });
+}

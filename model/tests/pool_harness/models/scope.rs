@@ -1,0 +1,57 @@
+//! Calls that wait for several tasks. A scope's safety rests on this: when it ends, no thread is
+//! left in a closure or a destructor that borrows.
+
+use super::prelude::*;
+use crate::checker::Data;
+use crate::handle::Handle;
+
+#[test]
+fn a_scope_waits_for_the_tasks_of_its_tasks() {
+    Model::reaching(SLEPT_OR_NOT).check(|| {
+        let (pool, borrowed) = (idle(sized(1, 1, Unbounded)), Data::new(0));
+        race(|| {
+            noting_sleep(|| {
+                pool.scope(|scope| scope.execute(|| scope.execute(|| borrowed.set(1)).unwrap()))
+            })
+            .unwrap();
+            assert_eq!(borrowed.get(), 1);
+        });
+    });
+}
+
+#[test]
+fn a_scope_waits_for_an_unwanted_result_to_be_dropped() {
+    Model::reaching(SLEPT_OR_NOT).check(|| {
+        let (pool, result) = (idle(sized(1, 1, Unbounded)), Job::new());
+        race(|| {
+            noting_sleep(|| pool.scope(|scope| drop(scope.submit(|| result.task()))));
+            assert_eq!(result.fate(), Dropped);
+        });
+    });
+}
+
+#[test]
+fn a_scope_against_shutdown_now() {
+    Model::reaching(&["ran", "cancelled", "rejected"]).check(|| {
+        let (pool, job) = (idle(sized(1, 1, Unbounded)), Job::new());
+        race(|| {
+            spawn_on(&pool, |pool| assert!(Handle::shutdown_now(pool).is_empty()));
+            let accepted = pool.scope(|scope| scope.execute(job.task())).is_ok();
+            reach(match (accepted, job.fate()) {
+                (true, Ran) => "ran",
+                (true, Dropped) => "cancelled",
+                (false, Dropped) => "rejected",
+                other => panic!("the scope ended early: {other:?}"),
+            });
+        });
+    });
+}
+
+#[test]
+fn invoke_any_hears_of_each_result() {
+    Model::reaching(SLEPT_OR_NOT).check(|| {
+        let pool = idle(sized(1, 1, Unbounded));
+        let tasks = [Err("failed"), Ok(42)].map(|result| move || result);
+        race(|| assert_eq!(noting_sleep(|| pool.invoke_any(tasks)).unwrap(), 42));
+    });
+}

@@ -1,0 +1,155 @@
+//! What the harness needs from a checker, on loom.
+
+use std::cell::{Cell, OnceCell};
+use std::sync::atomic::{self, Ordering, Ordering::*};
+use std::sync::{self, OnceLock};
+
+use loom::sync::Condvar;
+use loom::sync::atomic::AtomicU64;
+pub use loom::sync::{Mutex, MutexGuard};
+pub use loom::thread::yield_now;
+pub use loom::thread_local;
+
+use crate::harness::model::{Model, is_deep};
+use crate::harness::world::{self, MAX_STEPS};
+
+/// Whether the search leaves out no schedule within the bound.
+pub const IS_EXHAUSTIVE: bool = true;
+/// Whether a load may return an old value.
+pub const HAS_WEAK_MEMORY: bool = true;
+
+/// Calls `execution` once for each schedule, and tells it whether to be noisy.
+pub fn search(model: Model, execution: impl Fn(bool) + Copy + Send + Sync + 'static) -> String {
+    let bound = model.preemptions[usize::from(is_deep())];
+    let mut loom = loom::model::Builder::new();
+    loom.preemption_bound = Some(bound);
+    loom.expect_explicit_explore = true;
+    loom.max_branches = 4 * MAX_STEPS;
+    // The environment can set these, and loom passes silently when it reaches one.
+    loom.max_duration = None;
+    loom.max_permutations = None;
+    loom.checkpoint_file = None;
+    for noisy in [false, true] {
+        if model.noisy || !noisy {
+            loom.check(move || execution(noisy));
+        }
+    }
+    format!("at most {bound} preemptions")
+}
+
+std::thread_local! {
+    static EXPLORING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Starts or stops trying other schedules, and returns the former setting.
+pub fn set_exploring(exploring: bool) -> bool {
+    let former = EXPLORING.replace(exploring);
+    match (former, exploring) {
+        (false, true) => loom::explore(),
+        (true, false) => loom::stop_exploring(),
+        (false, false) | (true, true) => {}
+    }
+    former
+}
+
+fn without_branching<R>(access: impl FnOnce() -> R) -> R {
+    let exploring = set_exploring(false);
+    let result = access();
+    set_exploring(exploring);
+    result
+}
+
+/// Whether to take a thread's `nth` chance of some noise. loom has no choice but of schedules.
+pub fn takes_chance(nth: u32) -> bool {
+    nth.is_multiple_of(2)
+}
+
+pub fn spawn(body: impl FnOnce() + Send + 'static) {
+    loom::thread::spawn(body);
+}
+
+/// Blocks one thread until another rings. loom's `unpark` corrupts a thread that is blocked on
+/// anything else, so the caller rings only for a thread that is in `wait`.
+#[derive(Default)]
+pub struct Bell(OnceCell<loom::thread::Thread>);
+
+impl Bell {
+    pub fn wait(&self) {
+        self.0.get_or_init(loom::thread::current);
+        loom::thread::park();
+    }
+
+    pub fn ring(&self) {
+        self.0.get().expect("a thread waits").unpark();
+    }
+}
+
+/// Unsynchronised data. An access that is not ordered with the last write fails the model.
+pub struct Data<T>(sync::Mutex<loom::cell::Cell<T>>);
+
+// loom cannot see std's lock, so that orders nothing. It only makes the cell `Sync`.
+impl<T: Copy> Data<T> {
+    pub fn new(value: T) -> Self {
+        Self(sync::Mutex::new(loom::cell::Cell::new(value)))
+    }
+
+    pub fn get(&self) -> T {
+        self.0.lock().unwrap().get()
+    }
+
+    pub fn set(&self, value: T) {
+        self.0.lock().unwrap().set(value);
+    }
+}
+
+/// An atomic word, with two of loom's gaps closed.
+///
+/// loom tries a write before only the *last* access, which after a load-then-CAS is the writer's
+/// own. So each reader leaves a mark of its own, and a write conflicts with them all. A mark is a
+/// condition variable without waiters: notifying it is an access that synchronises nothing.
+///
+/// loom also lets a `SeqCst` load return the initial value for ever, though not an outdated
+/// `SeqCst` store. So the initial value is stored again.
+pub struct Word {
+    value: AtomicU64,
+    marks: [OnceLock<Condvar>; loom::MAX_THREADS],
+    /// One bit for each thread that has read since the last write.
+    readers: atomic::AtomicU8,
+}
+
+impl Word {
+    pub fn new(initial: u64) -> Self {
+        let value = AtomicU64::new(initial);
+        without_branching(|| value.store(initial, SeqCst));
+        Self {
+            value,
+            marks: Default::default(),
+            readers: 0.into(),
+        }
+    }
+
+    pub fn load(&self, order: Ordering) -> u64 {
+        let reader = world::this_thread();
+        self.touch_mark(reader);
+        let value = match order {
+            // It has one value to return, and a switch at the mark is as good as one here.
+            SeqCst => without_branching(|| self.value.load(order)),
+            _ => self.value.load(order),
+        };
+        self.readers.fetch_or(1 << reader, Relaxed);
+        value
+    }
+
+    /// The word, for one store or read-modify-write.
+    pub fn to_write(&self) -> &AtomicU64 {
+        let others = self.readers.swap(0, Relaxed) & !(1 << world::this_thread());
+        (0..loom::MAX_THREADS)
+            .filter(|reader| others & 1 << reader != 0)
+            .for_each(|reader| self.touch_mark(reader));
+        &self.value
+    }
+
+    fn touch_mark(&self, reader: usize) {
+        self.marks[reader].get_or_init(Condvar::new).notify_one();
+    }
+}
