@@ -45,9 +45,11 @@ properties! {
     OneFate "one-fate"
     "Each task is run, refused, displaced, cancelled or handed back: exactly one, and only as the user chose.",
     TrueAnswer "true-answer"
-    "`execute` refuses only for a reason that holds, and refuses every call that begins after a shutdown.",
+    "A call refuses only for a reason that holds, and `execute` refuses if it begins after a shutdown.",
+    LastResort "last-resort"
+    "A caller runs a queued task only if it found no worker and its spawn was refused.",
     QueueBound "queue-bound"
-    "No push makes more tasks wait than the capacity allows.",
+    "The bound is exact: a push succeeds if and only if the queue is open and has room.",
     QuietAfterTidying "quiet-after-tidying"
     "From TIDYING on, no accepted task is queued or running, and the count is 0.",
     TerminatedOnce "terminated-once"

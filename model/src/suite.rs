@@ -12,7 +12,7 @@ const UNBOUNDED: usize = Scenario::UNBOUNDED;
 /// Which suite.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Depth {
-    /// A few small scenarios that between them take every step. It judges mutants.
+    /// A few small scenarios in which every effect gets every answer. It judges mutants.
     Quick,
     /// What `ctlpool-check` runs by default.
     Standard,
@@ -148,10 +148,13 @@ fn quick() -> Group {
         single().queues(&[HANDOFF]).policies(&[Block, DiscardOldest]).refusals().load((2, 1)),
         single().queues(&[1]).shutdowns(&[Graceful]).refusals().load((2, 1)),
         single().queues(&[HANDOFF, 2]).policies(&[Block]).resizes(&[&[(3, 3)]]).load((1, 3)),
+        single().queues(&[1]).resizes(&[&[(2, 2)]]).refusals().load((1, 2)),
         single().queues(&[HANDOFF]).refusals().prestarts(1).load((1, 1)),
         single().queues(&[2]).shutdowns(&[Graceful]).cancels(1).load((1, 3)),
         pools(&[(1, 2)]).both_growths().queues(&[HANDOFF, 1]).policies(&[Block]).load((1, 3)),
         pools(&[(2, 2)]).queues(&[1]).resizes(&[&[(1, 1)], &[(1, 2)]]).load((1, 2)),
+        pools(&[(0, 1)]).threads_first().queues(&[HANDOFF]).policies(&[DiscardOldest])
+            .shutdowns(&[Graceful]).load((1, 2)),
     ])
 }
 

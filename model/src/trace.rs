@@ -188,15 +188,26 @@ fn thread_name(world: &World<'_>, index: usize) -> String {
 /// that are left matter.
 pub(crate) fn untangle(start: &World<'_>, schedule: &mut Vec<Move>) {
     let goal = violation_of(start, schedule);
-    for at in 1..schedule.len() {
-        let thread = schedule[at - 1].thread;
-        if let Some(ahead) = schedule[at..].iter().position(|step| step.thread == thread) {
-            let mut sooner = schedule.clone();
-            sooner[at..=at + ahead].rotate_right(1);
-            if violation_of(start, &sooner) == goal {
-                *schedule = sooner;
+    // Forwards it pulls a thread's next step sooner; backwards it puts its last step off.
+    for backwards in [false, true] {
+        let is_same = |steps: &[Move]| {
+            let mut steps = steps.to_vec();
+            if backwards {
+                steps.reverse();
+            }
+            violation_of(start, &steps) == goal
+        };
+        for at in 1..schedule.len() {
+            let thread = schedule[at - 1].thread;
+            if let Some(ahead) = schedule[at..].iter().position(|step| step.thread == thread) {
+                let mut joined = schedule.clone();
+                joined[at..=at + ahead].rotate_right(1);
+                if is_same(&joined) {
+                    *schedule = joined;
+                }
             }
         }
+        schedule.reverse();
     }
 }
 

@@ -40,7 +40,7 @@ pub(super) fn action(before: &World<'_>, step: Move, act: Act, after: &World<'_>
     let newest = || format!("start {}", thread_name(after, after.threads().len() - 1));
     let submitted = name(was.submitted);
     match (action, event) {
-        (_, Event::Loaded(_)) => format!("see {}", word(after.ctl())),
+        (_, Event::Loaded(_)) => "load".into(),
         (_, Event::Swapped(Swap::Lost)) if step.choice == Choice::Fail => "weak CAS fails".into(),
         (_, Event::Swapped(Swap::Lost)) => "CAS lost".into(),
         (_, Event::Pushed(Push::Queued)) => match step.choice {

@@ -1,19 +1,34 @@
 //! The invariants. They compare the numbers themselves, and never ask the code that they judge.
 
 use ctlpool_core::{
-    Admit, Cas, Change, Comparison, Ctl, Effect, Event, Executed, Growth, Patience, Policy, Push,
-    RunState, Start, Until, Wait,
+    Admit, Cas, Change, Comparison, Ctl, Effect, Event, Executed, Growth, Occupancy, Patience,
+    Policy, Push, RunState, Sizes, Start, Until, Wait,
 };
 
 use super::{Move, Need, Role, Thread, World};
 use crate::Property::{
-    CasFacts, CoreKept, CountHeld, EventsListed, InOrder, NoBlockedCaller, NoStall, NoStrandedTask,
-    OneFate, QueueBound, QuietAfterTidying, StateAdvances, SurplusLeaves, TakersCounted,
-    TerminatedOnce, Terminates, TrueAnswer, WithinMax,
+    CasFacts, CoreKept, CountHeld, EventsListed, InOrder, LastResort, NoBlockedCaller, NoStall,
+    NoStrandedTask, OneFate, QueueBound, QuietAfterTidying, StateAdvances, SurplusLeaves,
+    TakersCounted, TerminatedOnce, Terminates, TrueAnswer, WithinMax,
 };
-use crate::{Action, Outcome, Violation, jdk};
+use crate::{Action, Budget, Outcome, Violation, jdk};
 
 type Checked = Result<(), Violation>;
+
+/// What each comparison is documented to mean, and so what the prover takes it to mean.
+fn is_true(comparison: Comparison, count: u32, sizes: Sizes) -> bool {
+    match comparison {
+        Comparison::Zero => count == 0,
+        Comparison::BelowCore => count < sizes.core(),
+        Comparison::BelowTarget => match sizes.growth() {
+            Growth::QueueFirst => count < sizes.core() || count == 0,
+            Growth::ThreadsFirst => count < sizes.max(),
+        },
+        Comparison::BelowMax => count < sizes.max(),
+        Comparison::Expendable => count > sizes.core() || sizes.core_timeout(),
+        Comparison::AboveMax => count > sizes.max(),
+    }
+}
 
 impl World<'_> {
     /// May this thread do this now?
@@ -55,7 +70,12 @@ impl World<'_> {
             }
             Effect::Spawn(Start::WithTask) => counted().and(has_task()),
             Effect::Spawn(Start::Idle) => counted().and(announced()),
-            Effect::RunTask => counted().and(self.check_start(thread)),
+            Effect::RunTask => counted()
+                .and(self.check_start(thread))
+                .and(LastResort.require(
+                    thread.role == Role::Worker || (thread.refused && thread.found_no_worker),
+                    "a caller runs a task that a worker could have run",
+                )),
             Effect::OnTerminated => TerminatedOnce.require(
                 state == RunState::Tidying && !self.shared.hook_ran,
                 "the hook runs twice, or outside TIDYING",
@@ -87,7 +107,7 @@ impl World<'_> {
             "the loaded run state is not what the CAS claims",
         )?;
         CasFacts.require(
-            Comparison::holds(cas.count, count, sizes),
+            is_true(cas.count, count, sizes),
             "the loaded count is not what the CAS claims",
         )
     }
@@ -109,16 +129,45 @@ impl World<'_> {
 
     /// Was this a possible answer?
     pub(super) fn check_event(&self, action: Action, event: Event) -> Checked {
-        let queue = self.occupancy();
-        QueueBound.require(
-            event != Event::Pushed(Push::Queued)
-                || queue.len.saturating_sub(queue.takers) <= self.scenario.capacity,
-            "a push overfills the queue",
-        )?;
+        if let Event::Pushed(answer) = event {
+            self.check_push(action, answer)?;
+        }
         EventsListed.require(
             action == Action::Core(Effect::Load) || action.events().contains(&event),
             "an effect has an answer that it does not list",
         )
+    }
+
+    fn check_push(&self, action: Action, answer: Push) -> Checked {
+        let Occupancy {
+            len,
+            takers,
+            closed,
+            ..
+        } = self.occupancy();
+        let full = self.room().unwrap_or(0) == 0;
+        let exact = match (answer, action) {
+            (Push::Closed, _) => closed,
+            _ if closed => false,
+            (Push::Queued, Action::Core(Effect::Push(Admit::IfIdle))) => len <= takers,
+            (Push::Queued, _) => self.room().is_some(),
+            (Push::Full, Action::Core(Effect::Push(Admit::IfIdle))) => len >= takers,
+            (Push::Full, Action::Core(Effect::Push(Admit::Displacing))) => full && len <= takers,
+            (Push::Full, _) => full,
+            (Push::Displaced, _) => {
+                full && len > takers && action == Action::Core(Effect::Push(Admit::Displacing))
+            }
+        };
+        QueueBound.require(exact, "the answer to a push is not true of the queue")
+    }
+
+    /// How many more tasks fit. `None` if too many wait, as they may when a taker has withdrawn.
+    fn room(&self) -> Option<usize> {
+        let queue = self.occupancy();
+        self.scenario
+            .capacity
+            .saturating_add(queue.takers)
+            .checked_sub(queue.len)
     }
 
     /// May this thread's call end so, after `last`?
@@ -130,13 +179,21 @@ impl World<'_> {
             thread.current.is_none(),
             "a call ends with a task that it took",
         )?;
-        let Outcome::Executed(executed) = outcome else {
-            return Ok(());
+        let (count, sizes) = (self.ctl().worker_count(), self.sizes());
+        let may_be_refused = self.scenario.spawn_failures != Budget::NONE;
+        let executed = match outcome {
+            Outcome::Executed(executed) => executed,
+            Outcome::Prestarted(false) => {
+                return TrueAnswer.require(
+                    count >= sizes.core() || self.is_shut_down() || may_be_refused,
+                    "a prestart does nothing below core",
+                );
+            }
+            Outcome::Prestarted(true) | Outcome::Returned => return Ok(()),
         };
         let (accepted, kept) = (executed == Executed::Accepted, thread.submitted.is_some());
         OneFate.require(!(accepted && kept), "an accepted task was never placed")?;
         OneFate.require(accepted || kept, "a refused task is in the pool")?;
-        let count = self.ctl().worker_count();
         let true_answer = match executed {
             Executed::Accepted => !thread.late,
             Executed::ShutDown => self.is_shut_down(),
@@ -147,7 +204,11 @@ impl World<'_> {
             Executed::Saturated if self.scenario.policy == Policy::Block => {
                 last == Event::Waited(Wait::GaveUp)
             }
-            Executed::Saturated => last == Event::Pushed(Push::Full) || count >= self.sizes().max(),
+            // The look at the count was an earlier step, or else the call's spawn was refused.
+            Executed::Saturated if last == Event::Pushed(Push::Full) => {
+                self.scenario.policy == Policy::DiscardOldest || may_be_refused
+            }
+            Executed::Saturated => count >= sizes.max(),
         };
         TrueAnswer.require(true_answer, "the answer of execute is not true of the pool")
     }
@@ -194,26 +255,22 @@ impl World<'_> {
     fn check_while_tasks_block(&self) -> Checked {
         let (count, sizes, queue) = (self.ctl().worker_count(), self.sizes(), self.occupancy());
         if queue.len > 0 {
-            let target = match sizes.growth() {
-                Growth::QueueFirst => sizes.core(),
-                Growth::ThreadsFirst => sizes.max(),
-            };
+            let short = is_true(Comparison::BelowTarget, count, sizes);
             NoStall.require(
                 self.waits().count() == 0,
                 "a task waits beside an idle worker",
             )?;
             NoStall.require(
-                count >= target || self.is_shut_down() || self.shared.stall_excused,
+                !short || self.is_shut_down() || self.shared.stall_excused,
                 "a task waits behind busy workers, and the pool is below its target",
             )?;
         }
-        let full = queue.len.saturating_sub(queue.takers) >= self.scenario.capacity
-            && queue.len >= queue.takers;
+
         for (_, action) in self.calling() {
             if let Action::Core(Effect::WaitForRoom(until)) = action {
                 let cannot_grow = until == Until::NoWorkers || count >= sizes.max();
                 NoBlockedCaller.require(
-                    full && cannot_grow && !self.is_shut_down(),
+                    self.room().unwrap_or(0) == 0 && cannot_grow && !self.is_shut_down(),
                     "a submitter waits for no reason",
                 )?;
             }

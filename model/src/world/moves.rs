@@ -150,7 +150,8 @@ impl World<'_> {
     }
 
     fn would_take(&self, patience: Patience) -> bool {
-        self.queue().clone().try_take(patience, false).is_some()
+        // The first test only saves copying the tasks.
+        self.occupancy().len > 0 || self.queue().clone().try_take(patience, false).is_some()
     }
 
     fn ends_wait(&self, until: Until, version: u8) -> bool {

@@ -20,7 +20,7 @@ impl World<'_> {
             Effect::Cas(cas) => return Event::Swapped(self.swap(index, cas)),
             Effect::ReleaseCount => {
                 shared.ctl = shared.ctl.with_worker_removed().unwrap_or(shared.ctl);
-                (thread.holds_count, thread.refused) = (false, false);
+                thread.give_up_count();
             }
             Effect::Advance(state) => shared.ctl = shared.ctl.advanced_to(state),
             Effect::Push(admit) => {
@@ -83,8 +83,11 @@ impl World<'_> {
         };
         self.shared.ctl = new;
         match cas.change {
-            Change::AddWorker => thread.holds_count = true,
-            Change::RemoveWorker => thread.holds_count = false,
+            Change::AddWorker => {
+                thread.holds_count = true;
+                thread.found_no_worker = thread.role != Role::Worker && new.worker_count() == 1;
+            }
+            Change::RemoveWorker => thread.give_up_count(),
             Change::Tidy => {}
         }
         Swap::Won
@@ -102,7 +105,8 @@ impl World<'_> {
         let mut worker = Thread::new(self.scenario, Role::Worker, start);
         let starter = &mut self.threads[index];
         worker.stage = Stage::Calling;
-        worker.holds_count = std::mem::take(&mut starter.holds_count);
+        worker.holds_count = starter.holds_count;
+        starter.give_up_count();
         match start {
             Start::WithTask => worker.current = starter.submitted.take(),
             Start::Idle => worker.announced = std::mem::take(&mut starter.announced),

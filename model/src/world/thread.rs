@@ -92,6 +92,8 @@ pub struct Thread {
     pub(crate) sizes: u8,
     /// Its count is that of a worker that did not start.
     pub(super) refused: bool,
+    /// It is a caller, and took its count when there was no other.
+    pub(super) found_no_worker: bool,
     /// Its call began after a shutdown.
     pub(super) late: bool,
     pub(super) java: JavaThread,
@@ -137,9 +139,14 @@ impl Thread {
             announced: false,
             sizes: 0,
             refused: false,
+            found_no_worker: false,
             late: false,
             java: JavaThread::default(),
         }
+    }
+
+    pub(super) fn give_up_count(&mut self) {
+        (self.holds_count, self.refused, self.found_no_worker) = (false, false, false);
     }
 
     pub(super) fn end_call(&mut self, scenario: &Scenario) {

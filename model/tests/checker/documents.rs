@@ -1,0 +1,74 @@
+//! The manual's generated parts are current. `UPDATE_DOCS=1 cargo test` rewrites them.
+
+use std::{env, fs};
+
+use ctlpool_model::Property;
+
+use crate::command::check;
+
+const BEGIN: &str = "<!-- generated: ";
+const END: &str = "<!-- end -->";
+
+fn generate(what: &str) -> String {
+    let Some(args) = what.strip_prefix("ctlpool-check ") else {
+        assert_eq!(what, "properties");
+        let row = |property: &Property| format!("| `{property}` | {} |\n", property.statement());
+        let rows: String = Property::ALL.iter().map(row).collect();
+        return format!("| Property | What it says |\n|---|---|\n{rows}");
+    };
+    // A summary line has the time, which varies.
+    let out = check(args).out;
+    let lines = out.lines().filter(|line| !line.starts_with("violated ("));
+    lines.map(|line| format!("{line}\n")).collect()
+}
+
+fn assert_current(page: &str) {
+    let path = format!("{}/../docs/{page}", env!("CARGO_MANIFEST_DIR"));
+    let text = fs::read_to_string(&path).unwrap();
+    let mut parts = text.split(BEGIN);
+    let mut current = parts.next().unwrap().to_owned();
+    assert!(current.len() < text.len(), "{page} has no generated part");
+    for part in parts {
+        let (what, rest) = part.split_once(" -->").unwrap();
+        let (_, after) = rest.split_once(END).unwrap();
+        current += &format!(
+            "{BEGIN}{what} -->\n\n{}\n\n{END}{after}",
+            generate(what).trim()
+        );
+    }
+    if env::var_os("UPDATE_DOCS").is_some() {
+        fs::write(&path, &current).unwrap();
+    } else {
+        assert!(
+            text == current,
+            "docs/{page} is stale; run this test with UPDATE_DOCS=1"
+        );
+    }
+}
+
+#[test]
+fn the_protocol_page_is_current() {
+    assert_current("protocol.md");
+}
+
+#[test]
+fn the_checker_page_is_current() {
+    assert_current("checker.md");
+}
+
+#[test]
+fn the_checker_page_has_every_flag() {
+    let page =
+        fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/checker.md")).unwrap();
+    let help = check("--help").out;
+    for flag in help
+        .split_whitespace()
+        .filter(|word| word.starts_with("--"))
+    {
+        let flag = flag.trim_end_matches([',', ']']);
+        assert!(
+            ["--help", "--version"].contains(&flag) || page.contains(flag),
+            "{flag}"
+        );
+    }
+}

@@ -1,0 +1,35 @@
+//! Tests of the explorer, the fuzzer's driver and `ctlpool-check`.
+
+#[cfg(feature = "cli")]
+mod command;
+#[cfg(feature = "cli")]
+mod documents;
+mod fuzzing;
+mod java;
+mod planted;
+mod search;
+
+use ctlpool_core::Sizes;
+use ctlpool_model::{Scenario, Search, Steps, Trace, Verdict};
+
+fn sizes(core: u32, max: u32) -> Sizes {
+    Sizes::new(core, max).unwrap()
+}
+
+/// A pool with these sizes, and `submitters` with `tasks` each.
+fn pool(core: u32, max: u32, submitters: u8, tasks: u8) -> Scenario {
+    Scenario {
+        submitters,
+        tasks,
+        ..Scenario::new(sizes(core, max))
+    }
+}
+
+/// The trace of a violation, or `None` if the scenario holds.
+fn search(scenario: &Scenario, steps: &dyn Steps) -> Option<Trace> {
+    match Search::new(scenario).unwrap().steps(steps).run().verdict {
+        Verdict::Holds => None,
+        Verdict::Violated(trace) => Some(*trace),
+        Verdict::Incomplete(limit) => panic!("{scenario}: cut short by {limit:?}"),
+    }
+}

@@ -1,0 +1,137 @@
+//! The search itself: its reductions lose nothing, its traces are shortest, and its limits bind.
+
+use std::collections::{BTreeSet, HashSet, VecDeque};
+
+use ctlpool_core::{Ctl, Policy, Sizes};
+use ctlpool_model::suite::{self, Depth};
+use ctlpool_model::{
+    Budget, Limit, Limits, Place, Protocol, Scenario, Search, Shipped, Shutdowns, Stage, Verdict,
+    World, explore,
+};
+
+use crate::{pool, search, sizes};
+
+/// What can be seen of a world without telling threads or tasks apart.
+type View = (Ctl, Sizes, usize, usize, bool, Vec<Place>);
+
+fn view(world: &World<'_>) -> View {
+    let calling = world
+        .threads()
+        .iter()
+        .filter(|thread| thread.stage == Stage::Calling);
+    let mut places: Vec<Place> = calling.map(|thread| thread.place).collect();
+    places.sort();
+    let queue = world.queue().occupancy();
+    (
+        world.ctl(),
+        world.sizes(),
+        queue.len,
+        queue.takers,
+        queue.closed,
+        places,
+    )
+}
+
+/// A search with no reduction at all. Returns the steps that it saw, its number of states, and the
+/// depth of its first violation.
+fn plain_search(scenario: &Scenario) -> (BTreeSet<(View, View)>, usize, Option<usize>) {
+    let mut frontier = VecDeque::from([(World::new(scenario, &Shipped).unwrap(), 0)]);
+    let (mut known, mut steps, mut moves) = (HashSet::new(), BTreeSet::new(), Vec::new());
+    while let Some((world, depth)) = frontier.pop_front() {
+        world.moves(&mut moves);
+        if world.check_rest(&moves).is_err() {
+            return (steps, known.len(), Some(depth));
+        }
+        for &step in &moves {
+            let mut next = world.clone();
+            assert_eq!(next.apply(step).violation, None);
+            steps.insert((view(&world), view(&next)));
+            if known.insert(format!("{next:?}")) {
+                frontier.push_back((next, depth + 1));
+            }
+        }
+    }
+    (steps, known.len(), None)
+}
+
+#[test]
+fn the_reductions_lose_no_step() {
+    let blocking = Scenario {
+        capacity: Scenario::HANDOFF,
+        policy: Policy::Block,
+        ..pool(1, 2, 2, 1)
+    };
+    for scenario in [
+        Scenario {
+            shutdown: Shutdowns::Graceful,
+            ..pool(1, 1, 2, 1)
+        },
+        Scenario {
+            resizes: vec![sizes(1, 1)],
+            ..blocking
+        },
+        Scenario {
+            spawn_failures: Budget::UpTo(2),
+            cancels: 1,
+            ..pool(1, 1, 2, 1)
+        },
+        Scenario {
+            protocol: Protocol::Jdk,
+            shutdown: Shutdowns::Now,
+            ..pool(1, 1, 1, 3)
+        },
+        pool(0, 1, 1, 3),
+    ] {
+        let (expected, plain_states, _) = plain_search(&scenario);
+        let mut steps = BTreeSet::new();
+        let report = Search::new(&scenario).unwrap().visit(|before, _, after| {
+            steps.insert((view(before), view(after)));
+        });
+        assert_eq!(report.verdict, Verdict::Holds, "{scenario}");
+        assert!(steps == expected, "{scenario}");
+        assert!(report.states < plain_states, "{scenario}");
+    }
+}
+
+#[test]
+fn a_trace_is_as_short_as_any() {
+    for scenario in suite::java_faults(Protocol::Jdk).scenarios {
+        let length = search(&scenario, &Shipped).map(|trace| trace.rows.len());
+        assert_eq!(length, plain_search(&scenario).2, "{scenario}");
+    }
+}
+
+#[test]
+fn a_search_that_is_cut_short_never_holds() {
+    let scenario = pool(1, 2, 2, 1);
+    let verdict = |states, bytes| {
+        explore(&scenario, Limits { states, bytes })
+            .unwrap()
+            .verdict
+    };
+    let states = explore(&scenario, Limits::default()).unwrap().states;
+    assert_eq!(verdict(states, usize::MAX), Verdict::Holds);
+    assert_eq!(
+        verdict(states - 1, usize::MAX),
+        Verdict::Incomplete(Limit::States)
+    );
+    assert_eq!(verdict(states, states), Verdict::Incomplete(Limit::Memory));
+}
+
+#[test]
+fn each_suite_has_distinct_scenarios() {
+    for (depth, at_least) in [
+        (Depth::Quick, 20),
+        (Depth::Standard, 100),
+        (Depth::Deep, 100),
+    ] {
+        let groups = suite::groups(depth);
+        let all: Vec<&Scenario> = groups.iter().flat_map(|group| &group.scenarios).collect();
+        assert!(all.len() >= at_least);
+        assert_eq!(
+            all.iter().collect::<HashSet<_>>().len(),
+            all.len(),
+            "{depth:?}"
+        );
+    }
+}

@@ -1,0 +1,75 @@
+//! The parts of the core that the explorer takes on trust or never calls. `ci/mutants-core` runs
+//! these tests on the mutants that the explorer misses.
+
+use ctlpool_core::*;
+
+#[test]
+fn sizes_keep_what_they_are_given() {
+    let read = |sizes: Sizes| {
+        (
+            sizes.core(),
+            sizes.max(),
+            sizes.core_timeout(),
+            sizes.growth(),
+        )
+    };
+    let sizes = Sizes::new(2, 5).unwrap();
+    assert_eq!(read(sizes), (2, 5, false, Growth::QueueFirst));
+    let changed = sizes
+        .with_core_timeout(true)
+        .with_growth(Growth::ThreadsFirst);
+    assert_eq!(read(changed), (2, 5, true, Growth::ThreadsFirst));
+}
+
+#[test]
+fn sizes_are_refused_with_their_reason() {
+    let why = |core, max| Sizes::new(core, max).unwrap_err().to_string();
+    assert_eq!(why(0, 0), "max must be at least 1");
+    assert_eq!(why(3, 2), "max must be at least core");
+    assert_eq!(why(0, Ctl::CAPACITY + 1), "max must be at most 536870911");
+    assert!(Sizes::new(Ctl::CAPACITY, Ctl::CAPACITY).is_ok());
+}
+
+#[test]
+fn a_word_reads_back_from_its_bits() {
+    let ctl = Ctl::new(RunState::Stop, 7).unwrap();
+    assert_eq!(ctl.bits(), 536_870_919);
+    assert_eq!(Ctl::from_bits(ctl.bits()), Some(ctl));
+    assert_eq!(Ctl::from_bits(Ctl::INITIAL.bits() - 1), None);
+    assert_eq!(format!("{ctl:?}"), "Ctl(Stop, 7)");
+}
+
+#[test]
+fn a_step_gives_its_next_place_or_refuses_the_event() {
+    let close = Shutdown::GRACEFUL.step(Event::Done).unwrap().next();
+    assert_eq!(close.map(Machine::effect), Some(Effect::Close));
+    let refused = Shutdown::GRACEFUL
+        .step(Event::Swapped(Swap::Won))
+        .unwrap_err();
+    assert_eq!(
+        refused.to_string(),
+        "the event does not answer the machine's effect"
+    );
+}
+
+#[test]
+fn a_fifo_shows_removes_and_drains_in_order() {
+    let mut queue = Fifo::new(3);
+    for task in 1..=3 {
+        queue.push(task, Admit::IfRoom);
+    }
+    assert!(queue.iter().eq(&[1, 2, 3]));
+    queue.retain(|&task| task != 2);
+    assert_eq!(queue.drain(), [1, 3]);
+}
+
+#[test]
+fn a_timed_take_waits_until_its_time_has_run_out() {
+    let mut queue = Fifo::<()>::new(1);
+    queue.announce();
+    assert_eq!(queue.try_take(Patience::KeepAlive, false), None);
+    assert_eq!(
+        queue.try_take(Patience::KeepAlive, true),
+        Some((Take::TimedOut, None))
+    );
+}
