@@ -1,0 +1,54 @@
+//! How often a task allocates.
+
+// With those features each task takes one more.
+#![cfg(not(feature = "observed"))]
+
+use std::hint::black_box;
+use std::time::Duration;
+
+use ctlpool::{Handle, ThreadPool};
+use ctlpool_tests::*;
+use stats_alloc::Region;
+
+use crate::{ALLOCATOR, exclusive};
+
+/// Allocations for each hundred calls of `submit`, rounded down, on a pool that has warmed up.
+fn per_hundred(submit: fn(&Handle)) -> usize {
+    let pool = ThreadPool::fixed(2).unwrap();
+    let fifty_thousand = || {
+        for _ in rounds(50) {
+            (0..1000).for_each(|_| submit(&pool));
+            assert!(pool.wait_idle(Duration::MAX));
+        }
+    };
+    fifty_thousand();
+    let region = Region::new(ALLOCATOR);
+    fifty_thousand();
+    (region.change().allocations + region.change().reallocations) / 500
+}
+
+fn capturing<const WORDS: usize>() -> impl FnOnce() + Send {
+    let words = black_box([1_usize; WORDS]);
+    move || _ = black_box(words)
+}
+
+#[apply(exclusive!)]
+fn execute_allocates_only_for_more_than_three_words() {
+    assert_eq!(
+        per_hundred(|pool| pool.execute(capturing::<3>()).unwrap()),
+        0
+    );
+    assert_eq!(
+        per_hundred(|pool| pool.execute(capturing::<4>()).unwrap()),
+        100
+    );
+}
+
+#[apply(exclusive!)]
+fn submit_allocates_once_whatever_it_captures() {
+    assert_eq!(per_hundred(|pool| drop(pool.submit(capturing::<0>()))), 100);
+    assert_eq!(
+        per_hundred(|pool| drop(pool.submit(capturing::<40>()))),
+        100
+    );
+}
