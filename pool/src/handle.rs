@@ -140,8 +140,18 @@ impl Handle {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn execute_task(&self, task: Task) -> Result<(), Rejected> {
+        // A cancelled task must not wait for room, or take that of a live one.
+        if !task.is_live() && !self.is_shutdown() {
+            return Ok(());
+        }
+        let cell = task.cell().cloned();
         task.set_home(Arc::downgrade(&self.shared));
-        self.shared.offer(task, WhenFull::Policy)
+        self.shared.offer(task, WhenFull::Policy)?;
+        // Its handle is out already, so it may have been spent before the queue could note that.
+        if cell.is_some_and(|cell| !cell.is_pending()) {
+            self.shared.note_spent();
+        }
+        Ok(())
     }
 
     #[inline]

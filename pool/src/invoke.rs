@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::error::Error;
 use std::fmt;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{self, Context, Poll, Waker};
 use std::time::Duration;
@@ -130,12 +130,13 @@ impl Handle {
         let mut race = Race::new(Batch::new(self, timeout));
         let mut rejected = None;
         for task in tasks {
-            if let Err(error) = race.enter(task) {
-                rejected = Some(error);
-                break;
-            }
-            if let Some(winner) = race.winner() {
-                return Ok(winner);
+            match race.enter(task) {
+                Ok(Some(winner)) => return Ok(winner),
+                Ok(None) => {}
+                Err(error) => {
+                    rejected = Some(error);
+                    break;
+                }
             }
             if race.batch.deadline.has_passed() {
                 return Err(InvokeAnyError::TimedOut);
@@ -223,7 +224,7 @@ struct Race<'a, T, E> {
 
 #[derive(Default)]
 struct FinishLine {
-    /// The indices of the handles that should be polled.
+    /// The indices of the handles that should be polled. One past the last means room.
     woken: VecDeque<usize>,
     caller: WaitList,
 }
@@ -254,14 +255,31 @@ impl<'a, T: Send + 'static, E: Send + 'static> Race<'a, T, E> {
         }
     }
 
+    /// Submits `task` if there is time, and returns the winner if there is one. It waits for room
+    /// as a future, because a success must end that wait too, and need not make room.
     fn enter(
         &mut self,
         task: impl FnOnce() -> Result<T, E> + Send + 'static,
-    ) -> Result<(), Rejected> {
-        let index = self.batch.handles.len();
-        self.batch.submit(task)?;
-        self.finish_line.lock().woken.push_back(index);
-        Ok(())
+    ) -> Result<Option<T>, Rejected> {
+        let waker = self.waker(self.batch.handles.len());
+        let mut offer = pin!(self.batch.pool.submit_async(task));
+        while !self.batch.deadline.has_passed() {
+            if let Poll::Ready(handle) = offer.as_mut().poll(&mut Context::from_waker(&waker)) {
+                self.batch.handles.push(Some(handle?));
+                waker.wake();
+                break;
+            }
+            self.park();
+            if let Some(winner) = self.winner() {
+                return Ok(Some(winner));
+            }
+        }
+        Ok(self.winner())
+    }
+
+    fn waker(&self, index: usize) -> Waker {
+        let finish_line = Arc::clone(&self.finish_line);
+        Waker::from(Arc::new(Runner { index, finish_line }))
     }
 
     fn is_open(&self) -> bool {
@@ -272,11 +290,10 @@ impl<'a, T: Send + 'static, E: Send + 'static> Race<'a, T, E> {
     fn winner(&mut self) -> Option<T> {
         loop {
             let index = self.finish_line.lock().woken.pop_front()?;
-            let Some(handle) = &mut self.batch.handles[index] else {
+            let waker = self.waker(index);
+            let Some(Some(handle)) = self.batch.handles.get_mut(index) else {
                 continue;
             };
-            let finish_line = Arc::clone(&self.finish_line);
-            let waker = Waker::from(Arc::new(Runner { index, finish_line }));
             if let Poll::Ready(result) = Pin::new(handle).poll(&mut Context::from_waker(&waker)) {
                 self.batch.handles[index] = None;
                 match result {
@@ -301,10 +318,14 @@ impl<'a, T: Send + 'static, E: Send + 'static> Race<'a, T, E> {
                 break;
             }
         }
+        self.park()
+    }
+
+    fn park(&self) -> bool {
         wait::park_on(
             &self.finish_line,
             |line| &mut line.caller,
-            *deadline,
+            self.batch.deadline,
             |line, _| !line.woken.is_empty(),
         )
     }

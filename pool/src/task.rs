@@ -66,7 +66,7 @@ impl Task {
         }
     }
 
-    pub(crate) fn cell(&self) -> Option<&AnyCell> {
+    pub(crate) fn cell(&self) -> Option<&Arc<AnyCell>> {
         match &self.0 {
             Kind::Plain(_) => None,
             Kind::Tracked(Tracked(cell)) => Some(cell),
@@ -75,7 +75,7 @@ impl Task {
 
     /// Whether it can still run.
     pub(crate) fn is_live(&self) -> bool {
-        self.cell().is_none_or(AnyCell::is_pending)
+        self.cell().is_none_or(|cell| cell.is_pending())
     }
 
     /// Records which pool has the task. Only that pool's workers may run it when they join it.
