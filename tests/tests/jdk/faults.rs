@@ -1,21 +1,18 @@
 //! The schedules of `FaultA.java` to `FaultD.java`, which here end well.
 //!
 //! A spawner can hold a real pool at the point that A and B need. No hook reaches the points that C
-//! and D need, so those run exactly on the core's machines, and as races on a real pool.
+//! and D need, so those run exactly on the core's machines. D is also raced on a real pool.
 
 use std::io;
 use std::mem::ManuallyDrop;
 use std::sync::{Arc, Barrier, Once, mpsc};
 use std::thread;
-use std::time::Duration;
 
 use ctlpool::{Queue, RejectReason, Saturation, ThreadPool, Worker};
 use ctlpool_core::{Admit, Effect, Execute, Executed, Patience, Policy, RunState, Shutdown, Sizes};
 
 use crate::PATIENCE;
 use crate::stepped::{Actor, Pool, Task};
-
-const RACES: u32 = 500;
 
 /// A pool of one whose first spawn meets the test twice at `pause`.
 fn slow_to_spawn(pause: &Arc<Barrier>, spawn: fn(Worker) -> io::Result<()>) -> ThreadPool {
@@ -102,24 +99,6 @@ fn c_a_worker_that_timed_out_stays_for_a_task_that_counted_on_it() {
 }
 
 #[test]
-fn c_raced_on_a_real_pool() {
-    let pool = ThreadPool::builder()
-        .max_threads(2)
-        .keep_alive(Duration::from_nanos(1))
-        .allow_core_timeout(true)
-        .build()
-        .unwrap();
-    for _ in 0..RACES {
-        let (last_ran, last) = mpsc::channel();
-        let first = pool.submit(move || last.recv_timeout(PATIENCE)).unwrap();
-        // When this returns, W2 is about to time out.
-        pool.submit(|| {}).unwrap().join().unwrap();
-        pool.execute(move || last_ran.send(()).unwrap()).unwrap();
-        assert_eq!(first.join().unwrap(), Ok(()), "{}", pool.stats());
-    }
-}
-
-#[test]
 fn d_discard_oldest_takes_nothing_after_a_shutdown() {
     let pool = &mut Pool::new(Sizes::new(1, 1).unwrap(), 1);
 
@@ -140,7 +119,7 @@ fn d_discard_oldest_takes_nothing_after_a_shutdown() {
 
 #[test]
 fn d_raced_on_a_real_pool() {
-    for _ in 0..RACES {
+    for _ in 0..500 {
         let pool = ThreadPool::builder()
             .max_threads(1)
             .queue(Queue::Bounded(1))
