@@ -17,7 +17,7 @@ use std::{mem, ptr, thread};
 use crate::error::JoinError;
 use crate::shared::Shared;
 use crate::stats::Outcome;
-use crate::sys::{AtomicBool, AtomicU8, Backoff, Mutex};
+use crate::sys::{self, AtomicBool, AtomicU8, Mutex};
 use crate::unwind;
 use crate::wait::{self, Deadline, Ticket, WaitList, Wake, Wakeups, waking};
 
@@ -253,13 +253,9 @@ impl<B: Body + ?Sized> Cell<B> {
 
     /// Waits until the task is finished, or `deadline` passes.
     pub(crate) fn wait(&self, deadline: Deadline) -> bool {
-        let mut backoff = Backoff::new();
-        while !self.looks_finished() {
-            if deadline.has_passed() || !backoff.snooze() {
-                return wait::park_on(&self.watch, waiters, deadline, |_, _| self.looks_finished());
-            }
-        }
-        true
+        sys::linger(|| self.looks_finished() || deadline.has_passed(), |_| false);
+        self.looks_finished()
+            || wait::park_on(&self.watch, waiters, deadline, |_, _| self.looks_finished())
     }
 
     pub(crate) fn poll(&self, ticket: &mut Option<Ticket>, waker: &Waker) -> bool {

@@ -46,7 +46,7 @@ mod shared;
 mod stats;
 #[path = "../../pool/src/submit.rs"]
 mod submit;
-#[path = "../../pool/src/sys.rs"]
+#[path = "../../pool/src/sys/mod.rs"]
 mod sys;
 #[path = "../../pool/src/task.rs"]
 mod task;

@@ -89,22 +89,14 @@ pub fn spawn(
     Ok(JoinHandle(world::spawn(Box::new(body)), ()))
 }
 
-pub struct Backoff;
+pub fn linger(done: impl Fn() -> bool, _well_spent: impl FnOnce(Duration) -> bool) -> bool {
+    world::strikes(Noise::Spin) && done()
+}
 
-impl Backoff {
-    pub const fn new() -> Self {
-        Self
-    }
-
-    pub fn snooze(&mut self) -> bool {
-        world::strikes(Noise::Spin)
-    }
-
-    #[track_caller]
-    pub fn make_way(&mut self) {
-        world::assert_unlocked("a thread spins");
-        step("yield", checker::yield_now);
-    }
+#[track_caller]
+pub fn make_way(_attempt: u32) {
+    world::assert_unlocked("a thread spins");
+    step("yield", checker::yield_now);
 }
 
 #[derive(Default)]

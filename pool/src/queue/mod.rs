@@ -20,7 +20,7 @@ use ctlpool_core::{Admit, Occupancy, Peek, Push};
 use self::blocks::{Block, Blocks};
 pub(crate) use self::take::{Seat, Standing};
 use crate::stats::Tally;
-use crate::sys::{AtomicUsize, Backoff, Mutex, MutexGuard};
+use crate::sys::{self, AtomicUsize, Mutex, MutexGuard};
 use crate::task::Task;
 use crate::wait::{self, Deadline, WaitList, Wakeups, waking};
 
@@ -114,7 +114,7 @@ impl TaskQueue {
         slot: &mut Option<Task>,
         admit: Admit,
     ) -> Option<Push> {
-        let mut backoff = Backoff::new();
+        let mut attempt = 0;
         loop {
             let occupancy = self.occupancy(&mut tail);
             let answer = occupancy.push(admit);
@@ -137,7 +137,8 @@ impl TaskQueue {
                     == Push::Queued =>
                 {
                     drop(tail);
-                    backoff.make_way();
+                    sys::make_way(attempt);
+                    attempt += 1;
                 }
                 Push::Full => return Some(answer),
                 Push::Displaced => {

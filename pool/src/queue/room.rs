@@ -9,7 +9,7 @@ use std::task::Waker;
 use ctlpool_core::{Admit, Push};
 
 use super::{Head, TaskQueue};
-use crate::sys::Backoff;
+use crate::sys;
 use crate::wait::{self, Deadline, Ticket, WaitList, waking};
 
 fn submitters(head: &mut Head) -> &mut WaitList {
@@ -23,11 +23,9 @@ impl TaskQueue {
         if deadline.has_passed() {
             return false;
         }
-        let mut backoff = Backoff::new();
-        while backoff.snooze() {
-            if self.has_room() {
-                return true;
-            }
+        // A long pause cost nothing if the workers have not run dry.
+        if sys::linger(|| self.has_room(), |_| !self.looks_empty()) {
+            return true;
         }
         wait::park_on(&self.head.lock, submitters, deadline, |_, _| {
             self.has_room() || otherwise()

@@ -17,9 +17,11 @@ use ctlpool_core::{Patience, Peek, Take};
 
 use super::{Head, Locked, Tail, TaskQueue};
 use crate::stats::Tally;
-use crate::sys::{Backoff, Instant};
+use crate::sys::{self, Instant};
 use crate::task::Task;
 use crate::wait::{Deadline, Ticket, WaitList, Wake, Wakeups, waking};
+
+const WAKE_UP_COST: Duration = Duration::from_micros(2);
 
 /// How the queue counts a thread, besides as a taker.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -77,8 +79,7 @@ impl TaskQueue {
         // A push that misses this only wakes one sleeper too many.
         self.searching.fetch_add(1, Relaxed);
         if patience != Patience::Poll {
-            let mut backoff = Backoff::new();
-            while self.looks_empty() && backoff.snooze() {}
+            self.search();
         }
         let mut ticket: Option<Ticket> = None;
         let mut deadline = Deadline::NEVER;
@@ -149,8 +150,16 @@ impl TaskQueue {
         Some(sleeper)
     }
 
+    fn search(&self) {
+        let pushed = || self.tail.passed.load(Relaxed);
+        let before = pushed();
+        // A long pause was worth it if tasks came faster than wake-ups could have.
+        let flooded = |pause| pause < WAKE_UP_COST * pushed().wrapping_sub(before) as u32;
+        sys::linger(|| !self.looks_empty(), flooded);
+    }
+
     /// A hint, without a lock.
-    fn looks_empty(&self) -> bool {
+    pub(super) fn looks_empty(&self) -> bool {
         self.tail.passed.load(Relaxed) == self.head.passed.load(Relaxed)
     }
 }

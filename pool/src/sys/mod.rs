@@ -3,9 +3,10 @@
 //! The other modules take these from here and nowhere else. The loom and shuttle harnesses compile
 //! those modules, unchanged, beside a `sys` of their own.
 
+mod linger;
+
 use std::io;
 use std::sync::{PoisonError, TryLockError};
-use std::time::Duration;
 
 pub(crate) use std::panic::catch_unwind;
 pub(crate) use std::sync::MutexGuard;
@@ -13,6 +14,8 @@ pub(crate) use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, AtomicU64, A
 pub(crate) use std::thread::{JoinHandle, Thread, current, park};
 pub(crate) use std::thread_local;
 pub(crate) use std::time::Instant;
+
+pub(crate) use self::linger::{linger, make_way};
 
 /// Parks until `deadline` at the latest.
 pub(crate) fn park_until(deadline: Instant) {
@@ -31,41 +34,8 @@ pub(crate) fn spawn(
     }
 }
 
-/// A short wait that is cheaper than parking.
-///
-/// It yields rather than spins: the thread that it waits for may need this very core.
-pub(crate) struct Backoff {
-    yields: u32,
-}
-
-impl Backoff {
-    /// More would burn CPU under a trickle of work.
-    const YIELDS: u32 = 4;
-
-    #[inline]
-    pub(crate) const fn new() -> Self {
-        Self { yields: 0 }
-    }
-
-    /// Yields, or returns false if it is time to park.
-    #[inline]
-    pub(crate) fn snooze(&mut self) -> bool {
-        let worthwhile = self.yields < Self::YIELDS;
-        if worthwhile {
-            self.yields += 1;
-            std::thread::yield_now();
-        }
-        worthwhile
-    }
-
-    /// Lets a thread that is a few instructions from its goal get there. A yield alone would never
-    /// make way for a thread of lower priority.
-    pub(crate) fn make_way(&mut self) {
-        if !self.snooze() {
-            std::thread::sleep(Duration::from_micros(20));
-        }
-    }
-}
+const SPIN_ROUNDS: u32 = 3;
+const LOCK_YIELDS: u32 = 4;
 
 /// A lock for short sections that run no user code, so poison means nothing.
 #[derive(Default)]
@@ -94,8 +64,16 @@ impl<T> Mutex<T> {
     /// line to itself, and makes no system call to unlock.
     #[cold]
     fn lock_contended(&self) -> MutexGuard<'_, T> {
-        let mut backoff = Backoff::new();
-        while backoff.snooze() {
+        for round in 0..SPIN_ROUNDS {
+            for _ in 0..4 << round {
+                std::hint::spin_loop();
+            }
+            if let Some(guard) = self.try_lock() {
+                return guard;
+            }
+        }
+        for _ in 0..LOCK_YIELDS {
+            std::thread::yield_now();
             if let Some(guard) = self.try_lock() {
                 return guard;
             }
