@@ -1,0 +1,10 @@
+//! Runs the Rust in the manual as doctests.
+
+#[doc = include_str!("../../README.md")]
+struct Readme;
+
+#[doc = include_str!("../../docs/guide.md")]
+struct Guide;
+
+#[doc = include_str!("../../docs/migrating.md")]
+struct Migrating;
