@@ -44,6 +44,18 @@ fn execute_allocates_only_for_more_than_three_words() {
     );
 }
 
+/// In place, it could lie at an address that its type forbids.
+#[apply(exclusive!)]
+fn execute_boxes_a_capture_that_is_aligned_to_more_than_a_word() {
+    #[repr(align(16))]
+    struct Wide;
+    let execute = |pool: &Handle| {
+        let wide = (Wide, black_box(1_u8));
+        pool.execute(move || _ = black_box(wide)).unwrap();
+    };
+    assert_eq!(per_hundred(execute), 100);
+}
+
 #[apply(exclusive!)]
 fn submit_allocates_once_whatever_it_captures() {
     assert_eq!(per_hundred(|pool| drop(pool.submit(capturing::<0>()))), 100);

@@ -46,7 +46,6 @@ fn meet_every_fate<Align: Send + 'static, const LEN: usize>() {
     pool.execute(calm()).unwrap();
     pool.execute(panicking()).unwrap();
     let gate = occupy(&pool, 1);
-    // Side by side in the queue and in a `Vec`, they lie at several alignments.
     (0..4).for_each(|_| pool.execute(calm()).unwrap());
     let mut drained = pool.shutdown_now();
     drained.pop().unwrap().run();

@@ -68,9 +68,35 @@ fn against_refused_threads() {
 #[apply(watched!)]
 fn against_the_last_workers_timeout() {
     let pool = sized(0, 1).keep_alive(INSTANT).build().unwrap();
-    for _ in rounds(3000) {
-        pool.submit(|| ()).unwrap().join().unwrap();
+    let runs = Counter::new();
+    for (submitted, mut rng) in (1..).zip(rounds(1500)) {
+        pool.execute(runs.bump()).unwrap();
+        // It spins, since a thread that slept would wake only after the worker had gone.
+        let start = Instant::now();
+        while runs.get() < submitted && start.elapsed() < BRIEF / 100 {}
+        until("the task runs", || runs.get() == submitted);
+        let (ran, pause) = (
+            Instant::now(),
+            Duration::from_nanos(rng.u64(..32_000) >> rng.u8(..4)),
+        );
+        while ran.elapsed() < pause {}
     }
+}
+
+/// A worker that leaves wakes its last task's handle just after it gives back its count.
+#[apply(watched!)]
+fn a_leaving_worker_stays_for_a_task_that_no_other_can_take() {
+    let factory = Factory::default();
+    let pool = sized(2, 2).spawner(factory.spawner()).build().unwrap();
+    let (_other_worker, gate) = (occupy(&pool, 1), Gate::new());
+    let mut last = pool.submit(gate.then(here)).unwrap();
+    let queued = pool.submit(here).unwrap();
+    pool.resize(1, 1).unwrap();
+    factory.refuse(true);
+    let handle = pool.handle();
+    assert!(poll(&mut last, &waker(move || handle.resize(2, 2).unwrap())).is_pending());
+    gate.open();
+    assert_eq!(queued.join().unwrap(), last.join().unwrap());
 }
 
 #[apply(watched!)]

@@ -127,6 +127,17 @@ fn shutdown_now_interrupts_every_running_task_and_shutdown_none() {
 }
 
 #[apply(watched!)]
+fn shutdown_and_drop_set_no_flag() {
+    let pool = ThreadPool::single();
+    let gate = Gate::new();
+    let look = || (interrupted(), sleep(Duration::ZERO));
+    let tasks = [(); 2].map(|()| pool.submit(gate.then(look)).unwrap());
+    pool.shutdown();
+    drop((gate, pool));
+    assert_eq!(tasks.map(|task| task.join().unwrap()), [(false, Ok(())); 2]);
+}
+
+#[apply(watched!)]
 fn hooks_and_drained_tasks_are_not_interrupted() {
     let seen = Log::new();
     let after = seen.record(interrupted);
