@@ -1,5 +1,6 @@
 //! Each machine's state graph, generated from its step function.
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Debug, Write};
 
 use ctlpool_core::add_worker::Goal;
@@ -15,12 +16,14 @@ use crate::{Action, Place, Protocol};
 
 mod guards;
 
+/// The next place, or the outcome's name.
+type Onward = Step<Box<dyn Node>, String>;
+
 /// A place of any machine.
 trait Node: Debug {
     fn machine(&self) -> &'static str;
     fn action(&self) -> Action;
-    /// The next place, or the outcome's name.
-    fn follow(&self, event: Event) -> Option<Step<Box<dyn Node>, String>>;
+    fn follow(&self, event: Event) -> Option<Onward>;
     /// The place in the machine that this one is calling.
     fn inner(&self) -> Option<Box<dyn Node>>;
 }
@@ -36,7 +39,7 @@ macro_rules! nodes {
                 self.effect().into()
             }
 
-            fn follow(&self, event: Event) -> Option<Step<Box<dyn Node>, String>> {
+            fn follow(&self, event: Event) -> Option<Onward> {
                 let step = self.step(event).ok()?;
                 Some(step.nest(boxed, |outcome| Step::Done(format!("{outcome:?}"))))
             }
@@ -168,15 +171,18 @@ fn title(node: &dyn Node) -> String {
 }
 
 /// Where the steps from `node` lead, each with its label. A step inside an inner machine has none.
-fn steps(node: &dyn Node) -> Vec<(Step<Box<dyn Node>, String>, Option<String>)> {
+fn steps(node: &dyn Node) -> Vec<(Onward, Option<String>)> {
     let is_load = node.action() == Action::Core(Effect::Load);
     let events = if is_load {
         guards::loads()
     } else {
         node.action().events().to_vec()
     };
-    let target = |event| format!("{:?}", node.follow(event));
-    let mut guards = std::collections::BTreeMap::new();
+    let target = |event| {
+        let step = node.follow(event)?;
+        Some(step.nest(|next| title(&*next), Step::Done))
+    };
+    let mut guards = BTreeMap::new();
     let mut label = |event| match (node.inner(), event) {
         (Some(inner), _) => match inner.follow(event)? {
             Step::Next(_) => None,

@@ -73,3 +73,66 @@ fn a_timed_take_waits_until_its_time_has_run_out() {
         Some((Take::TimedOut, None))
     );
 }
+
+/// A pool with no worker and no task, whose every other CAS fails for no reason.
+struct Unused {
+    ctl: Ctl,
+    flaky: bool,
+}
+
+impl Host for Unused {
+    fn load(&mut self) -> (Ctl, Sizes) {
+        (self.ctl, Sizes::new(1, 1).unwrap())
+    }
+
+    fn compare_exchange(&mut self, current: Ctl, new: Ctl) -> bool {
+        self.flaky = !self.flaky;
+        let won = !self.flaky && self.ctl == current;
+        if won {
+            self.ctl = new;
+        }
+        won
+    }
+
+    fn push(&mut self, _: Admit) -> Push {
+        Push::Closed
+    }
+
+    fn peek(&mut self) -> Peek {
+        Peek::Drained
+    }
+
+    fn spawn(&mut self, _: Start) -> Spawn {
+        Spawn::Refused
+    }
+
+    fn announce(&mut self) {}
+    fn withdraw(&mut self) {}
+    fn close(&mut self) {}
+    fn drain(&mut self) {}
+    fn wake(&mut self) {}
+}
+
+impl BlockingHost for Unused {
+    fn take(&mut self, _: Patience) -> Take {
+        Take::Closed
+    }
+
+    fn wait_for_room(&mut self, _: Until) -> Wait {
+        Wait::GaveUp
+    }
+
+    fn run_task(&mut self) -> Run {
+        Run::Completed
+    }
+}
+
+#[test]
+fn the_driver_retries_an_update_until_it_is_stored() {
+    let mut host = Unused {
+        ctl: Ctl::INITIAL,
+        flaky: false,
+    };
+    drive(Shutdown::GRACEFUL, &mut host);
+    assert_eq!(host.ctl.run_state(), RunState::Terminated);
+}
