@@ -47,7 +47,7 @@ impl Model {
             samples: 400,
             noisy: false,
             outcomes,
-            must_reach_all: checker::IS_EXHAUSTIVE,
+            must_reach_all: checker::IS_SYSTEMATIC,
         }
     }
 

@@ -2,6 +2,7 @@
 //!
 //! The pool inlines heavily. Keeping these functions out of line keeps the build short.
 
+use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::panic::UnwindSafe;
 use std::sync::PoisonError;
@@ -89,6 +90,7 @@ pub fn spawn(
     Ok(JoinHandle(world::spawn(Box::new(body)), ()))
 }
 
+/// Gives up at once, unless there is noise.
 pub fn linger(done: impl Fn() -> bool, _well_spent: impl FnOnce(Duration) -> bool) -> bool {
     world::strikes(Noise::Spin) && done()
 }
@@ -178,7 +180,7 @@ pub type AtomicI32 = Atomic<i32>;
 pub type AtomicU64 = Atomic<u64>;
 pub type AtomicUsize = Atomic<usize>;
 
-pub struct Atomic<T>(Word, std::marker::PhantomData<T>);
+pub struct Atomic<T>(Word, PhantomData<T>);
 
 impl<T: Bits> Default for Atomic<T> {
     fn default() -> Self {
@@ -190,14 +192,14 @@ macro_rules! read_modify_write {
     ($($method:ident),*) => {$(
         #[track_caller]
         pub fn $method(&self, value: T, order: Ordering) -> T {
-            T::from_bits(step("update", || self.0.to_write().$method(value.to_bits(), order)))
+            T::from_bits(step("update", || self.0.to_write(order).$method(value.to_bits(), order)))
         }
     )*};
 }
 
 impl<T: Bits> Atomic<T> {
     pub fn new(value: T) -> Self {
-        Self(Word::new(value.to_bits()), std::marker::PhantomData)
+        Self(Word::new(value.to_bits()), PhantomData)
     }
 
     #[inline(never)]
@@ -209,7 +211,9 @@ impl<T: Bits> Atomic<T> {
     #[inline(never)]
     #[track_caller]
     pub fn store(&self, value: T, order: Ordering) {
-        step("store", || self.0.to_write().store(value.to_bits(), order));
+        step("store", || {
+            self.0.to_write(order).store(value.to_bits(), order)
+        });
     }
 
     read_modify_write!(fetch_add, fetch_sub, fetch_max);
@@ -217,7 +221,7 @@ impl<T: Bits> Atomic<T> {
     #[track_caller]
     pub fn compare_exchange(&self, old: T, new: T, won: Ordering, lost: Ordering) -> Result<T, T> {
         let (old, new) = (old.to_bits(), new.to_bits());
-        let swap = || self.0.to_write().compare_exchange(old, new, won, lost);
+        let swap = || self.0.to_write(won).compare_exchange(old, new, won, lost);
         step("cas", swap).map(T::from_bits).map_err(T::from_bits)
     }
 

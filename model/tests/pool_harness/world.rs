@@ -331,7 +331,7 @@ fn end_rest_if_due() {
 }
 
 fn synchronise(id: usize, order: Ordering) {
-    switching(|| link(id).order.to_write().fetch_add(0, order));
+    switching(|| link(id).order.to_write(order).fetch_add(0, order));
 }
 
 fn link(id: usize) -> Rc<Link> {

@@ -13,8 +13,8 @@ pub use loom::thread_local;
 use crate::harness::model::{Model, is_deep};
 use crate::harness::world::{self, MAX_STEPS};
 
-/// Whether the search leaves out no schedule within the bound.
-pub const IS_EXHAUSTIVE: bool = true;
+/// Whether the search is systematic, so that it must reach every outcome.
+pub const IS_SYSTEMATIC: bool = true;
 /// Whether a load may return an old value.
 pub const HAS_WEAK_MEMORY: bool = true;
 
@@ -115,6 +115,8 @@ pub struct Word {
     marks: [OnceLock<Condvar>; loom::MAX_THREADS],
     /// One bit for each thread that has read since the last write.
     readers: atomic::AtomicU8,
+    /// Whether a write was weaker than `SeqCst`.
+    is_weak: atomic::AtomicBool,
 }
 
 impl Word {
@@ -125,6 +127,7 @@ impl Word {
             value,
             marks: Default::default(),
             readers: 0.into(),
+            is_weak: false.into(),
         }
     }
 
@@ -133,7 +136,7 @@ impl Word {
         self.touch_mark(reader);
         let value = match order {
             // It has one value to return, and a switch at the mark is as good as one here.
-            SeqCst => without_branching(|| self.value.load(order)),
+            SeqCst if !self.is_weak.load(Relaxed) => without_branching(|| self.value.load(order)),
             _ => self.value.load(order),
         };
         self.readers.fetch_or(1 << reader, Relaxed);
@@ -141,7 +144,8 @@ impl Word {
     }
 
     /// The word, for one store or read-modify-write.
-    pub fn to_write(&self) -> &AtomicU64 {
+    pub fn to_write(&self, order: Ordering) -> &AtomicU64 {
+        self.is_weak.fetch_or(order != SeqCst, Relaxed);
         let others = self.readers.swap(0, Relaxed) & !(1 << world::this_thread());
         (0..loom::MAX_THREADS)
             .filter(|reader| others & 1 << reader != 0)

@@ -1,4 +1,4 @@
-//! The pool's shipped source under loom: every schedule within a bound, on weak memory.
+//! The pool's shipped source under loom: a systematic search within a bound, on weak memory.
 //! See `docs/harnesses.md`.
 
 #![allow(unexpected_cfgs, reason = "the features of the pool are off here")]

@@ -14,8 +14,8 @@ use shuttle::{Config, Runner};
 
 use crate::harness::model::{Model, is_deep};
 
-/// Whether the search leaves out no schedule within the bound.
-pub const IS_EXHAUSTIVE: bool = false;
+/// Whether the search is systematic, so that it must reach every outcome.
+pub const IS_SYSTEMATIC: bool = false;
 /// Whether a load may return an old value.
 pub const HAS_WEAK_MEMORY: bool = false;
 
@@ -25,7 +25,7 @@ pub const REPLAY: &str = "CTLPOOL_REPLAY";
 /// shuttle lets `SHUTTLE_RANDOM_SEED` override it.
 const SEED: u64 = 0x00c7_1900;
 const PCT_DEPTHS: [usize; 3] = [2, 3, 5];
-const DEEP_FACTOR: usize = 4;
+const DEEP_FACTOR: usize = 3;
 
 /// Calls `execution` once for each schedule, and tells it whether to be noisy.
 pub fn search(model: Model, execution: impl Fn(bool) + Copy + Send + Sync + 'static) -> String {
@@ -117,7 +117,7 @@ impl Word {
     }
 
     /// The word, for one store or read-modify-write.
-    pub fn to_write(&self) -> &AtomicU64 {
+    pub fn to_write(&self, _order: Ordering) -> &AtomicU64 {
         &self.0
     }
 }

@@ -16,7 +16,9 @@ use crate::handle::Handle;
 use crate::harness::model::{Model, reach};
 use crate::harness::props::*;
 use crate::harness::world::{self, advance, rest};
-use crate::stats::Outcome;
+use crate::pool::ThreadPool;
+use crate::stats::{Outcome, Stats};
+use crate::task::Task;
 
 const SUBMITTERS: usize = 4;
 const CALLS_EACH: usize = 3;
@@ -36,7 +38,6 @@ const OUTCOMES: &[&str] = &[
     "spawn failed",
     "cancelled",
     "drained",
-    "the policy applied",
     "a worker retired",
     "three workers",
 ];
@@ -99,7 +100,6 @@ fn join(pool: &Handle, ledger: &Arc<Ledger>, job: &Job) -> bool {
 }
 
 fn cancel(pool: &Handle, ledger: &Arc<Ledger>, job: &Job) -> bool {
-    // It waits for room, so no policy drops the task before the handle is out. One may displace it.
     let handle = ledger.admit(pool.submit_timeout(job.task(), FOREVER));
     handle.is_some_and(|handle| {
         handle.interrupt();
@@ -189,7 +189,7 @@ fn meddle(pool: &Handle, ledger: &Ledger) {
     }
 }
 
-fn build(policy: Saturation, ledger: &Arc<Ledger>) -> crate::pool::ThreadPool {
+fn build(policy: Saturation, ledger: &Arc<Ledger>) -> ThreadPool {
     use Queue::{Bounded, Handoff, Unbounded};
     let queue = pick(&[Bounded(1), Bounded(3), Unbounded, Handoff]);
     let growth = pick(&[Growth::QueueFirst, Growth::ThreadsFirst]);
@@ -248,18 +248,16 @@ fn audit_tasks(pool: &Handle, ledger: &Ledger) {
             (fate, _) => panic!("a task is {fate:?}, and it had to run: {must_run}"),
         }
     }
-    // Less, if the task's owner went on to cancel it.
+    // Either may include a task that its owner went on to cancel, so this is no equality.
     let excused = stats.discarded + ledger.drained.load(Relaxed);
     assert!(lost <= excused, "an accepted task never ran");
     assert!(stats.completed <= ran, "a task was counted twice");
-    if stats.discarded > 0 || stats.completed < ran || !alters_fates(&pool.shared.saturation) {
-        reach("the policy applied");
+    if stats.discarded > 0 {
+        reach("discarded");
     }
-}
-
-/// Whether the policy drops tasks, or runs them outside the pool's figures.
-fn alters_fates(policy: &Saturation) -> bool {
-    !matches!(policy, Saturation::Abort | Saturation::Block)
+    if stats.completed < ran {
+        reach("a caller ran it");
+    }
 }
 
 /// At rest, a pool that was shut down has ended, and any other shrinks to its core.
@@ -280,46 +278,48 @@ fn audit_workers(pool: &Handle, ledger: &Ledger) {
     assert_eq!(pool.stats().threads, before.threads.min(kept));
 }
 
-fn check(policy: fn() -> Saturation) {
-    let model = Model::reaching(OUTCOMES).samples(1500).noisy();
+/// `own_outcomes` are those that only this policy has.
+fn check(policy: fn() -> Saturation, own_outcomes: &[&'static str]) {
+    let outcomes = [OUTCOMES, own_outcomes].concat().leak();
+    let model = Model::reaching(outcomes).samples(1500).noisy();
     model.check(move || crowd(policy()));
 }
 
 #[test]
 fn abort() {
-    check(|| Saturation::Abort);
+    check(|| Saturation::Abort, &[]);
 }
 
 #[test]
 fn caller_runs() {
-    check(|| Saturation::CallerRuns);
+    check(|| Saturation::CallerRuns, &["a caller ran it"]);
 }
 
 #[test]
 fn discard() {
-    check(|| Saturation::Discard);
+    check(|| Saturation::Discard, &["discarded"]);
 }
 
 #[test]
 fn discard_oldest() {
-    check(|| Saturation::DiscardOldest);
+    check(|| Saturation::DiscardOldest, &["discarded"]);
 }
 
 #[test]
 fn block() {
-    check(|| Saturation::Block);
+    check(|| Saturation::Block, &[]);
 }
 
 #[test]
 fn custom() {
-    check(|| {
-        Saturation::custom(|task, _| {
-            world::assert_unlocked("a handler runs");
-            match pick(&[false, true]) {
-                true => task.run(),
-                false => return Err(task),
-            }
-            Ok(())
-        })
-    });
+    fn run_or_reject(task: Task, _: &Stats) -> Result<(), Task> {
+        world::assert_unlocked("a handler runs");
+        if pick(&[false, true]) {
+            return Err(task);
+        }
+        task.run();
+        Ok(())
+    }
+
+    check(|| Saturation::custom(run_or_reject), &["a caller ran it"]);
 }

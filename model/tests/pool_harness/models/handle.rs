@@ -44,7 +44,9 @@ fn a_finished_task_has_published_its_writes() {
     Model::reaching(&["finished", "unfinished"]).check(|| {
         let (pool, job) = (idle(sized(1, 1, Unbounded)), Job::new());
         race(|| {
-            if pool.submit(job.task()).unwrap().is_finished() {
+            // It must outlive the look at the job, since dropping it takes a lock.
+            let handle = pool.submit(job.task()).unwrap();
+            if handle.is_finished() {
                 assert_eq!(job.fate(), Ran);
                 reach("finished");
             } else {
@@ -174,6 +176,30 @@ fn shutdown_now_ends_a_sleep() {
             pool.shutdown_now();
         });
         assert_eq!(sleeper.unwrap().join().unwrap(), Err(Interrupted));
+    });
+}
+
+/// Unlike `sleep`, `interrupted` takes no lock, so only the orderings of `ctl` publish the note.
+#[test]
+fn an_interrupted_task_sees_what_preceded_shutdown_now() {
+    Model::reaching(&["stop", "go on"]).check(|| {
+        let (pool, gate) = (sized(1, 1, Unbounded).build().unwrap(), Gate::new());
+        let (wait, note) = (gate.waiter(), Arc::new(Data::new("")));
+        let read_note = Arc::clone(&note);
+        let task = move || {
+            wait();
+            reach(if interrupted() {
+                read_note.get()
+            } else {
+                "go on"
+            });
+        };
+        pool.execute(task).unwrap();
+        race(|| {
+            gate.open();
+            note.set("stop");
+            pool.shutdown_now();
+        });
     });
 }
 

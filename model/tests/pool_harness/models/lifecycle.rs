@@ -3,7 +3,9 @@
 use std::io;
 
 use super::prelude::*;
+use crate::cell::Cell;
 use crate::handle::Handle;
+use crate::task_handle::TaskHandle;
 
 /// Submits a job, and drops it if it is rejected.
 fn offer(pool: &Handle) -> (Job, &'static str) {
@@ -74,6 +76,25 @@ fn discard_oldest_against_shutdown() {
             (Ran, Ran, "accepted") => "queued",
             (Ran, Dropped, "shut down") => "shut down",
             other => panic!("{other:?}"),
+        });
+        assert!(pool.is_terminated());
+    });
+}
+
+/// The shutdown may find no worker and one task, which is gone when its submitter looks.
+#[test]
+fn a_purge_of_the_last_task_ends_the_pool() {
+    let model = Model::reaching(&["accepted", "shut down"]);
+    model.preemptions(2, 2).check(|| {
+        let pool = idle(sized(1, 1, Unbounded).allow_core_timeout(true));
+        let (task, handle) = TaskHandle::pair(Cell::new(|| (), &pool.shared, false));
+        race(|| {
+            advance(TIMEOUT);
+            spawn_on(&pool, move |pool| {
+                pool.shutdown();
+                handle.cancel();
+            });
+            reach(verdict(&pool.execute_task(task)));
         });
         assert!(pool.is_terminated());
     });

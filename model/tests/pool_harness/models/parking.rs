@@ -1,9 +1,10 @@
 //! Workers that fall asleep and are woken, and threads in `wait_idle`.
 
 use super::prelude::*;
+use crate::handle::Handle;
 
 /// Reaches "taken" or "queued", by where a task is just after its submission.
-fn note_queue(pool: &crate::handle::Handle) {
+fn note_queue(pool: &Handle) {
     reach(TAKEN_OR_QUEUED[pool.shared.queue.figures().queued.min(1)]);
 }
 
@@ -115,6 +116,21 @@ fn wait_idle_against_shutdown_now() {
         race(|| {
             gate.open();
             reach(["ran", "drained"][pool.shutdown_now().len()]);
+        });
+        assert!(waiter.join());
+    });
+}
+
+/// The worker that was woken for the task may find the queue empty, and tell nobody.
+#[test]
+fn wait_idle_against_a_purge() {
+    Model::reaching(&["cancelled", "ran"]).check(|| {
+        let pool = idle(sized(1, 1, Unbounded));
+        let waiter = race(|| {
+            let handle = pool.submit(|| ()).unwrap();
+            let waiter = spawn_on(&pool, |pool| pool.wait_idle(FOREVER));
+            reach(["ran", "cancelled"][usize::from(handle.cancel())]);
+            waiter
         });
         assert!(waiter.join());
     });

@@ -1,18 +1,22 @@
 //! Submitters that wait for room, and the room that cancelled tasks leave.
 
+use std::task::Context;
+
 use super::prelude::*;
+use crate::builder::Builder;
+use crate::cell::Cell;
 use crate::handle::Handle;
 use crate::pool::ThreadPool;
 use crate::task_handle::TaskHandle;
 
-fn blocking(max: usize, capacity: usize) -> crate::builder::Builder {
-    sized(1, max, Bounded(capacity)).on_saturation(Saturation::Block)
+fn blocking(capacity: usize) -> Builder {
+    sized(1, 1, Bounded(capacity)).on_saturation(Saturation::Block)
 }
 
 /// One worker, which is held at a gate, with a full queue of one. Once the gate opens it makes
 /// exactly one place free, since the queued task waits at the second gate.
 fn one_place_to_come() -> (ThreadPool, Gate, Gate) {
-    let pool = blocking(1, 1).build().unwrap();
+    let pool = blocking(1).build().unwrap();
     let (first, second) = (occupy(&pool), Gate::new());
     pool.execute(second.waiter()).unwrap();
     (pool, first, second)
@@ -60,17 +64,16 @@ fn a_dropped_future_passes_its_wake_up_on() {
     Model::reaching(&["was woken", "was not woken"]).check(|| {
         let ((pool, first, second), job) = (one_place_to_come(), Job::new());
         let mut future = Box::pin(pool.execute_async(job.task()));
-        let woken = std::sync::Arc::new(std::sync::OnceLock::new());
-        let note = std::sync::Arc::clone(&woken);
-        let waker = waker(move || note.set(()).unwrap());
-        let mut context = std::task::Context::from_waker(&waker);
+        let wakes = Calls::new();
+        let waker = waker(wakes.hook());
+        let mut context = Context::from_waker(&waker);
         assert!(future.as_mut().poll(&mut context).is_pending());
         let next = blocked_submitter(&pool);
         race(|| {
             first.open();
             drop(future);
         });
-        reach(woken.get().map_or("was not woken", |()| "was woken"));
+        reach(["was not woken", "was woken"][wakes.count()]);
         assert_eq!((next.join(), job.fate()), ("accepted", Dropped));
         second.open();
     });
@@ -100,7 +103,7 @@ fn a_submitters_timeout_wastes_no_place() {
 fn shutdown_releases_a_submitter() {
     Model::reaching(SLEPT_OR_NOT).check(|| {
         let released = Gate::new();
-        let pool = blocking(1, 1).on_shutdown(released.waiter());
+        let pool = blocking(1).on_shutdown(released.waiter());
         let pool = pool.build().unwrap();
         let gate = occupy(&pool);
         pool.execute(|| ()).unwrap();
@@ -143,7 +146,7 @@ fn a_count_that_is_given_back_releases_a_submitter() {
 #[test]
 fn a_cancel_releases_a_submitter() {
     Model::reaching(SLEPT_OR_NOT).check(|| {
-        let pool = blocking(1, 3).build().unwrap();
+        let pool = blocking(3).build().unwrap();
         let (gate, [_, middle, _]) = (occupy(&pool), fill_three(&pool));
         race(|| {
             spawn(move || assert!(middle.cancel()));
@@ -166,6 +169,26 @@ fn a_cancelled_tasks_place_is_free_whoever_purges_it() {
             });
             assert_eq!(verdict(&pool.execute(|| ())), "accepted");
         });
+        gate.open();
+    });
+}
+
+#[test]
+fn a_task_that_is_cancelled_on_its_way_in_keeps_no_place() {
+    Model::reaching(&["left a shell", "left nothing"]).check(|| {
+        let pool = sized(1, 1, Bounded(3)).build().unwrap();
+        let gate = occupy(&pool);
+        (0..2).for_each(|_| pool.execute(|| ()).unwrap());
+        let (task, handle) = TaskHandle::pair(Cell::new(|| (), &pool.shared, false));
+        race(|| {
+            spawn_on(&pool, move |pool| {
+                assert!(handle.cancel());
+                pool.shared.purge();
+            });
+            pool.execute_task(task).unwrap();
+        });
+        reach(["left nothing", "left a shell"][pool.shared.queue.figures().queued - 2]);
+        pool.execute(|| ()).unwrap();
         gate.open();
     });
 }

@@ -1,9 +1,12 @@
 //! Calls that wait for several tasks. A scope's safety rests on this: when it ends, no thread is
 //! left in a closure or a destructor that borrows.
 
+use std::time::Duration;
+
 use super::prelude::*;
 use crate::checker::Data;
 use crate::handle::Handle;
+use crate::interrupt::sleep;
 
 #[test]
 fn a_scope_waits_for_the_tasks_of_its_tasks() {
@@ -32,7 +35,8 @@ fn a_scope_waits_for_an_unwanted_result_to_be_dropped() {
 
 #[test]
 fn a_scope_against_shutdown_now() {
-    Model::reaching(&["ran", "cancelled", "rejected"]).check(|| {
+    let model = Model::reaching(&["ran", "cancelled", "rejected"]);
+    model.preemptions(2, 3).check(|| {
         let (pool, job) = (idle(sized(1, 1, Unbounded)), Job::new());
         race(|| {
             spawn_on(&pool, |pool| assert!(Handle::shutdown_now(pool).is_empty()));
@@ -49,9 +53,19 @@ fn a_scope_against_shutdown_now() {
 
 #[test]
 fn invoke_any_hears_of_each_result() {
-    Model::reaching(SLEPT_OR_NOT).check(|| {
+    Model::reaching(SLEPT_OR_NOT).preemptions(2, 3).check(|| {
         let pool = idle(sized(1, 1, Unbounded));
         let tasks = [Err("failed"), Ok(42)].map(|result| move || result);
         race(|| assert_eq!(noting_sleep(|| pool.invoke_any(tasks)).unwrap(), 42));
+    });
+}
+
+/// The second task would sleep for ever, and the third wait for its worker.
+#[test]
+fn a_success_ends_invoke_anys_wait_for_room() {
+    Model::reaching(SLEPT_OR_NOT).preemptions(2, 2).check(|| {
+        let pool = idle(sized(1, 1, Handoff));
+        let tasks = [Duration::ZERO, FOREVER, FOREVER].map(|time| move || sleep(time));
+        race(|| noting_sleep(|| pool.invoke_any(tasks)).unwrap());
     });
 }

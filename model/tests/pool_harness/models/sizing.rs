@@ -53,7 +53,7 @@ fn two_timeouts_never_go_below_core() {
             let pool = sized(1, 2, Handoff).build().unwrap();
             [occupy(&pool), occupy(&pool)].iter().for_each(Gate::open);
             race(|| advance(TIMEOUT));
-            assert_eq!(pool.stats().threads, 1);
+            assert_eq!((pool.stats().threads, world::live_threads()), (1, 1));
             let worker = pool.submit(world::this_thread).unwrap().join().unwrap();
             reach(["the first stayed", "the second stayed"][worker - 1]);
         });
