@@ -23,3 +23,5 @@ pub use watchdog::{BRIEF, LIMIT, rounds, still_alive, until, watch};
 
 #[cfg(doctest)]
 mod lifetimes;
+#[cfg(doctest)]
+mod manual;
