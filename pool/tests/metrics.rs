@@ -121,7 +121,11 @@ fn gauges_follow_the_pool(readings: &Readings) {
     assert!(queued[1].cancel() && queued[2].cancel());
     assert_eq!(gauges(), (2.0, 2.0));
     let (started, start) = mpsc::channel();
-    pool.execute(move || (started.send(()), nap()).1).unwrap();
+    let next_nap = move || {
+        started.send(()).unwrap();
+        nap();
+    };
+    pool.execute(next_nap).unwrap();
     pool.execute(|| ()).unwrap();
     naps[0].interrupt();
     start.recv_timeout(LIMIT).unwrap();
@@ -170,8 +174,11 @@ fn each_task_that_starts_is_timed_even_if_it_panics() {
     let readings = Readings::default();
     let pool = readings.build(ThreadPool::builder().max_threads(1));
     let (go, wait) = mpsc::channel::<()>();
-    pool.execute(move || (wait.recv(), thread::sleep(PAUSE)).1)
-        .unwrap();
+    let slow = move || {
+        wait.recv().unwrap_err();
+        thread::sleep(PAUSE);
+    };
+    pool.execute(slow).unwrap();
     pool.submit(|| panic!("planned")).unwrap();
     assert!(pool.submit(|| ()).unwrap().cancel());
     drop(go);

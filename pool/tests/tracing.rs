@@ -27,7 +27,7 @@ impl<S: Subscriber> Layer<S> for Recorder {
     }
 }
 
-/// Workers see only the global subscriber, so the tests share it and tell their pools apart by name.
+/// Workers see only the global subscriber, so the tests share it and name their pools.
 fn builder(name: &str) -> ctlpool::Builder {
     static SUBSCRIBE: Once = Once::new();
     SUBSCRIBE.call_once(|| {

@@ -190,8 +190,14 @@ impl Driver<'_> {
             match byte % 16 {
                 0 => break byte >= 128,
                 1 | 2 => handles.extend(scope.submit(|| held)),
-                3 => handles.extend(scope.submit(|| (explode(), held).1)),
-                4 => handles.extend(scope.submit(move || (scope.submit(borrow).map(drop), held).1)),
+                3 => handles.extend(scope.submit(|| {
+                    explode();
+                    held
+                })),
+                4 => handles.extend(scope.submit(move || {
+                    drop(scope.submit(borrow));
+                    held
+                })),
                 5 => {
                     let moved = take();
                     let _ = scope

@@ -5,9 +5,18 @@
 //! which `ci/sanitize` uses.
 
 macro_rules! refused {
-    ($name:ident, $code:literal, $before:literal, good: $good:literal, bad: $bad:literal, $after:literal) => {
-        #[doc = concat!("```\nlet pool = ctlpool::ThreadPool::single();\n", $before, $good, $after, "\n```")]
-        #[doc = concat!("```compile_fail,", $code, "\nlet pool = ctlpool::ThreadPool::single();\n", $before, $bad, $after, "\n```")]
+    (
+        $name:ident, $code:literal,
+        $before:literal, good: $good:literal, bad: $bad:literal, $after:literal
+    ) => {
+        /// ```
+        /// let pool = ctlpool::ThreadPool::single();
+        #[doc = concat!($before, $good, $after)]
+        /// ```
+        #[doc = concat!("```compile_fail,", $code)]
+        /// let pool = ctlpool::ThreadPool::single();
+        #[doc = concat!($before, $bad, $after)]
+        /// ```
         mod $name {}
     };
 }

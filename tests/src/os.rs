@@ -13,7 +13,7 @@ impl OsThread {
         Self(fs::canonicalize("/proc/thread-self").unwrap_or_default())
     }
 
-    /// The threads of the pool `name`. Linux keeps 15 bytes of a thread's name, so it must be short.
+    /// The threads of the pool `name`. It must be short: Linux keeps 15 bytes of a name.
     pub fn of_pool(name: &str) -> Vec<Self> {
         let prefix = format!("{name}-thread-");
         let all = fs::read_dir(Path::new("/proc/self/task")).unwrap();

@@ -23,7 +23,7 @@ pub fn occupy(pool: &Handle, count: usize) -> Gate {
     gate
 }
 
-/// A pool whose one worker waits at the gate, and whose queue of one holds a task that does nothing.
+/// A pool whose one worker waits at the gate, and whose queue of one holds an empty task.
 pub fn full(policy: Saturation) -> (ThreadPool, Gate) {
     let builder = sized(1, 1).queue(Queue::Bounded(1));
     let pool = builder.on_saturation(policy).build().unwrap();

@@ -1,4 +1,4 @@
-//! Tests that measure or change the whole process: its heap, its threads, its limits, its panic hook.
+//! Tests that measure or change the whole process: its heap, threads, limits and panic hook.
 
 mod allocations;
 mod memory;

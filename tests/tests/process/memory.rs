@@ -162,10 +162,12 @@ fn stays_flat(tasks: usize) {
             let (run, large) = (runs.bump(), [n; 8]);
             match n % 1000 {
                 0 => {
-                    peak = pool
-                        .execute(move || (run(), explode()).0)
-                        .map(|()| peak.max(heap.growth()))
-                        .unwrap()
+                    let panicking = move || {
+                        run();
+                        explode();
+                    };
+                    pool.execute(panicking).unwrap();
+                    peak = peak.max(heap.growth());
                 }
                 1..100 => drop(pool.submit(move || (run(), large)).unwrap()),
                 _ => pool.execute(run).unwrap(),

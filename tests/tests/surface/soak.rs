@@ -78,7 +78,10 @@ fn submit(pool: &Handle, rng: &mut Rng, receipts: &Log<Receipt>) {
     let result = catch_unwind(AssertUnwindSafe(offer)).unwrap_or(Ok(None));
     let cancelled = match (&result, rng.u8(..8)) {
         (Ok(Some(handle)), 0) => handle.cancel(),
-        (Ok(Some(handle)), 1) => (handle.interrupt(), false).1,
+        (Ok(Some(handle)), 1) => {
+            handle.interrupt();
+            false
+        }
         _ => false,
     };
     assert!(
@@ -127,7 +130,10 @@ fn one_pool(mut rng: Rng) -> BTreeMap<String, u64> {
         .on_thread_start(starts.bump())
         .on_thread_stop(stops.bump())
         .before_task(|| HOOKED.set(true))
-        .after_task(move |_| (count_after(), explode()).0)
+        .after_task(move |_| {
+            count_after();
+            explode();
+        })
         .on_terminated(ends.bump());
     if rng.u8(..4) > 0 {
         builder = builder.spawner(factory.spawner());

@@ -23,11 +23,8 @@ fn each_kind_of_failed_start_returns_the_task_and_the_cause() {
     let spawners: [(Spawner, &str); 4] = [
         (|_| refuse(), "no threads today"),
         (|_| Ok(()), "the spawner dropped the worker"),
-        (|_| Ok(()).inspect(|()| explode()), "the spawner panicked"),
-        (
-            |_| Ok(()).inspect(|()| Bomb(1).throw()),
-            "the spawner panicked",
-        ),
+        (|_| panic!("planned"), "the spawner panicked"),
+        (|_| std::panic::panic_any(Bomb(1)), "the spawner panicked"),
     ];
     for (spawner, cause) in spawners {
         let (runs, starts) = (Counter::new(), Counter::new());

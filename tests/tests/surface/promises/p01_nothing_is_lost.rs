@@ -2,7 +2,7 @@
 
 use crate::prelude::*;
 
-/// Submits 20 tasks while `rival` runs, and checks the fate of each. `rival` returns what it drained.
+/// Submits 20 tasks while `rival` runs, and checks each fate. `rival` returns what it drained.
 fn submit_against(builder: Builder, rival: impl Fn(&Handle) -> Vec<Task> + Sync) {
     for mut rng in rounds(500) {
         let (queue, growth) = rng.choice(every_shape()).unwrap();

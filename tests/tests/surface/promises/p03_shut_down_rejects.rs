@@ -7,9 +7,12 @@ use crate::prelude::*;
 fn rejects_everything(pool: &Handle) {
     let (runs, before) = (Counter::new(), pool.stats());
     let task = pool.execute(runs.bump()).unwrap_err().into_task();
-    let any = match pool
-        .invoke_any([runs.bump()].map(|task| move || Ok::<_, ()>(()).inspect(|()| task())))
-    {
+    let any = match pool.invoke_any([runs.bump()].map(|task| {
+        move || {
+            task();
+            Ok::<_, ()>(())
+        }
+    })) {
         Err(InvokeAnyError::Rejected(rejected)) => Some(rejected.reason()),
         Ok(()) | Err(InvokeAnyError::AllFailed { .. } | InvokeAnyError::TimedOut) => None,
     };

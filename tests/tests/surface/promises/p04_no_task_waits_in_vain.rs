@@ -4,7 +4,7 @@ use std::sync::Barrier;
 
 use crate::prelude::*;
 
-/// Two submitters give `pool` four tasks that wait for each other. One that is left waiting hangs all.
+/// Two submitters give `pool` four tasks that wait for each other. One left queued hangs all.
 fn rendezvous(pool: &ThreadPool) {
     for mut rng in rounds(500) {
         let barrier = Arc::new(Barrier::new(4));

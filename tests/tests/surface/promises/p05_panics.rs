@@ -45,7 +45,8 @@ fn in_a_task() {
 
 #[apply(watched!)]
 fn in_each_hook() {
-    let hooks: [fn(Builder, fn()) -> Builder; 6] = [
+    type SetHook = fn(Builder, fn()) -> Builder;
+    let hooks: [SetHook; 6] = [
         Builder::on_thread_start,
         Builder::before_task,
         |builder, panic| builder.after_task(move |_| panic()),

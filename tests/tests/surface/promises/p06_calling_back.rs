@@ -101,7 +101,10 @@ const INSIDE: [(&str, Place); 13] = [
 /// Places on a thread of the user's own, or on one that has left the pool.
 const OUTSIDE: [(&str, Place); 7] = [
     ("a saturation handler", |build, action| {
-        let policy = Saturation::custom(move |_, _| Ok(()).inspect(|()| action()));
+        let policy = Saturation::custom(move |_, _| {
+            action();
+            Ok(())
+        });
         saturate(build, policy, || ());
     }),
     ("a task that its caller runs", |build, action| {
@@ -185,10 +188,10 @@ fn from_each(places: &[(&str, Place)], call: fn(&Owner) -> bool) {
 
 fn use_every_lock(pool: &Owner) -> bool {
     let before = pool.stats();
-    let handle = pool.try_submit(|| ());
-    handle
-        .iter()
-        .for_each(|handle| _ = (handle.interrupt(), handle.cancel()));
+    if let Ok(handle) = pool.try_submit(|| ()) {
+        handle.interrupt();
+        handle.cancel();
+    }
     pool.resize(2, 3).unwrap();
     pool.set_keep_alive(FOREVER).unwrap();
     pool.prestart_core_threads();

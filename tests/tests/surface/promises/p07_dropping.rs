@@ -67,7 +67,8 @@ fn drop_joins_threads_that_come_and_go() {
 
 #[apply(watched!)]
 fn termination_waits_for_each_hook_to_return() {
-    let hooks: [fn(Builder, Box<dyn Fn() + Send + Sync>) -> Builder; 4] = [
+    type SetHook = fn(Builder, Box<dyn Fn() + Send + Sync>) -> Builder;
+    let hooks: [SetHook; 4] = [
         Builder::on_shutdown,
         Builder::on_thread_stop,
         |builder, hook| {

@@ -24,7 +24,10 @@ fn nothing_polls() {
     ];
     let waiters = waits.map(|wait| {
         let (enlist, full) = (threads.record(OsThread::current), full.handle());
-        blocked_on(&pool, move |pool| (enlist(), wait(pool, full)).1)
+        blocked_on(&pool, move |pool| {
+            enlist();
+            wait(pool, full)
+        })
     });
     let mut watched = Vec::new();
     until("all eight threads are known", || {

@@ -109,7 +109,12 @@ fn shutdown_now_interrupts_every_running_task_and_shutdown_none() {
     let plain = pool.submit(started.then(nap)).unwrap();
     let stop = started.stop();
     let nested = inside(&pool, move |pool| {
-        pool.submit(move || (stop(), nap()).1).unwrap().join()
+        pool.submit(move || {
+            stop();
+            nap()
+        })
+        .unwrap()
+        .join()
     });
     started.await_arrivals(3);
     pool.shutdown();

@@ -63,7 +63,10 @@ fn across_refused_threads() {
 fn a_new_workers_first_task_does_not_overtake_the_queue() {
     let (factory, gate, log) = (Factory::default(), Gate::new(), Log::new());
     let (spawn, stop) = (factory.spawner(), gate.stop());
-    let builder = sized(1, 1).spawner(move |worker| (stop(), spawn(worker)).1);
+    let builder = sized(1, 1).spawner(move |worker| {
+        stop();
+        spawn(worker)
+    });
     let (pool, gate) = (builder.build().unwrap(), gate);
     let refused = blocked_on(&pool, |pool| drop(pool.execute(|| ())));
     gate.await_arrivals(1);

@@ -273,7 +273,8 @@ impl ReferenceStateMachine for Model {
         let unfinished = pick(model.tasks(|fate| matches!(fate, Fate::Running | Fate::Queued)));
         prop_oneof![
             45 => weighted(0.9).prop_map(|by_policy| Command::Submit { by_policy }),
-            22 => (running, weighted(0.2)).prop_map(|(task, panics)| Command::Finish { task, panics }),
+            22 => (running, weighted(0.2))
+                .prop_map(|(task, panics)| Command::Finish { task, panics }),
             6 => unfinished.clone().prop_map(Command::Cancel),
             2 => pick(model.tasks(|_| true)).prop_map(Command::Cancel),
             4 => unfinished.prop_map(Command::Interrupt),
