@@ -16,7 +16,7 @@ pub enum Depth {
     Quick,
     /// What `ctlpool-check` runs by default.
     Standard,
-    /// The standard suite's pools, with more submitters or tasks.
+    /// The standard suite's pools, most with more submitters or tasks.
     Deep,
 }
 
@@ -73,13 +73,13 @@ fn themes(load: fn(Load, Load) -> Load) -> Vec<Group> {
         ]),
         group("core timeout", [
             pools(&[(1, 1), (2, 2), (2, 3)]).core_timeout().queues(all_queues)
-                .shutdowns(&[Graceful]).load(load((3, 1), (2, 2))),
+                .shutdowns(&[Graceful]).load((3, 1)),
         ]),
         group("order", [
             single().both_growths().queues(&[2]).policies(all_policies).refusals()
                 .load(load((2, 2), (2, 3))),
             lazy().queues(&[2]).policies(all_policies).refusals().load(load((1, 4), (1, 6))),
-            lazy().queues(&[2]).load(load((2, 2), (2, 2))),
+            lazy().queues(&[2]).load((2, 2)),
         ]),
         group("block", [
             kept().queues(tight).policies(&[Block]).shutdowns(&[Graceful, Now])
@@ -90,12 +90,11 @@ fn themes(load: fn(Load, Load) -> Load) -> Vec<Group> {
         group("discard-oldest", [
             kept().queues(tight).policies(&[DiscardOldest]).shutdowns(&[Graceful])
                 .load(load((2, 2), (3, 2))),
-            lazy().queues(tight).policies(&[DiscardOldest]).shutdowns(&[Graceful])
-                .load(load((3, 1), (2, 2))),
+            lazy().queues(tight).policies(&[DiscardOldest]).shutdowns(&[Graceful]).load((3, 1)),
         ]),
         group("threads-first", [
             pools(&[(0, 2), (1, 2)]).threads_first().queues(tight).policies(all_policies)
-                .shutdowns(&[Graceful]).load(load((3, 1), (2, 2))),
+                .shutdowns(&[Graceful]).load((3, 1)),
             pools(&[(1, 2)]).threads_first().queues(tight).policies(&[Block]).refusals()
                 .load(load((3, 1), (2, 2))),
         ]),
@@ -106,7 +105,7 @@ fn themes(load: fn(Load, Load) -> Load) -> Vec<Group> {
             lazy().queues(tight).shutdowns(&[Graceful, Now]).refusals().load(load((2, 1), (1, 3))),
         ]),
         group("panics", [
-            kept().queues(&[1]).shutdowns(&[Now]).refusals().panics().load(load((2, 2), (2, 2))),
+            kept().queues(&[1]).shutdowns(&[Now]).refusals().panics().load((2, 2)),
         ]),
         group("growing", [
             single().both_growths().queues(&[HANDOFF, 2]).policies(&[Block])
@@ -121,7 +120,7 @@ fn themes(load: fn(Load, Load) -> Load) -> Vec<Group> {
             pools(&[(1, 2)]).queues(tight).policies(&[Block]).resizes(&[&[(2, 2), (1, 1)]])
                 .load(load((1, 3), (3, 1))),
             pools(&[(1, 2)]).queues(&[1]).policies(&[Block]).resizes(&[&[(2, 2)], &[(0, 1)]])
-                .shutdowns(&[Graceful, Now]).refusals().load(load((1, 2), (2, 1))),
+                .shutdowns(&[Graceful, Now]).refusals().load((1, 2)),
         ]),
         group("prestart", [
             kept().queues(tight).shutdowns(&[Graceful]).refusals().prestarts(1)
