@@ -121,8 +121,14 @@ impl<'a> PoolHost<'a> {
         }
         if from == RunState::Running {
             shared.queue.wake_submitters();
-            // The queue is still open, so this call cannot let `on_terminated` overtake the hook.
             shared.run_hook(&shared.hooks.on_shutdown);
+            self.run_last_hook_if_ready();
+        }
+    }
+
+    fn run_last_hook_if_ready(&self) {
+        if self.shared.lifecycle.is_ready_for_last_hook() {
+            self.shared.run_hook(&self.shared.hooks.on_terminated);
         }
     }
 
@@ -251,7 +257,7 @@ impl Host for PoolHost<'_> {
     }
 
     fn on_terminated(&mut self) {
-        self.shared.run_hook(&self.shared.hooks.on_terminated);
+        self.run_last_hook_if_ready();
     }
 }
 

@@ -13,6 +13,8 @@ pub(crate) struct Lifecycle(Mutex<State>);
 struct State {
     present: usize,
     terminated: bool,
+    /// Whether `on_shutdown` has returned, or `ctl` has reached TIDYING.
+    half_ready: bool,
     /// Once set, it stays set.
     ended: bool,
     end_waiters: WaitList,
@@ -28,6 +30,12 @@ impl Lifecycle {
 
     pub(crate) fn depart(&self) {
         self.change(|state| state.present -= 1);
+    }
+
+    /// Follows both the return of `on_shutdown` and the move to TIDYING, and says whether this is
+    /// the later. A second shutdown can bring TIDYING while the first is still in its hook.
+    pub(crate) fn is_ready_for_last_hook(&self) -> bool {
+        std::mem::replace(&mut self.0.lock().half_ready, true)
     }
 
     /// Follows the move of `ctl` to TERMINATED.

@@ -102,6 +102,21 @@ fn the_run_state_only_advances() {
 }
 
 #[apply(watched!)]
+fn a_second_shutdown_does_not_let_on_terminated_overtake_on_shutdown() {
+    let (gate, ends) = (Gate::new(), Counter::new());
+    let builder = sized(1, 1).on_shutdown(gate.stop());
+    let (pool, gate) = (builder.on_terminated(ends.bump()).build().unwrap(), gate);
+    let first = blocked_on(&pool, |pool| pool.shutdown());
+    gate.await_arrivals(1);
+    pool.shutdown_now();
+    assert_eq!(ends.get(), 0);
+    gate.open();
+    assert!(pool.await_termination(FOREVER));
+    assert_eq!(ends.get(), 1);
+    first.join();
+}
+
+#[apply(watched!)]
 fn racing_shutdowns_run_each_hook_once_and_in_order() {
     for mut rng in rounds(500) {
         let log = Log::new();
