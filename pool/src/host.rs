@@ -86,6 +86,13 @@ impl<'a> PoolHost<'a> {
         self.room.unless_inside && context::is_inside(self.shared)
     }
 
+    /// Whether dropping the host of a submission that has ended would do nothing.
+    #[inline(always)]
+    pub(crate) fn is_bare(&self) -> bool {
+        debug_assert!(self.current.is_none() && self.ran.is_none() && self.drained.is_empty());
+        self.submitted.is_none() && !self.room.waited && self.spawn_error.is_none()
+    }
+
     fn count_taken(&mut self, count: u32) {
         self.count = count;
         self.shared.observer.worker_added();

@@ -1,5 +1,6 @@
 //! Offering a task to the pool, and what becomes of one that finds no place.
 
+use std::mem;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
@@ -32,10 +33,12 @@ impl Shared {
         let mut host = PoolHost::new(self);
         let policy = self.prepare(&mut host, task, when_full);
         let executed = hot_path::execute(policy, &mut host);
-        match host.submitted {
-            None => Ok(()),
-            Some(_) => self.settle(host, executed, when_full),
+        if !host.is_bare() {
+            return self.settle(host, executed, when_full);
         }
+        // Its drop, field by field, would be an eighth of the call.
+        mem::forget(host);
+        Ok(())
     }
 
     /// Dropping the future drops the task: it suspends only while it waits for room.

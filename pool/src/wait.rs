@@ -74,18 +74,23 @@ pub(crate) struct WaitList {
     last_ticket: u64,
     /// The holder of `last_ticket`, if it still waits.
     newest: Option<Wake>,
-    older: BTreeMap<u64, Wake>,
+    #[expect(
+        clippy::box_collection,
+        reason = "every task's cell has a list, and few need this"
+    )]
+    older: Option<Box<BTreeMap<u64, Wake>>>,
 }
 
 impl WaitList {
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
-        self.newest.is_none() && self.older.is_empty()
+        self.newest.is_none() && self.older.as_ref().is_none_or(|older| older.is_empty())
     }
 
     pub(crate) fn add(&mut self, wake: Wake) -> Ticket {
         if let Some(previous) = self.newest.replace(wake) {
-            self.older.insert(self.last_ticket, previous);
+            let older = self.older.get_or_insert_default();
+            older.insert(self.last_ticket, previous);
         }
         self.last_ticket += 1;
         Ticket(self.last_ticket)
@@ -96,18 +101,18 @@ impl WaitList {
         if ticket == self.last_ticket {
             self.newest.take()
         } else {
-            self.older.remove(&ticket)
+            self.older.as_mut()?.remove(&ticket)
         }
     }
 
     pub(crate) fn pop_oldest(&mut self) -> Option<Wake> {
-        let older = self.older.pop_first().map(|(_, wake)| wake);
-        older.or_else(|| self.newest.take())
+        let older = self.older.as_mut().and_then(|older| older.pop_first());
+        older.map(|(_, wake)| wake).or_else(|| self.newest.take())
     }
 
     pub(crate) fn pop_newest(&mut self) -> Option<Wake> {
         let newest = self.newest.take();
-        newest.or_else(|| self.older.pop_last().map(|(_, wake)| wake))
+        newest.or_else(|| self.older.as_mut()?.pop_last().map(|(_, wake)| wake))
     }
 }
 

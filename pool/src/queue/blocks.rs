@@ -1,12 +1,14 @@
 //! Storage for queued tasks that grows and shrinks a block at a time.
 
 use std::collections::VecDeque;
-use std::mem;
+use std::mem::{self, MaybeUninit};
 
 pub(super) type Block<T> = VecDeque<T>;
 
 /// 16 KiB of tasks.
 const BLOCK_LEN: usize = 512;
+/// Divides `BLOCK_LEN`.
+const STRIDE: usize = 32;
 /// With the two blocks in use, an empty queue keeps 160 KiB at most.
 const MAX_SPARES: usize = 8;
 /// An empty queue keeps room to list this many blocks.
@@ -16,15 +18,15 @@ const KEPT_LIST_LEN: usize = 128;
 pub(super) struct Blocks<T> {
     /// Oldest first. None is empty.
     filled: VecDeque<Block<T>>,
-    filling: Block<T>,
-    spares: Vec<Block<T>>,
+    filling: Vec<T>,
+    spares: Vec<Vec<T>>,
 }
 
 impl<T> Default for Blocks<T> {
     fn default() -> Self {
         Self {
             filled: VecDeque::new(),
-            filling: Block::new(),
+            filling: Vec::new(),
             spares: Vec::new(),
         }
     }
@@ -33,17 +35,26 @@ impl<T> Default for Blocks<T> {
 impl<T> Blocks<T> {
     #[inline]
     pub(super) fn push(&mut self, item: T) {
-        if self.filling.len() == BLOCK_LEN {
-            self.begin_block();
+        if self.filling.len().is_multiple_of(STRIDE) {
+            self.begin_stride();
         }
-        self.filling.push_back(item);
+        self.filling.push(item);
     }
 
-    #[cold]
-    fn begin_block(&mut self) {
-        let spare = self.spares.pop();
-        let next = spare.unwrap_or_else(|| Block::with_capacity(BLOCK_LEN));
-        self.filled.push_back(mem::replace(&mut self.filling, next));
+    /// A consumer's core read the places ahead last, and an unlock waits until its write has won
+    /// that cache line back. Writing a stride of them at once makes those waits overlap.
+    #[inline(never)]
+    fn begin_stride(&mut self) {
+        if self.filling.len() == BLOCK_LEN {
+            let next = self
+                .spares
+                .pop()
+                .unwrap_or_else(|| Vec::with_capacity(BLOCK_LEN));
+            self.filled
+                .push_back(mem::replace(&mut self.filling, next).into());
+        }
+        let ahead = self.filling.spare_capacity_mut().iter_mut().take(STRIDE);
+        ahead.for_each(|place| *place = MaybeUninit::zeroed());
     }
 
     /// Removes the oldest item. If `front` is empty, it is first traded for the oldest block.
@@ -51,7 +62,11 @@ impl<T> Blocks<T> {
         if front.is_empty() {
             match self.filled.pop_front() {
                 Some(oldest) => self.recycle(mem::replace(front, oldest)),
-                None => mem::swap(front, &mut self.filling),
+                None if self.filling.is_empty() => {}
+                None => {
+                    let emptied = mem::take(front).into();
+                    *front = mem::replace(&mut self.filling, emptied).into();
+                }
             }
         }
         front.pop_front()
@@ -59,7 +74,7 @@ impl<T> Blocks<T> {
 
     fn recycle(&mut self, block: Block<T>) {
         if self.spares.len() < MAX_SPARES {
-            self.spares.push(block);
+            self.spares.push(block.into());
         }
         if self.filled.is_empty() {
             self.filled.shrink_to(KEPT_LIST_LEN);

@@ -21,6 +21,9 @@ use crate::sys::{self, Instant};
 use crate::task::Task;
 use crate::wait::{Deadline, Ticket, WaitList, Wake, Wakeups, waking};
 
+/// After a sleep this long, a worker goes back to sleep without a search.
+const TRICKLE: Duration = Duration::from_micros(200);
+/// Roughly, to the thread that does the waking.
 const WAKE_UP_COST: Duration = Duration::from_micros(2);
 
 /// How the queue counts a thread, besides as a taker.
@@ -44,6 +47,8 @@ pub(crate) struct Seat {
     pub(crate) tally: Tally,
     /// When it first slept since its last task. A change of settings does not restart the clock.
     idle_since: Option<Instant>,
+    /// Whether its last task was so long in coming that a search would only burn CPU.
+    trickle: bool,
 }
 
 impl TaskQueue {
@@ -78,7 +83,7 @@ impl TaskQueue {
     ) -> Result<Task, Take> {
         // A push that misses this only wakes one sleeper too many.
         self.searching.fetch_add(1, Relaxed);
-        if patience != Patience::Poll {
+        if patience != Patience::Poll && !seat.trickle {
             self.search();
         }
         let mut ticket: Option<Ticket> = None;
@@ -185,7 +190,8 @@ impl Locked<'_> {
             return None;
         };
         self.tail.stand(seat, Standing::Busy);
-        seat.idle_since = None;
+        let idle_since = seat.idle_since.take();
+        seat.trickle = idle_since.is_some_and(|since| Deadline::since(since, TRICKLE).has_passed());
         if self.occupancy().len > 0 {
             wakeups.add(self.queue.rouse(&mut self.tail));
         }

@@ -34,9 +34,6 @@ pub(crate) fn spawn(
     }
 }
 
-const SPIN_ROUNDS: u32 = 3;
-const LOCK_YIELDS: u32 = 4;
-
 /// A lock for short sections that run no user code, so poison means nothing.
 #[derive(Default)]
 pub(crate) struct Mutex<T>(std::sync::Mutex<T>);
@@ -60,19 +57,18 @@ impl<T> Mutex<T> {
         }
     }
 
-    /// Stands back before it queues. The holder then gets through a run of sections with the cache
-    /// line to itself, and makes no system call to unlock.
+    /// Stands back, for longer each time, before it queues. The holder then gets through a run of
+    /// sections with the cache line to itself, and makes no system call to unlock.
     #[cold]
     fn lock_contended(&self) -> MutexGuard<'_, T> {
-        for round in 0..SPIN_ROUNDS {
-            for _ in 0..4 << round {
-                std::hint::spin_loop();
-            }
+        for spins in [4, 8, 16] {
+            (0..spins).for_each(|_| std::hint::spin_loop());
             if let Some(guard) = self.try_lock() {
                 return guard;
             }
         }
-        for _ in 0..LOCK_YIELDS {
+        // The holder is not running, or is busy with the lock all the time.
+        for _ in 0..4 {
             std::thread::yield_now();
             if let Some(guard) = self.try_lock() {
                 return guard;
