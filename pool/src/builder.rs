@@ -191,7 +191,8 @@ impl Builder {
         self
     }
 
-    /// Runs once, when the pool is shut down and has no task or worker left.
+    /// Runs once, when the pool is shut down and has no task or worker left. It follows
+    /// `on_shutdown`, but the last workers may still be in `on_thread_stop`.
     pub fn on_terminated(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
         self.hooks.on_terminated = Some(Arc::new(hook));
         self

@@ -56,7 +56,8 @@ pub enum Saturation {
     /// The oldest waiting task is dropped to make room. With none waiting, the new task is.
     DiscardOldest,
     /// The caller waits for room. A worker of this pool runs the task instead, since it might
-    /// wait for itself.
+    /// wait for itself. Where 16 such runs are nested, a task without a handle runs once its
+    /// submitter has returned, so that the stack stays bounded.
     Block,
     /// See [`Saturation::custom`].
     Custom(SaturationHandler),

@@ -5,7 +5,7 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use ctlpool_core::{AddWorker, Added, Resize, RunState, Shutdown, drive};
+use ctlpool_core::{AddWorker, Added, Resize, RunState, Shutdown};
 
 use crate::cell::Cell;
 use crate::config::Limits;
@@ -196,6 +196,8 @@ impl Handle {
     /// Rejects all later tasks, [interrupts](crate::interrupted) the running ones, and returns the
     /// queued ones in order. It does not wait.
     ///
+    /// Run or drop them before you wait for the pool: a running task may be joining one.
+    ///
     /// Cancelled tasks are left out. Queued tasks of a [scope](Self::scope) are cancelled, as the
     /// scope could not end while they were kept.
     pub fn shutdown_now(&self) -> Vec<Task> {
@@ -215,7 +217,7 @@ impl Handle {
             self.shared.lifecycle.arrive();
         }
         let mut host = PoolHost::new(&self.shared);
-        drive(machine, &mut host);
+        host.drive(machine);
         if may_be_first {
             self.shared.lifecycle.depart();
         }
@@ -286,7 +288,7 @@ impl Handle {
 
     fn change(&self, change: impl FnOnce(&mut Limits)) -> Result<(), ConfigError> {
         self.shared.control.change(change)?;
-        drive(Resize::START, &mut PoolHost::new(&self.shared));
+        PoolHost::new(&self.shared).drive(Resize::START);
         Ok(())
     }
 
@@ -295,7 +297,7 @@ impl Handle {
         let mut host = PoolHost::new(&self.shared);
         // Bounded, because workers that time out as fast as they start would never reach core.
         (0..self.shared.control.limits().core)
-            .take_while(|_| drive(AddWorker::prestart(), &mut host) == Added::Started)
+            .take_while(|_| host.drive(AddWorker::prestart()) == Added::Started)
             .count()
     }
 

@@ -7,8 +7,8 @@ use std::task::Poll;
 use std::{io, mem};
 
 use ctlpool_core::{
-    Admit, AsyncHost, BlockingHost, Ctl, Host, Patience, Peek, Push, Run, RunState, Seen, Sizes,
-    Spawn, Start, Take, Until, Wait,
+    Admit, AsyncHost, BlockingHost, Ctl, Driver, Host, Machine, Patience, Peek, Push, Run,
+    RunState, Seen, Sizes, Spawn, Start, Take, Until, Wait,
 };
 
 use crate::context;
@@ -79,6 +79,15 @@ impl<'a> PoolHost<'a> {
             drained: Vec::new(),
             spawn_error: None,
         }
+    }
+
+    pub(crate) fn drive<M: Machine>(&mut self, machine: M) -> M::Outcome {
+        self.finish(Driver::new(), machine)
+    }
+
+    #[inline(never)]
+    pub(crate) fn finish<M: Machine>(&mut self, driver: Driver, place: M) -> M::Outcome {
+        context::mid_call(self.shared.id, || driver.finish(place, self))
     }
 
     /// Whether the caller should run its task rather than wait for room that it may have to make.

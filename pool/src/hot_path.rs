@@ -43,7 +43,7 @@ pub(crate) fn execute(policy: Policy, host: &mut PoolHost<'_>) -> Executed {
         Execute::Ensure(EnsureWorker::Load(Role::Submitter)),
     ]);
     match position {
-        Next(place) => driver.finish(place, host),
+        Next(place) => host.finish(driver, place),
         Done(executed) => executed,
     }
 }

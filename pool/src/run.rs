@@ -69,9 +69,21 @@ impl Shared {
         context::within(Frame::Worker(Arc::clone(self)), work)
     }
 
-    /// Runs `task` in the middle of one of the pool's tasks or hooks.
+    /// Runs `task` in the middle of one of the pool's tasks or hooks, since the queue is full.
+    ///
+    /// A task that resubmits itself would nest until the stack overflows. So past some depth, a
+    /// task that nobody can join runs after its submitter returns instead.
     pub(crate) fn run_nested(self: &Arc<Self>, task: Task) {
-        self.nested(|ran| self.run(task, ran));
+        let mut next = match task.cell() {
+            Some(_) => Some(task),
+            None => context::defer_if_deep(self.id, task),
+        };
+        context::within(Frame::Overflow(self.id, Vec::new()), || {
+            while let Some(task) = next {
+                self.nested(|ran| self.run(task, ran));
+                next = context::take_deferred();
+            }
+        });
     }
 
     fn nested(self: &Arc<Self>, run: impl FnOnce(&mut Option<Unpublished>) -> Option<Outcome>) {
@@ -82,20 +94,23 @@ impl Shared {
 }
 
 /// Runs the task here if it has not started and this thread works for its pool, where waiting for
-/// it could be waiting for oneself. Says whether it did.
-pub(crate) fn help(cell: &Arc<AnyCell>) -> bool {
+/// it could be waiting for oneself.
+pub(crate) fn help(cell: &Arc<AnyCell>) {
     if !cell.is_pending() || !context::is_inside_any() {
-        return false;
+        return;
     }
     let Some(home) = cell.home() else {
-        return false;
+        return;
     };
-    // A `shutdown_now` that comes after this look either finds the task claimed, or takes its home.
-    let may_run = context::is_inside(&home) && !home.control.is_at_least(RunState::Stop);
-    let claimed = may_run && cell.claim_from(&home);
-    if claimed {
+    let may_run = match home.control.ctl().run_state() {
+        // That includes a spawner, which holds the count of the worker that it would wait for.
+        RunState::Running => context::is_inside(&home),
+        RunState::Shutdown => context::is_worker_of(&home),
+        RunState::Stop | RunState::Tidying | RunState::Terminated => false,
+    };
+    // A `shutdown_now` that comes after that look either finds the task claimed, or takes its home.
+    if may_run && cell.claim_from(&home) {
         home.note_spent();
         home.nested(|ran| Some(home.run_claimed(Tracked(Arc::clone(cell)), ran)));
     }
-    claimed
 }

@@ -136,10 +136,19 @@ impl<'scope> Scope<'scope, '_> {
 
     /// Says whether one of them panicked and was not joined.
     fn wait_for_tasks(&self) -> bool {
-        let mut panicked = Vec::new();
+        let (mut started, mut panicked) = (VecDeque::new(), Vec::new());
         // Only a listed task can list another, and it does so before it finishes.
-        while let Some(cell) = self.unlist_oldest() {
-            run::help(&cell);
+        loop {
+            // Help them all before waiting for any: a running task may need a later one.
+            while let Some(cell) = self.unlist_oldest() {
+                run::help(&cell);
+                if !cell.looks_finished() || cell.has_unjoined_panic() {
+                    started.push_back(cell);
+                }
+            }
+            let Some(cell) = started.pop_front() else {
+                break;
+            };
             cell.wait(Deadline::NEVER);
             if cell.has_unjoined_panic() {
                 panicked.push(cell);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crossbeam_utils::CachePadded;
-use ctlpool_core::{TryTerminate, drive};
+use ctlpool_core::TryTerminate;
 
 use crate::config::Saturation;
 use crate::context::{self, Frame};
@@ -81,7 +81,7 @@ impl Shared {
         let removed = self.queue.purge();
         if !removed.is_empty() {
             self.observer.dequeued(removed.len());
-            drive(TryTerminate::START, &mut PoolHost::new(self));
+            PoolHost::new(self).drive(TryTerminate::START);
         }
     }
 

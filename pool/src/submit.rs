@@ -1,12 +1,15 @@
 //! Offering a task to the pool, and what becomes of one that finds no place.
 
+use std::future::poll_fn;
 use std::mem;
+use std::pin::pin;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
 use ctlpool_core::{Execute, Executed, Policy, drive_async};
 
 use crate::config::Saturation;
+use crate::context;
 use crate::error::{RejectReason, Rejected};
 use crate::host::PoolHost;
 use crate::hot_path;
@@ -46,7 +49,10 @@ impl Shared {
         let when_full = WhenFull::WaitOrRun(Deadline::NEVER);
         let mut host = PoolHost::new(self);
         let policy = self.prepare(&mut host, task, when_full);
-        let executed = drive_async(Execute::new(policy), &mut host).await;
+        let executed = {
+            let mut machine = pin!(drive_async(Execute::new(policy), &mut host));
+            poll_fn(|waker| context::mid_call(self.id, || machine.as_mut().poll(waker))).await
+        };
         self.settle(host, executed, when_full)
     }
 

@@ -82,8 +82,14 @@ impl<T> TaskHandle<T> {
     }
 
     /// See [`run::help`].
-    pub(crate) fn help(&self) -> bool {
-        self.cell.is_pending() && run::help(&self.any_cell())
+    pub(crate) fn help(&self) {
+        if self.is_pending() {
+            run::help(&self.any_cell());
+        }
+    }
+
+    pub(crate) fn is_pending(&self) -> bool {
+        self.cell.is_pending()
     }
 
     pub(crate) fn any_cell(&self) -> Arc<AnyCell> {

@@ -28,6 +28,10 @@ impl Deadline {
         Self(start.checked_add(timeout))
     }
 
+    pub(crate) fn or_sooner(self, other: Self) -> Self {
+        Self(self.0.into_iter().chain(other.0).min())
+    }
+
     pub(crate) fn is_never(self) -> bool {
         self.0.is_none()
     }

@@ -26,7 +26,7 @@ mod host;
 mod hot_path;
 #[path = "../../pool/src/interrupt.rs"]
 mod interrupt;
-#[path = "../../pool/src/invoke.rs"]
+#[path = "../../pool/src/invoke/mod.rs"]
 mod invoke;
 #[path = "../../pool/src/lifecycle.rs"]
 mod lifecycle;

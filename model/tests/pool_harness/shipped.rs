@@ -20,7 +20,7 @@ shipped! {
     #[path = "../../../pool/src/host.rs"] mod host;
     #[path = "../../../pool/src/hot_path.rs"] mod hot_path;
     #[path = "../../../pool/src/interrupt.rs"] mod interrupt;
-    #[path = "../../../pool/src/invoke.rs"] mod invoke;
+    #[path = "../../../pool/src/invoke/mod.rs"] mod invoke;
     #[path = "../../../pool/src/lifecycle.rs"] mod lifecycle;
     #[path = "../../../pool/src/observe/mod.rs"] mod observe;
     #[path = "../../../pool/src/pool.rs"] mod pool;

@@ -29,7 +29,7 @@ pub fn catch_unwind<R>(user_code: impl FnOnce() -> R + UnwindSafe) -> thread::Re
     std::panic::catch_unwind(user_code)
 }
 
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Instant(Duration);
 
 impl Instant {

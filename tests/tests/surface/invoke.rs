@@ -219,3 +219,67 @@ fn a_pools_only_worker_can_invoke_on_it() {
         assert_eq!(results.join().unwrap(), (9, 6));
     }
 }
+
+#[apply(watched!)]
+fn a_success_interrupts_the_loser_that_the_caller_is_running() {
+    let pool = ThreadPool::fixed(2).unwrap();
+    let (handle, loser_started, interrupts) = (pool.handle(), Gate::new(), Counter::new());
+    let winner = loser_started.then(|| Ok(7));
+    let loser = sleeper(&interrupts);
+    let other_worker = occupy(&pool, 1);
+    let winner_runs = Counter::new();
+    let (count, seen) = (winner_runs.bump(), winner_runs.clone());
+    let jobs: [Job<_>; 2] = [
+        Box::new(move || {
+            count();
+            winner()
+        }),
+        Box::new(move || {
+            loser_started.open();
+            loser()
+        }),
+    ];
+    // The other worker takes the winner, so the loser is left to the caller.
+    let jobs = jobs.into_iter().enumerate().map(move |(index, job)| {
+        if index == 1 {
+            other_worker.open();
+            until("the winner runs", || seen.get() == 1);
+        }
+        job
+    });
+    let race = pool.submit(move || handle.invoke_any(jobs).ok()).unwrap();
+    assert_eq!(race.join().unwrap(), Some(7));
+    assert_eq!(interrupts.get(), 1);
+}
+
+#[apply(watched!)]
+fn a_worker_runs_no_racer_that_another_worker_is_free_for() {
+    let pool = ThreadPool::fixed(3).unwrap();
+    let (handle, stubborn) = (pool.handle(), Gate::new());
+    let jobs: [Job<Result<u32, ()>>; 2] = [Box::new(stubborn.then(|| Ok(1))), Box::new(|| Ok(2))];
+    // All three workers are started, and idle.
+    let everyone = occupy(&pool, 3);
+    everyone.open();
+    assert!(pool.wait_idle(LIMIT));
+    let race = pool.submit(move || handle.invoke_any(jobs).ok()).unwrap();
+    assert_eq!(race.join().unwrap(), Some(2));
+}
+
+#[apply(watched!)]
+fn a_worker_runs_a_later_task_of_its_batch_that_a_running_one_needs() {
+    let pool = ThreadPool::fixed(2).unwrap();
+    let (handle, gate) = (pool.handle(), Gate::new());
+    let (started, needs) = (Counter::new(), gate.stop());
+    let count = started.bump();
+    let first: Job<()> = Box::new(move || {
+        count();
+        needs();
+    });
+    let second = std::iter::once_with(move || -> Job<()> {
+        until("the first runs", || started.get() == 1);
+        Box::new(move || gate.open())
+    });
+    let jobs = std::iter::once(first).chain(second);
+    let batch = pool.submit(move || handle.invoke_all(jobs).unwrap().len());
+    assert_eq!(batch.unwrap().join().unwrap(), 2);
+}

@@ -289,3 +289,19 @@ fn a_scope_races_shutdown_now() {
         assert_eq!((touched, drained.len()), (vec![1; 16], 0));
     }
 }
+
+#[apply(watched!)]
+fn a_worker_runs_a_later_task_of_its_scope_that_a_running_one_needs() {
+    let pool = ThreadPool::fixed(2).unwrap();
+    let handle = pool.handle();
+    let owner = pool.submit(move || {
+        let gate = Gate::new();
+        handle.scope(|scope| {
+            scope.execute(gate.stop()).unwrap();
+            gate.await_arrivals(1);
+            scope.execute(|| gate.open()).unwrap();
+        });
+    });
+    owner.unwrap().join().unwrap();
+    assert_eq!(pool.stats().completed, 3);
+}

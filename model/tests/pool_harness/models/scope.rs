@@ -69,3 +69,18 @@ fn a_success_ends_invoke_anys_wait_for_room() {
         race(|| noting_sleep(|| pool.invoke_any(tasks)).unwrap());
     });
 }
+
+/// Where the caller runs the second task, only the winner can end its sleep.
+#[test]
+fn a_success_interrupts_the_task_that_its_caller_runs() {
+    Model::reaching(&["won"]).preemptions(2, 2).check(|| {
+        let pool = idle(sized(2, 2, Unbounded));
+        let (handle, times) = (pool.handle(), [Duration::ZERO, FOREVER]);
+        let tasks = times.map(|time| move || sleep(time));
+        race(|| {
+            let caller = pool.submit(move || handle.invoke_any(tasks).is_ok());
+            assert!(caller.unwrap().join().unwrap());
+            reach("won");
+        });
+    });
+}

@@ -383,3 +383,46 @@ fn a_joiner_does_not_run_a_task_that_has_moved_to_another_pool() {
     gate.open();
     assert!(!early && outer.join().unwrap());
 }
+
+#[apply(watched!)]
+fn a_task_that_resubmits_itself_to_a_full_queue_does_not_overflow_the_stack() {
+    fn tick(pool: Handle, left: u32) {
+        if left > 0 {
+            pool.clone().execute(move || tick(pool, left - 1)).unwrap();
+        }
+    }
+    let builder = sized(1, 1).queue(Queue::Handoff).stack_size(256 << 10);
+    let pool = builder.on_saturation(Saturation::Block).build().unwrap();
+    let handle = pool.handle();
+    let first = pool.submit(move || tick(handle, 100_000)).unwrap();
+    first.join().unwrap();
+    assert_eq!(pool.stats().completed, 100_001);
+}
+
+#[apply(watched!)]
+fn a_waker_that_shutdown_wakes_may_drop_the_pool() {
+    let (pool, gate) = full(Saturation::Block);
+    let (handle, owner) = (pool.handle(), Mutex::new(Some(pool)));
+    let waker = waker(move || drop(owner.lock().unwrap().take()));
+    let mut waiting = Box::pin(handle.execute_async(|| ()));
+    let mut context = std::task::Context::from_waker(&waker);
+    assert!(waiting.as_mut().poll(&mut context).is_pending());
+    handle.shutdown();
+    gate.open();
+    assert!(handle.await_termination(LIMIT));
+}
+
+#[apply(watched!)]
+fn a_join_in_on_shutdown_leaves_the_task_to_the_workers() {
+    let (queued, ran_on) = (Arc::new(Mutex::new(None::<TaskHandle<_>>)), Log::new());
+    let joined = Arc::clone(&queued);
+    let hook = ran_on.record(move || joined.lock().unwrap().take().unwrap().join().unwrap());
+    let pool = sized(1, 1).name("only").on_shutdown(hook).build().unwrap();
+    let (gate, handle) = (occupy(&pool, 1), pool.handle());
+    let task = pool.submit(|| thread::current().name().map(String::from));
+    *queued.lock().unwrap() = Some(task.unwrap());
+    let shutdown = blocked(move || handle.shutdown());
+    gate.open();
+    shutdown.join();
+    assert_eq!(ran_on.take(), [Some("only-thread-1".to_owned())]);
+}
