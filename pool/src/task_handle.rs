@@ -8,6 +8,7 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use crate::cell::{AnyCell, Cell, Output};
+use crate::context;
 use crate::error::JoinError;
 use crate::run;
 use crate::task::Task;
@@ -83,7 +84,7 @@ impl<T> TaskHandle<T> {
 
     /// See [`run::help`].
     pub(crate) fn help(&self) {
-        if self.is_pending() {
+        if context::is_inside_any() && self.is_pending() {
             run::help(&self.any_cell());
         }
     }

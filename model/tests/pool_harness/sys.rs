@@ -91,7 +91,7 @@ pub fn spawn(
 }
 
 /// Gives up at once, unless there is noise.
-pub fn linger(done: impl Fn() -> bool, _well_spent: impl FnOnce(Duration) -> bool) -> bool {
+pub fn linger(mut done: impl FnMut() -> bool, _well_spent: impl FnOnce(Duration) -> bool) -> bool {
     world::strikes(Noise::Spin) && done()
 }
 

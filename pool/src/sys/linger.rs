@@ -30,7 +30,10 @@ thread_local! {
 /// Waits a moment for `done`, and returns false if it is time to park.
 ///
 /// After a slow yield, `well_spent` says whether the pool's own threads made good use of that time.
-pub(crate) fn linger(done: impl Fn() -> bool, well_spent: impl FnOnce(Duration) -> bool) -> bool {
+pub(crate) fn linger(
+    mut done: impl FnMut() -> bool,
+    well_spent: impl FnOnce(Duration) -> bool,
+) -> bool {
     if done() {
         return true;
     }

@@ -68,12 +68,12 @@ impl<T> Mutex<T> {
             }
         }
         // The holder is not running, or is busy with the lock all the time.
-        for _ in 0..4 {
-            std::thread::yield_now();
-            if let Some(guard) = self.try_lock() {
-                return guard;
-            }
-        }
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        let mut guard = None;
+        let acquired = || {
+            guard = self.try_lock();
+            guard.is_some()
+        };
+        linger(acquired, |_| true);
+        guard.unwrap_or_else(|| self.0.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }
