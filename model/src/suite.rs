@@ -150,6 +150,7 @@ fn quick() -> Group {
         single().queues(&[1]).resizes(&[&[(2, 2)]]).refusals().load((1, 2)),
         single().queues(&[HANDOFF]).refusals().prestarts(1).load((1, 1)),
         single().queues(&[2]).shutdowns(&[Graceful]).cancels(1).load((1, 3)),
+        pools(&[(0, 1)]).shutdowns(&[Graceful]).cancels(1).load((1, 2)),
         pools(&[(1, 2)]).both_growths().queues(&[HANDOFF, 1]).policies(&[Block]).load((1, 3)),
         pools(&[(2, 2)]).queues(&[1]).resizes(&[&[(1, 1)], &[(1, 2)]]).load((1, 2)),
         pools(&[(0, 1)]).threads_first().queues(&[HANDOFF]).policies(&[DiscardOldest])

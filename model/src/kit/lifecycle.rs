@@ -96,7 +96,7 @@ fn submit(rig: &Rig, policy: Policy, calls: &AtomicUsize) -> Verdict<Vec<Task>> 
         let is_refused = outcome != Executed::Accepted;
         // An accepted task may leave behind the one that it displaced.
         if is_refused || policy != Policy::DiscardOldest {
-            let what = format_args!("whether the submitter keeps its task after {outcome:?}");
+            let what = format!("whether the submitter keeps its task after {outcome:?}");
             NoLostTask.requires(what, kept.submitted.is_some(), is_refused)?;
         }
         left.extend(kept.submitted);

@@ -296,7 +296,7 @@ fn a_take_ends_in_one_action(trial: &Trial) -> Verdict {
         let (answer, left) = taker.acting(Role::Worker, |host| {
             (take_once(host, patience), host.peek())
         });
-        let what = format_args!("a handoff queue after its only taker left with {answer:?}");
+        let what = format!("a handoff queue after its only taker left with {answer:?}");
         TaskWins.requires(what, left, Peek::Empty)
     };
     trial.contend(take, || {

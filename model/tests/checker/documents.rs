@@ -23,7 +23,7 @@ fn generate(what: &str) -> String {
 }
 
 fn assert_current(page: &str) {
-    let path = format!("{}/../docs/{page}", env!("CARGO_MANIFEST_DIR"));
+    let path = format!("{}/../{page}", env!("CARGO_MANIFEST_DIR"));
     let text = fs::read_to_string(&path).unwrap();
     let mut parts = text.split(BEGIN);
     let mut current = parts.next().unwrap().to_owned();
@@ -41,19 +41,24 @@ fn assert_current(page: &str) {
     } else {
         assert!(
             text == current,
-            "docs/{page} is stale; run this test with UPDATE_DOCS=1"
+            "{page} is stale; run this test with UPDATE_DOCS=1"
         );
     }
 }
 
 #[test]
+fn the_readme_is_current() {
+    assert_current("README.md");
+}
+
+#[test]
 fn the_protocol_page_is_current() {
-    assert_current("protocol.md");
+    assert_current("docs/protocol.md");
 }
 
 #[test]
 fn the_checker_page_is_current() {
-    assert_current("checker.md");
+    assert_current("docs/checker.md");
 }
 
 #[test]
