@@ -37,28 +37,28 @@ fn measure<P: Pool>(plan: &Plan) -> Result<Vec<f64>> {
         Kind::Flood => warmed::<P>(
             plan,
             match plan.size {
-                Size::Tiny => Session::flood::<Tiny>,
-                Size::TenMicros => Session::flood::<Compute<{ Size::TenMicros.steps() }>>,
-                Size::OneMilli => Session::flood::<Compute<{ Size::OneMilli.steps() }>>,
+                Size::Tiny => Trial::flood::<Tiny>,
+                Size::TenMicros => Trial::flood::<Compute<{ Size::TenMicros.steps() }>>,
+                Size::OneMilli => Trial::flood::<Compute<{ Size::OneMilli.steps() }>>,
             },
         ),
-        Kind::RoundTrip => warmed::<P>(plan, Session::round_trip),
-        Kind::SubmitCall => warmed::<P>(plan, Session::submit_call),
-        Kind::Batch => warmed::<P>(plan, Session::batch),
-        Kind::Trickle => warmed::<P>(plan, Session::trickle),
+        Kind::RoundTrip => warmed::<P>(plan, Trial::round_trip),
+        Kind::SubmitCall => warmed::<P>(plan, Trial::submit_call),
+        Kind::Batch => warmed::<P>(plan, Trial::batch),
+        Kind::Trickle => warmed::<P>(plan, Trial::trickle),
         Kind::Lifecycle => lifecycle::<P>(plan),
         Kind::Memory => memory::<P>(plan),
     }
 }
 
-type Measurement<P> = fn(&mut Session<P>, &Plan) -> Result<Vec<f64>>;
+type Measurement<P> = fn(&mut Trial<P>, &Plan) -> Result<Vec<f64>>;
 
 /// Starts the workers, runs a short measurement to warm up, and then the one that counts.
 fn warmed<P: Pool>(plan: &Plan, measurement: Measurement<P>) -> Result<Vec<f64>> {
-    let mut session = Session::new(plan);
+    let mut trial = Trial::new(plan);
     // Under `threads_first`, growing is part of the workload.
     if !plan.threads_first {
-        session.hold_workers(plan)?;
+        trial.hold_workers(plan)?;
         Gate::open();
         if plan.neighbours.count() == 0 {
             wait_until_quiet();
@@ -68,11 +68,11 @@ fn warmed<P: Pool>(plan: &Plan, measurement: Measurement<P>) -> Result<Vec<f64>>
             time: plan.time / 5,
             ..*plan
         };
-        measurement(&mut session, &warm_up)?;
+        measurement(&mut trial, &warm_up)?;
     }
-    let figures = measurement(&mut session, plan)?;
+    let figures = measurement(&mut trial, plan)?;
     // The process ends next, and some pools take seconds to stop 1,000 threads.
-    std::mem::forget(session);
+    std::mem::forget(trial);
     Ok(figures)
 }
 
@@ -116,12 +116,12 @@ fn check_result(id: u64, result: u64) -> Result<()> {
 }
 
 /// A pool, and the tasks that it has been given.
-struct Session<P> {
+struct Trial<P> {
     pool: P,
     given: Tally,
 }
 
-impl<P: Pool> Session<P> {
+impl<P: Pool> Trial<P> {
     fn new(plan: &Plan) -> Self {
         Self {
             given: Tally::recorded(),
@@ -252,22 +252,22 @@ fn memory<P: Pool>(plan: &Plan) -> Result<Vec<f64>> {
 
     // From before the pool is built, so that a preallocated queue is counted.
     let heap = Region::new(&INSTRUMENTED_SYSTEM);
-    let mut session = Session::<P>::new(plan);
-    session.hold_workers(plan)?;
-    (1..=plan.tasks).for_each(|id| session.pool.execute::<Tiny>(id));
+    let mut trial = Trial::<P>::new(plan);
+    trial.hold_workers(plan)?;
+    (1..=plan.tasks).for_each(|id| trial.pool.execute::<Tiny>(id));
     let held = heap.change();
     Gate::open();
-    session.given.expect(plan.tasks);
-    session.drain()?;
+    trial.given.expect(plan.tasks);
+    trial.drain()?;
     let mut figures = vec![(held.bytes_allocated as f64 - held.bytes_deallocated as f64) / tasks];
 
     let one_round = Plan {
         time: Duration::ZERO,
         ..*plan
     };
-    for measurement in [Session::flood::<Tiny>, Session::batch] {
+    for measurement in [Trial::flood::<Tiny>, Trial::batch] {
         let heap = Region::new(&INSTRUMENTED_SYSTEM);
-        measurement(&mut session, &one_round)?;
+        measurement(&mut trial, &one_round)?;
         let calls = heap.change();
         figures.push((calls.allocations + calls.reallocations) as f64 / tasks);
     }
@@ -314,7 +314,7 @@ mod tests {
     fn a_lost_or_repeated_task_fails_the_sample() {
         fn passes<P: Pool>() -> bool {
             let plan = WORKLOADS[0].plan(0.001);
-            Session::<P>::new(&plan).flood::<Tiny>(&plan).is_ok()
+            Trial::<P>::new(&plan).flood::<Tiny>(&plan).is_ok()
         }
         assert!(passes::<Faulty<1, 1>>());
         assert!(!passes::<Faulty<0, 1>>());
