@@ -21,6 +21,7 @@ pub(crate) fn publish_after<R>(
     ran: &mut Option<Unpublished>,
     first: impl FnOnce(&mut Wakeups) -> R,
 ) -> R {
+    // `waking`, written out: through its closure, this was not inlined into the worker's loop.
     let mut wakeups = Wakeups::default();
     let result = match ran {
         Some(Unpublished(Tracked(cell), outcome)) => {

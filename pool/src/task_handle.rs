@@ -84,6 +84,7 @@ impl<T> TaskHandle<T> {
 
     /// See [`run::help`].
     pub(crate) fn help(&self) {
+        // `run::help` tests these too. Here they spare most joins the clone.
         if context::is_inside_any() && self.is_pending() {
             run::help(&self.any_cell());
         }

@@ -129,6 +129,28 @@ fn a_second_shutdown_does_not_end_the_pool_under_the_first() {
 }
 
 #[test]
+fn on_terminated_follows_on_shutdown_when_shutdowns_race() {
+    Model::reaching(SLEPT_OR_NOT).check(|| {
+        let (shut_down, terminated) = (Calls::new(), Calls::new());
+        let (builder, count) = (sized(0, 1, Unbounded), terminated.hook());
+        let pool = idle(
+            builder
+                .on_shutdown(shut_down.hook())
+                .on_terminated(move || {
+                    assert_eq!(shut_down.count(), 1);
+                    count();
+                }),
+        );
+        race(|| {
+            spawn_on(&pool, Handle::shutdown);
+            pool.shutdown_now();
+            assert!(noting_sleep(|| pool.await_termination(FOREVER)));
+            assert_eq!(terminated.count(), 1);
+        });
+    });
+}
+
+#[test]
 fn drop_joins_a_worker_that_is_retiring() {
     Model::reaching(SLEPT_OR_NOT).check(|| {
         let pool = idle(sized(1, 1, Unbounded).allow_core_timeout(true));
