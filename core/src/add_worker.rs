@@ -30,6 +30,8 @@ pub enum Goal {
     Task,
     /// The submitted task, which the queue refused. Up to max.
     Overflow,
+    /// As `Overflow`, also after a shutdown. For a submitter that keeps the pool from terminating.
+    OwnOverflow,
     /// Tasks to come. Up to core.
     Prestart,
 }
@@ -39,15 +41,24 @@ impl Goal {
     const fn limit(self) -> Comparison {
         match self {
             Self::Task => Comparison::BelowTarget,
-            Self::Overflow => Comparison::BelowMax,
+            Self::Overflow | Self::OwnOverflow => Comparison::BelowMax,
             Self::Prestart => Comparison::BelowCore,
+        }
+    }
+
+    /// The last run state in which the worker may be added.
+    #[inline]
+    const fn latest(self) -> RunState {
+        match self {
+            Self::Task | Self::Overflow | Self::Prestart => RunState::Running,
+            Self::OwnOverflow => RunState::Shutdown,
         }
     }
 
     #[inline]
     const fn start(self) -> Start {
         match self {
-            Self::Task | Self::Overflow => Start::WithTask,
+            Self::Task | Self::Overflow | Self::OwnOverflow => Start::WithTask,
             Self::Prestart => Start::Idle,
         }
     }
@@ -94,7 +105,7 @@ impl AddWorker {
     /// The step from [`Load`](Self::Load), for a caller that has just loaded.
     #[inline(always)]
     pub(crate) fn decide(goal: Goal, seen: &Seen) -> Step<Self, Added> {
-        if !seen.is_running() {
+        if seen.run_state() > goal.latest() {
             Done(Added::ShutDown)
         } else if !seen.count_is(goal.limit()) {
             Done(Added::AtLimit)
@@ -117,7 +128,7 @@ impl Machine for AddWorker {
             Self::Reserve(goal) => Effect::Cas(Cas {
                 change: Change::AddWorker,
                 earliest: RunState::Running,
-                latest: RunState::Running,
+                latest: goal.latest(),
                 count: goal.limit(),
             }),
             Self::Announce => Effect::Announce,
@@ -135,7 +146,7 @@ impl Machine for AddWorker {
                 Peek::Covered | Peek::Backlog => Done(Added::WouldOvertake),
             },
             Self::Reserve(goal) => match (event.swapped()?, goal.start()) {
-                (Swap::Lost, _) => Next(Self::Load(goal)),
+                (Swap::Lost | Swap::Held, _) => Next(Self::Load(goal)),
                 (Swap::Won, Start::WithTask) => Next(Self::Spawn(Start::WithTask)),
                 (Swap::Won, Start::Idle) => Next(Self::Announce),
             },

@@ -1,7 +1,8 @@
 //! The loops that run a machine on a host.
 
 use crate::{
-    AsyncHost, BlockingHost, Ctl, Effect, Event, Host, Machine, Patience, Seen, Step, Swap, Until,
+    AsyncHost, BlockingHost, Ctl, Effect, Event, Host, Machine, Patience, Seen, Step, Swap, Terms,
+    Until,
 };
 
 /// Runs `machine` to its end, blocking this thread where the protocol waits.
@@ -20,7 +21,7 @@ pub fn drive<M: Machine>(machine: M, host: &mut (impl BlockingHost + ?Sized)) ->
 /// use ctlpool_core::*;
 ///
 /// fn execute(host: &mut impl BlockingHost) -> Executed {
-///     const ENQUEUE: Execute = Execute::Enqueue(Policy::Block);
+///     const ENQUEUE: Execute = Execute::Enqueue(Terms::Outside(Policy::Block));
 ///     let mut driver = Driver::new();
 ///     let mut position = driver.step(Execute::new(Policy::Block), host);
 ///     if let Step::Next(ENQUEUE) = position {
@@ -58,6 +59,9 @@ impl Driver {
             Performed::Now(event) => event,
             Performed::Take(patience) => Event::Took(host.take(patience)),
             Performed::WaitForRoom(until) => Event::Waited(host.wait_for_room(until)),
+            Performed::WaitOrExceed(terms, until) => {
+                Event::Waited(host.wait_or_exceed(terms, until))
+            }
             Performed::RunTask => Event::Ran(host.run_task()),
         };
         answer(place, event)
@@ -96,6 +100,9 @@ pub async fn drive_async<M: Machine>(mut machine: M, host: &mut impl AsyncHost) 
             Performed::Now(event) => event,
             Performed::Take(patience) => Event::Took(host.take(patience).await),
             Performed::WaitForRoom(until) => Event::Waited(host.wait_for_room(until).await),
+            Performed::WaitOrExceed(terms, until) => {
+                Event::Waited(host.wait_or_exceed(terms, until).await)
+            }
             Performed::RunTask => Event::Ran(host.run_task().await),
         };
         match answer(machine, event) {
@@ -111,6 +118,7 @@ enum Performed {
     Now(Event),
     Take(Patience),
     WaitForRoom(Until),
+    WaitOrExceed(Terms, Until),
     RunTask,
 }
 
@@ -120,6 +128,7 @@ fn perform(effect: Effect, loaded: &mut Ctl, host: &mut (impl Host + ?Sized)) ->
     match effect {
         Effect::Take(patience) => return Performed::Take(patience),
         Effect::WaitForRoom(until) => return Performed::WaitForRoom(until),
+        Effect::WaitOrExceed(terms, until) => return Performed::WaitOrExceed(terms, until),
         Effect::RunTask => return Performed::RunTask,
         Effect::Load => {
             let (ctl, sizes) = host.load();
@@ -132,6 +141,13 @@ fn perform(effect: Effect, loaded: &mut Ctl, host: &mut (impl Host + ?Sized)) ->
             return Now(Event::Swapped(if won { Swap::Won } else { Swap::Lost }));
         }
         Effect::Push(admit) => return Now(Event::Pushed(host.push(admit))),
+        Effect::GuardedCas(cas) => {
+            let swap = |new| host.compare_exchange_guarded(cas.change, *loaded, new);
+            return Now(Event::Swapped(cas.apply(*loaded).map_or(Swap::Lost, swap)));
+        }
+        Effect::PushOwed(admit) => return Now(Event::Pushed(host.push_owed(admit))),
+        Effect::Claim => return Now(Event::Took(host.claim())),
+        Effect::Defer => return Now(Event::Pushed(host.defer())),
         Effect::Peek => return Now(Event::Peeked(host.peek())),
         Effect::Spawn(start) => return Now(Event::Spawned(host.spawn(start))),
         Effect::ReleaseCount => update(host, Ctl::with_worker_removed),
@@ -139,6 +155,10 @@ fn perform(effect: Effect, loaded: &mut Ctl, host: &mut (impl Host + ?Sized)) ->
         Effect::Announce => host.announce(),
         Effect::Withdraw => host.withdraw(),
         Effect::Close => host.close(),
+        Effect::CloseIfIdle => host.close_if_idle(),
+        Effect::Hold => host.hold(),
+        Effect::EndHold => host.end_hold(),
+        Effect::EndDeferral => host.end_deferral(),
         Effect::Drain => host.drain(),
         Effect::Wake => host.wake(),
         Effect::OnTerminated => host.on_terminated(),

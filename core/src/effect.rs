@@ -2,7 +2,7 @@
 
 use core::{error::Error, fmt};
 
-use crate::{Admit, Comparison, Ctl, Patience, Peek, Push, RunState, Seen, Take};
+use crate::{Admit, Comparison, Ctl, Patience, Peek, Push, RunState, Seen, Take, Terms};
 
 /// One action on shared state. The [`Host`](crate::Host) traits state the contract of each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -11,12 +11,20 @@ pub enum Effect {
     Load,
     /// Change `ctl` if it is still the word last loaded. Answered by [`Event::Swapped`].
     Cas(Cas),
+    /// As `Cas`, but it may also answer [`Swap::Held`]; see
+    /// [`Census::holds_back`](crate::Census::holds_back).
+    GuardedCas(Cas),
     /// Lower the count by one, whatever `ctl` holds.
     ReleaseCount,
     /// Raise the run state to at least this one, whatever `ctl` holds.
     Advance(RunState),
     /// Offer the submitted task to the queue. Answered by [`Event::Pushed`].
     Push(Admit),
+    /// As `Push`, but the queue counts as closed only from [`RunState::Stop`] on.
+    PushOwed(Admit),
+    /// Take the task that this thread joins out of the queue, if it is there, as the current task.
+    /// Answered by [`Event::Took`].
+    Claim,
     /// Add a taker to the queue: this thread, or the worker that it is about to start.
     Announce,
     /// Remove the taker that stood for a worker that failed to start.
@@ -27,16 +35,29 @@ pub enum Effect {
     Peek,
     /// Close the queue, for good.
     Close,
+    /// `Close`, if [`Census::has_finished`](crate::Census::has_finished).
+    CloseIfIdle,
     /// Empty the queue, to hand its tasks back.
     Drain,
     /// Wait until a push may succeed. Blocks. Answered by [`Event::Waited`].
     WaitForRoom(Until),
+    /// As `WaitForRoom`, but it ends with [`Wait::Exceed`] where room would never come.
+    WaitOrExceed(Terms, Until),
     /// Make every waiting thread notice that the sizes changed.
     Wake,
-    /// Start a worker, which inherits this thread's count. Answered by [`Event::Spawned`].
+    /// Start a worker, which inherits this thread's permit and gets a hold. Answered by
+    /// [`Event::Spawned`].
     Spawn(Start),
     /// Run the current task. May block. Answered by [`Event::Ran`].
     RunTask,
+    /// Keep the pool from terminating until this thread's `EndHold`.
+    Hold,
+    /// Run the hook that this worker or shutdown owes, and then end its hold.
+    EndHold,
+    /// Count a deferred task, unless the queue is closed. Answered by [`Event::Pushed`].
+    Defer,
+    /// Stop counting a deferred task.
+    EndDeferral,
     /// Run the termination hook.
     OnTerminated,
 }
@@ -49,12 +70,18 @@ impl Effect {
         match self {
             Self::Load => &[],
             Self::Cas(_) => &[Swapped(Swap::Won), Swapped(Swap::Lost)],
-            Self::Push(Admit::IfIdle | Admit::IfRoom) => &[
+            Self::GuardedCas(_) => &[Swapped(Swap::Won), Swapped(Swap::Lost), Swapped(Swap::Held)],
+            Self::Push(Admit::Beyond) | Self::PushOwed(Admit::Beyond) | Self::Defer => {
+                &[Pushed(Push::Queued), Pushed(Push::Closed)]
+            }
+            Self::Claim => &[Took(Take::Task), Took(Take::Empty)],
+            Self::Push(Admit::IfIdle | Admit::IfRoom)
+            | Self::PushOwed(Admit::IfIdle | Admit::IfRoom) => &[
                 Pushed(Push::Queued),
                 Pushed(Push::Full),
                 Pushed(Push::Closed),
             ],
-            Self::Push(Admit::Displacing) => &[
+            Self::Push(Admit::Displacing) | Self::PushOwed(Admit::Displacing) => &[
                 Pushed(Push::Queued),
                 Pushed(Push::Displaced),
                 Pushed(Push::Full),
@@ -76,6 +103,11 @@ impl Effect {
                 Peeked(Peek::Backlog),
             ],
             Self::WaitForRoom(_) => &[Waited(Wait::Retry), Waited(Wait::GaveUp)],
+            Self::WaitOrExceed(..) => &[
+                Waited(Wait::Retry),
+                Waited(Wait::GaveUp),
+                Waited(Wait::Exceed),
+            ],
             Self::Spawn(_) => &[Spawned(Spawn::Started), Spawned(Spawn::Refused)],
             Self::RunTask => &[Ran(Run::Completed), Ran(Run::Panicked)],
             Self::ReleaseCount
@@ -83,6 +115,10 @@ impl Effect {
             | Self::Announce
             | Self::Withdraw
             | Self::Close
+            | Self::CloseIfIdle
+            | Self::Hold
+            | Self::EndHold
+            | Self::EndDeferral
             | Self::Drain
             | Self::Wake
             | Self::OnTerminated => &[Done],
@@ -137,6 +173,8 @@ pub enum Swap {
     Won,
     /// The word had changed, or a weak swap failed for no reason.
     Lost,
+    /// The guard of an [`Effect::GuardedCas`] kept the word as it is.
+    Held,
 }
 
 /// How a new worker begins.
@@ -179,11 +217,16 @@ impl Until {
     /// Whether `ctl` and the sizes end the wait, whatever the queue holds.
     #[inline]
     pub fn is_met(self, seen: Seen) -> bool {
-        !seen.is_running()
-            || seen.count_is(match self {
-                Self::BelowMax => Comparison::BelowMax,
-                Self::NoWorkers => Comparison::Zero,
-            })
+        !seen.is_running() || seen.count_is(self.count())
+    }
+
+    /// What ends the wait in a pool that still accepts the task.
+    #[inline]
+    pub const fn count(self) -> Comparison {
+        match self {
+            Self::BelowMax => Comparison::BelowMax,
+            Self::NoWorkers => Comparison::Zero,
+        }
     }
 }
 
@@ -194,6 +237,8 @@ pub enum Wait {
     Retry,
     /// The submitter will wait no longer.
     GaveUp,
+    /// Room might never come, so the task goes beyond the bound. Only for [`Effect::WaitOrExceed`].
+    Exceed,
 }
 
 /// The result of an [`Effect`].

@@ -49,9 +49,10 @@ impl Role {
     #[inline]
     const fn finish(self) -> Step<EnsureWorker, Ensured> {
         match self {
-            Self::Submitter | Self::Resizer => Done(Ensured::Settled),
-            // The count that they gave back may have been the last.
-            Self::Retiree | Self::Rescuer => Next(EnsureWorker::Terminate(TryTerminate::START)),
+            // A retiree tries to terminate once its last hook has run.
+            Self::Submitter | Self::Resizer | Self::Retiree => Done(Ensured::Settled),
+            // The permit that it gave back may have been the last.
+            Self::Rescuer => Next(EnsureWorker::Terminate(TryTerminate::START)),
         }
     }
 }
@@ -130,7 +131,7 @@ impl Machine for EnsureWorker {
                 Peek::Drained | Peek::Empty | Peek::Covered => role.finish(),
             },
             Self::Reserve(role) => match (event.swapped()?, role) {
-                (Swap::Lost, _) => Next(Self::Load(role)),
+                (Swap::Lost | Swap::Held, _) => Next(Self::Load(role)),
                 (Swap::Won, Role::Retiree) => Done(Ensured::Rehired),
                 (Swap::Won, Role::Submitter | Role::Resizer | Role::Rescuer) => {
                     Next(Self::Announce(role))

@@ -18,7 +18,7 @@ use crate::add_worker::Goal;
 use crate::ensure_worker::{EnsureWorker, Role};
 use crate::{
     AddWorker, Added, Admit, Comparison, Effect, Event, Growth, Machine, Push, Step, Stepped,
-    Until, Wait,
+    Terms, Until, Wait,
 };
 
 /// What a submitter does when the queue is full and the pool cannot grow.
@@ -45,30 +45,34 @@ pub enum Executed {
     SpawnFailed,
 }
 
-/// The places of `execute`.
+/// The states of `execute`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Execute {
-    /// Is the pool running, and below its target?
-    Load(Policy),
+    /// Does the pool accept the task, and is it below its target?
+    Load(Terms),
     /// Under [`Growth::ThreadsFirst`], try an idle worker before a new one.
-    HandOff(Policy),
+    HandOff(Terms),
     /// Add a worker, up to the target.
-    Grow(Policy, AddWorker),
+    Grow(Terms, AddWorker),
     /// Queue the task.
-    Enqueue(Policy),
+    Enqueue(Terms),
     /// The queue is full: add a worker, up to max.
-    Overflow(Policy, AddWorker),
+    Overflow(Terms, AddWorker),
     /// Older tasks have no worker: start one for them, then start over. It acts as a rescuer, so
-    /// that every count it takes moves a task on. Otherwise, under a lasting refusal, two submitters
-    /// could each leave the tasks to the other's count for ever.
-    GiveWay(Policy, EnsureWorker),
+    /// that every permit it takes moves a task on. Otherwise, under a lasting refusal, two
+    /// submitters could each leave the tasks to the other's permit for ever.
+    GiveWay(Terms, EnsureWorker),
     /// The spawn failed. Are there workers to queue for? From here on this call never tries for a
     /// worker of its own, or a lasting refusal would make it spin.
-    FallBack(Policy),
+    FallBack(Terms),
     /// Queue the task for them.
-    FallBackEnqueue(Policy),
+    FallBackEnqueue(Terms),
     /// Wait for room.
     Wait(Until),
+    /// Wait for room, unless that wait would never end.
+    WaitOrExceed(Terms, Until),
+    /// Queue the task beyond the bound.
+    Exceed(Terms),
     /// Queue the task in place of the oldest.
     Displace,
     /// The task is queued. The workers that were seen may have left since.
@@ -78,10 +82,16 @@ pub enum Execute {
 type Onward = Step<Execute, Executed>;
 
 impl Execute {
-    /// The first place.
+    /// The first state for a thread outside the pool.
     #[inline]
     pub const fn new(policy: Policy) -> Self {
-        Self::Load(policy)
+        Self::on(Terms::Outside(policy))
+    }
+
+    /// The first state for any submitter.
+    #[inline]
+    pub const fn on(terms: Terms) -> Self {
+        Self::Load(terms)
     }
 
     #[inline(always)]
@@ -96,30 +106,66 @@ impl Execute {
     }
 
     #[inline]
-    fn after_add(added: Added, policy: Policy, if_at_limit: Onward) -> Onward {
+    fn after_add(added: Added, terms: Terms, if_at_limit: Onward) -> Onward {
         match added {
             Added::Started => Done(Executed::Accepted),
-            Added::ShutDown => Done(Executed::ShutDown),
+            Added::ShutDown => Self::after_shutdown(terms),
             Added::AtLimit => if_at_limit,
-            Added::WouldOvertake => Next(Self::GiveWay(policy, EnsureWorker::Load(Role::Rescuer))),
-            Added::SpawnFailed => Next(Self::FallBack(policy)),
+            Added::WouldOvertake => Next(Self::GiveWay(terms, EnsureWorker::Load(Role::Rescuer))),
+            Added::SpawnFailed => Next(Self::FallBack(terms)),
+        }
+    }
+
+    /// A shutdown has come since the first load, which some terms outlast.
+    #[inline]
+    fn after_shutdown(terms: Terms) -> Onward {
+        if terms.delay_termination() {
+            Next(Self::Load(terms))
+        } else {
+            Done(Executed::ShutDown)
         }
     }
 
     #[inline(always)]
-    fn grow(policy: Policy, step: Step<AddWorker, Added>) -> Onward {
+    fn grow(terms: Terms, step: Step<AddWorker, Added>) -> Onward {
         step.nest(
-            |inner| Self::Grow(policy, inner),
-            |added| Self::after_add(added, policy, Next(Self::Enqueue(policy))),
+            |inner| Self::Grow(terms, inner),
+            |added| Self::after_add(added, terms, Next(Self::Enqueue(terms))),
         )
     }
 
+    #[inline(always)]
+    fn overflow(terms: Terms) -> Onward {
+        let goal = if terms.delay_termination() {
+            Goal::OwnOverflow
+        } else {
+            Goal::Overflow
+        };
+        Next(Self::Overflow(terms, AddWorker::Load(goal)))
+    }
+
     #[inline]
-    fn saturated(policy: Policy, until: Until) -> Onward {
-        match policy {
-            Policy::Refuse => Done(Executed::Saturated),
-            Policy::Block => Next(Self::Wait(until)),
-            Policy::DiscardOldest => Next(Self::Displace),
+    fn saturated(terms: Terms, until: Until) -> Onward {
+        match terms {
+            Terms::Outside(Policy::Refuse) | Terms::Task(Policy::Refuse) => {
+                Done(Executed::Saturated)
+            }
+            Terms::Outside(Policy::DiscardOldest) | Terms::Task(Policy::DiscardOldest) => {
+                Next(Self::Displace)
+            }
+            Terms::Outside(Policy::Block) => Next(Self::Wait(until)),
+            Terms::Guest | Terms::Task(Policy::Block) | Terms::Awaited => {
+                Next(Self::WaitOrExceed(terms, until))
+            }
+            Terms::Due => Next(Self::Exceed(terms)),
+        }
+    }
+
+    #[inline]
+    fn retry(terms: Terms, until: Until) -> Onward {
+        match until {
+            Until::BelowMax => Next(Self::Load(terms)),
+            Until::NoWorkers => Next(Self::FallBack(terms)),
         }
     }
 }
@@ -132,9 +178,11 @@ impl Machine for Execute {
         match self {
             Self::Load(_) | Self::FallBack(_) => Effect::Load,
             Self::HandOff(_) => Effect::Push(Admit::IfIdle),
-            Self::Enqueue(_) | Self::FallBackEnqueue(_) => Effect::Push(Admit::IfRoom),
+            Self::Enqueue(terms) | Self::FallBackEnqueue(terms) => terms.push(Admit::IfRoom),
+            Self::Exceed(terms) => terms.push(Admit::Beyond),
             Self::Displace => Effect::Push(Admit::Displacing),
             Self::Wait(until) => Effect::WaitForRoom(until),
+            Self::WaitOrExceed(terms, until) => Effect::WaitOrExceed(terms, until),
             Self::Grow(_, inner) | Self::Overflow(_, inner) => inner.effect(),
             Self::GiveWay(_, inner) | Self::Ensure(inner) => inner.effect(),
         }
@@ -143,53 +191,64 @@ impl Machine for Execute {
     #[inline(always)]
     fn step(self, event: Event) -> Stepped<Self> {
         Ok(match self {
-            Self::Load(policy) => {
+            Self::Load(terms) => {
                 let seen = event.loaded()?;
-                match (AddWorker::decide(Goal::Task, seen), seen.growth()) {
-                    (Next(_), Growth::ThreadsFirst) => Next(Self::HandOff(policy)),
-                    (step @ Next(_), Growth::QueueFirst) | (step @ Done(_), _) => {
-                        Self::grow(policy, step)
+                if seen.is_running() {
+                    match (AddWorker::decide(Goal::Task, seen), seen.growth()) {
+                        (Next(_), Growth::ThreadsFirst) => Next(Self::HandOff(terms)),
+                        (step @ Next(_), Growth::QueueFirst) | (step @ Done(_), _) => {
+                            Self::grow(terms, step)
+                        }
                     }
+                } else if terms.are_accepted(*seen) {
+                    // Only the queue knows whether it has closed, so the task must not go past it
+                    // to a new worker. `Ensure` starts one if the pool is below its target.
+                    Next(Self::Enqueue(terms))
+                } else {
+                    Done(Executed::ShutDown)
                 }
             }
-            Self::HandOff(policy) => match event.pushed()? {
+            Self::HandOff(terms) => match event.pushed()? {
                 // A taker is bound to this task, so there is nothing to ensure.
                 Push::Queued | Push::Displaced => Done(Executed::Accepted),
-                Push::Closed => Done(Executed::ShutDown),
-                Push::Full => Next(Self::Grow(policy, AddWorker::Load(Goal::Task))),
+                Push::Closed => Self::after_shutdown(terms),
+                Push::Full => Next(Self::Grow(terms, AddWorker::Load(Goal::Task))),
             },
-            Self::Grow(policy, inner) => Self::grow(policy, inner.step(event)?),
-            Self::Enqueue(policy) => Self::after_push(
-                event.pushed()?,
-                Next(Self::Overflow(policy, AddWorker::Load(Goal::Overflow))),
+            Self::Grow(terms, inner) => Self::grow(terms, inner.step(event)?),
+            Self::Enqueue(terms) => Self::after_push(event.pushed()?, Self::overflow(terms)),
+            Self::Overflow(terms, inner) => inner.step(event)?.nest(
+                |inner| Self::Overflow(terms, inner),
+                |added| Self::after_add(added, terms, Self::saturated(terms, Until::BelowMax)),
             ),
-            Self::Overflow(policy, inner) => inner.step(event)?.nest(
-                |inner| Self::Overflow(policy, inner),
-                |added| Self::after_add(added, policy, Self::saturated(policy, Until::BelowMax)),
+            Self::GiveWay(terms, inner) => inner.step(event)?.nest(
+                |inner| Self::GiveWay(terms, inner),
+                |_| Next(Self::Load(terms)),
             ),
-            Self::GiveWay(policy, inner) => inner.step(event)?.nest(
-                |inner| Self::GiveWay(policy, inner),
-                |_| Next(Self::Load(policy)),
-            ),
-            Self::FallBack(policy) => {
+            Self::FallBack(terms) => {
                 let seen = event.loaded()?;
-                if !seen.is_running() {
+                if !terms.are_accepted(*seen) {
                     Done(Executed::ShutDown)
-                } else if seen.count_is(Comparison::Zero) {
+                } else if seen.count_is(Comparison::Zero) && terms != Terms::Due {
                     Done(Executed::SpawnFailed)
                 } else {
-                    Next(Self::FallBackEnqueue(policy))
+                    Next(Self::FallBackEnqueue(terms))
                 }
             }
-            Self::FallBackEnqueue(policy) => {
-                Self::after_push(event.pushed()?, Self::saturated(policy, Until::NoWorkers))
+            Self::FallBackEnqueue(terms) => {
+                Self::after_push(event.pushed()?, Self::saturated(terms, Until::NoWorkers))
             }
-            Self::Wait(until) => match (event.waited()?, until) {
-                (Wait::GaveUp, _) => Done(Executed::Saturated),
-                (Wait::Retry, Until::BelowMax) => Next(Self::Load(Policy::Block)),
-                (Wait::Retry, Until::NoWorkers) => Next(Self::FallBack(Policy::Block)),
+            Self::Wait(until) => match event.waited()? {
+                Wait::GaveUp => Done(Executed::Saturated),
+                Wait::Retry | Wait::Exceed => Self::retry(Terms::Outside(Policy::Block), until),
             },
-            Self::Displace => Self::after_push(event.pushed()?, Done(Executed::Saturated)),
+            Self::WaitOrExceed(terms, until) => match event.waited()? {
+                Wait::GaveUp => Done(Executed::Saturated),
+                Wait::Retry => Self::retry(terms, until),
+                Wait::Exceed => Next(Self::Exceed(terms)),
+            },
+            Self::Exceed(_) | Self::Displace => {
+                Self::after_push(event.pushed()?, Done(Executed::Saturated))
+            }
             Self::Ensure(inner) => inner
                 .step(event)?
                 .nest(Self::Ensure, |_| Done(Executed::Accepted)),

@@ -17,7 +17,7 @@
 
 use crate::Step::{Done, Next};
 use crate::{
-    Cas, Change, Comparison, Effect, Event, Machine, Patience, RunState, Stepped, Swap, Take,
+    Cas, Change, Comparison, Effect, Event, Machine, Patience, RunState, Seen, Stepped, Swap, Take,
 };
 
 /// How `getTask` ended.
@@ -42,6 +42,10 @@ pub enum GetTask {
     /// Become a taker. This is apart from the take so that a host can publish the last task's
     /// result in between: whoever sees that result then finds the worker free.
     Announce(Patience),
+    /// As `Announce`, in a pool that is finishing.
+    AnnounceFinishing(Patience),
+    /// This worker may have run the pool's last task.
+    CloseIfIdle(Patience),
     /// Wait for a task.
     Take(Patience),
     /// Give back the count by CAS, so that racing workers cannot all leave.
@@ -54,6 +58,15 @@ pub enum GetTask {
 impl GetTask {
     /// The first place.
     pub const START: Self = Self::Load { timed_out: false };
+
+    #[inline(always)]
+    const fn announce(patience: Patience, seen: &Seen) -> Self {
+        if seen.is_finishing() {
+            Self::AnnounceFinishing(patience)
+        } else {
+            Self::Announce(patience)
+        }
+    }
 }
 
 impl Machine for GetTask {
@@ -63,9 +76,10 @@ impl Machine for GetTask {
     fn effect(self) -> Effect {
         match self {
             Self::Load { .. } => Effect::Load,
-            Self::Announce(_) => Effect::Announce,
+            Self::Announce(_) | Self::AnnounceFinishing(_) => Effect::Announce,
+            Self::CloseIfIdle(_) => Effect::CloseIfIdle,
             Self::Take(patience) => Effect::Take(patience),
-            Self::Retire { timed_out } => Effect::Cas(Cas {
+            Self::Retire { timed_out } => Effect::GuardedCas(Cas {
                 change: Change::RemoveWorker,
                 earliest: RunState::Running,
                 latest: RunState::Shutdown,
@@ -86,14 +100,17 @@ impl Machine for GetTask {
                 if seen.run_state() >= RunState::Stop {
                     Done(Got::Dismissed)
                 } else if !seen.count_is(Comparison::Expendable) {
-                    Next(Self::Announce(Patience::Forever))
+                    Next(Self::announce(Patience::Forever, seen))
                 } else if timed_out || seen.count_is(Comparison::AboveMax) {
                     Next(Self::Retire { timed_out })
                 } else {
-                    Next(Self::Announce(Patience::KeepAlive))
+                    Next(Self::announce(Patience::KeepAlive, seen))
                 }
             }
-            Self::Announce(patience) => event.done(Next(Self::Take(patience)))?,
+            Self::AnnounceFinishing(patience) => event.done(Next(Self::CloseIfIdle(patience)))?,
+            Self::Announce(patience) | Self::CloseIfIdle(patience) => {
+                event.done(Next(Self::Take(patience)))?
+            }
             Self::Take(_) => match event.took()? {
                 Take::Task => Done(Got::Task),
                 Take::Empty => Next(Self::START),
@@ -103,6 +120,7 @@ impl Machine for GetTask {
             Self::Retire { timed_out } => match event.swapped()? {
                 Swap::Won => Done(Got::Retired),
                 Swap::Lost => Next(Self::Load { timed_out }),
+                Swap::Held => Next(Self::Announce(Patience::Poll)),
             },
         })
     }

@@ -1,6 +1,9 @@
 //! The contract between the machines and an executor.
 
-use crate::{Admit, Ctl, Patience, Peek, Push, Run, Sizes, Spawn, Start, Take, Until, Wait};
+use crate::{
+    Admit, Change, Ctl, Patience, Peek, Push, Run, Sizes, Spawn, Start, Swap, Take, Terms, Until,
+    Wait,
+};
 
 /// One thread's access to a pool, for the effects that never wait.
 ///
@@ -23,7 +26,7 @@ use crate::{Admit, Ctl, Patience, Peek, Push, Run, Sizes, Spawn, Start, Take, Un
 /// | `atomic-cas` | `compare_exchange` compares and stores in one action, says whether it stored, and does not fail for ever. |
 /// | `exact-answers` | `push` and `peek` answer as `Occupancy` does. |
 /// | `oldest-first` | Tasks are taken, displaced and drained in the order of their pushes. |
-/// | `sticky-close` | After `close`, every push and every take from an empty queue answers `Closed`. |
+/// | `sticky-close` | After `close`, every `push` and every take from an empty queue answers `Closed`. Only `push_owed` gets past. |
 /// | `no-lost-task` | A task is in exactly one place until it is run, displaced or handed back. |
 /// | `task-wins` | `take` returns a queued task in preference to every other answer. |
 /// | `patience` | A poll never waits, and only `KeepAlive` times out, once the keep-alive time has passed. |
@@ -34,6 +37,20 @@ use crate::{Admit, Ctl, Patience, Peek, Push, Run, Sizes, Spawn, Start, Take, Un
 /// | `count-returned` | A failed start answers `Spawn::Refused` and changes nothing, so the core gives the count back. |
 /// | `outside-locks` | A task may call into its pool. |
 /// | `panic-contained` | `run_task` and `on_terminated` return even if the user's code panics. |
+///
+/// # A pool that its own tasks use
+///
+/// The provided methods suit a host that submits only with [`Execute::new`](crate::Execute::new).
+/// Each further feature needs some of them, and [`Census`](crate::Census) gives their answers.
+///
+/// | Feature | Implement |
+/// |---|---|
+/// | A task waits for room: [`Terms::Task`], [`Terms::Guest`] | `wait_or_exceed` |
+/// | A task joins another: [`Join`](crate::Join) | `claim` |
+/// | Tasks submit while the pool ends: [`Shutdown::FINISH`](crate::Shutdown::FINISH) | `close_if_idle` |
+/// | Scopes: [`Terms::Awaited`] | `push_owed`, `wait_or_exceed`, `compare_exchange_guarded` |
+/// | Timers: [`Defer`](crate::Defer), [`Terms::Due`] | `defer`, `end_deferral`, `push_owed`, `compare_exchange_guarded` |
+/// | Hooks that termination waits for | `hold`, `end_hold`, `compare_exchange_guarded` |
 pub trait Host {
     /// Returns `ctl` and the sizes as they both were at one instant. The word begins as
     /// [`Ctl::INITIAL`].
@@ -76,6 +93,47 @@ pub trait Host {
 
     /// Runs the termination hook. It must return, also if the hook panics.
     fn on_terminated(&mut self) {}
+
+    /// As `compare_exchange`, but answers [`Swap::Held`], in the same action, where
+    /// [`Census::holds_back`](crate::Census::holds_back) says so.
+    fn compare_exchange_guarded(&mut self, _change: Change, current: Ctl, new: Ctl) -> Swap {
+        if self.compare_exchange(current, new) {
+            Swap::Won
+        } else {
+            Swap::Lost
+        }
+    }
+
+    /// As `push`, on [`Census::queue_for_owed`](crate::Census::queue_for_owed).
+    fn push_owed(&mut self, admit: Admit) -> Push {
+        self.push(admit)
+    }
+
+    /// Makes the task that this thread joins the current task, if it is queued. That makes room, so
+    /// it wakes those who wait for room. Otherwise it answers [`Take::Empty`].
+    fn claim(&mut self) -> Take {
+        Take::Empty
+    }
+
+    /// As `close`, if [`Census::has_finished`](crate::Census::has_finished). The provided method
+    /// does not wait for that, so finishing is then a graceful shutdown.
+    fn close_if_idle(&mut self) {
+        self.close();
+    }
+
+    /// Adds a hold. So does a `spawn` that succeeds, for its worker.
+    fn hold(&mut self) {}
+
+    /// Runs the hook that this thread owes, outside every lock, and then removes its hold.
+    fn end_hold(&mut self) {}
+
+    /// Counts a deferred task and answers [`Push::Queued`], unless the queue is closed.
+    fn defer(&mut self) -> Push {
+        Push::Closed
+    }
+
+    /// Stops counting a deferred task.
+    fn end_deferral(&mut self) {}
 }
 
 /// The effects that wait, for a host on threads.
@@ -89,6 +147,12 @@ pub trait BlockingHost: Host {
     /// return early.
     fn wait_for_room(&mut self, until: Until) -> Wait;
 
+    /// Waits until [`Census::wait_for_room`](crate::Census::wait_for_room) has an answer. It may
+    /// return early, and may answer [`Wait::Exceed`] whenever it suspects that room will not come.
+    fn wait_or_exceed(&mut self, _terms: Terms, _until: Until) -> Wait {
+        Wait::Exceed
+    }
+
     /// Runs the current task, outside every lock. It must return, also if the task panics.
     fn run_task(&mut self) -> Run;
 }
@@ -100,6 +164,11 @@ pub trait AsyncHost: Host {
 
     /// As [`BlockingHost::wait_for_room`].
     fn wait_for_room(&mut self, until: Until) -> impl Future<Output = Wait>;
+
+    /// As [`BlockingHost::wait_or_exceed`].
+    fn wait_or_exceed(&mut self, _terms: Terms, _until: Until) -> impl Future<Output = Wait> {
+        core::future::ready(Wait::Exceed)
+    }
 
     /// As [`BlockingHost::run_task`].
     fn run_task(&mut self) -> impl Future<Output = Run>;

@@ -8,6 +8,8 @@
 //! | To | Run |
 //! |---|---|
 //! | submit a task | [`Execute`] |
+//! | accept a task for later, and be done with it | [`Defer`], [`LetGo::DEFERRAL`] |
+//! | join a task from a worker | [`Join`] |
 //! | be a worker | [`RunWorker`] |
 //! | start an idle core worker | [`AddWorker::prestart`] |
 //! | shut down | [`Shutdown`] |
@@ -34,37 +36,54 @@
 #![no_std]
 #![forbid(unsafe_code)]
 
+#[cfg(feature = "alloc")]
 extern crate alloc;
 
 pub mod add_worker;
+pub mod defer;
 pub mod ensure_worker;
 pub mod execute;
 pub mod get_task;
+pub mod join;
+pub mod let_go;
 pub mod resize;
 pub mod run_worker;
 pub mod shutdown;
 pub mod try_terminate;
 
+mod census;
 mod ctl;
 mod driver;
 mod effect;
+#[cfg(feature = "alloc")]
+mod fifo;
 mod host;
 mod machine;
 mod queue;
 mod seen;
 mod sizes;
+mod terms;
+mod wake;
 
 pub use add_worker::{AddWorker, Added};
+pub use census::Census;
 pub use ctl::{Ctl, RunState};
+pub use defer::Defer;
 pub use driver::{Driver, drive, drive_async};
 pub use effect::{Cas, Change, Effect, Event, Run, Spawn, Start, Swap, Until, Wait, WrongEvent};
 pub use execute::{Execute, Executed, Policy};
+#[cfg(feature = "alloc")]
+pub use fifo::Fifo;
 pub use host::{AsyncHost, BlockingHost, Host};
+pub use join::Join;
+pub use let_go::LetGo;
 pub use machine::{Machine, Step, Stepped};
-pub use queue::{Admit, Fifo, Occupancy, Patience, Peek, Push, Take};
+pub use queue::{Admit, Occupancy, Patience, Peek, Push, Take};
 pub use resize::Resize;
 pub use run_worker::RunWorker;
 pub use seen::{Comparison, Seen};
 pub use shutdown::Shutdown;
 pub use sizes::{Growth, SizeError, Sizes};
+pub use terms::Terms;
 pub use try_terminate::TryTerminate;
+pub use wake::Sleepers;

@@ -11,7 +11,7 @@
 use crate::Step::{Done, Next};
 use crate::ensure_worker::{EnsureWorker, Ensured, Role};
 use crate::get_task::{GetTask, Got};
-use crate::{Effect, Event, Machine, Patience, Start, Stepped, TryTerminate};
+use crate::{Effect, Event, LetGo, Machine, Patience, Start, Stepped};
 
 /// The places of a worker.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -20,12 +20,12 @@ pub enum RunWorker {
     Run,
     /// Find the next one.
     GetTask(GetTask),
-    /// It has retired, but a submitter may have counted on it.
+    /// It has given back its permit, but a submitter may have counted on it.
     Retired(EnsureWorker),
     /// The pool is ending: give back the count.
     Release,
-    /// That may have been the last count.
-    Terminate(TryTerminate),
+    /// It has left for good: end the hold that it started with.
+    Exit(LetGo),
 }
 
 impl RunWorker {
@@ -50,7 +50,7 @@ impl Machine for RunWorker {
             Self::GetTask(inner) => inner.effect(),
             Self::Retired(inner) => inner.effect(),
             Self::Release => Effect::ReleaseCount,
-            Self::Terminate(inner) => inner.effect(),
+            Self::Exit(inner) => inner.effect(),
         }
     }
 
@@ -68,11 +68,11 @@ impl Machine for RunWorker {
                     .step(event)?
                     .nest(Self::Retired, |ensured| match ensured {
                         Ensured::Rehired => Next(Self::GetTask(GetTask::START)),
-                        Ensured::Settled => Done(()),
+                        Ensured::Settled => Next(Self::Exit(LetGo::Hold)),
                     })
             }
-            Self::Release => event.done(Next(Self::Terminate(TryTerminate::START)))?,
-            Self::Terminate(inner) => inner.step(event)?.nest(Self::Terminate, Done),
+            Self::Release => event.done(Next(Self::Retired(EnsureWorker::Load(Role::Retiree))))?,
+            Self::Exit(inner) => inner.step(event)?.nest(Self::Exit, Done),
         })
     }
 }

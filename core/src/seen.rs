@@ -50,6 +50,7 @@ impl Comparison {
 pub struct Seen {
     run_state: RunState,
     growth: Growth,
+    finishing: bool,
     zero: bool,
     below_core: bool,
     below_target: bool,
@@ -65,6 +66,7 @@ impl Seen {
         Self::from_answers(ctl.run_state(), sizes.growth(), |comparison| {
             comparison.holds(ctl.worker_count(), sizes)
         })
+        .with_finishing(sizes.is_finishing())
     }
 
     /// Any combination of answers, even one that no count gives. For enumeration.
@@ -77,6 +79,7 @@ impl Seen {
         Self {
             run_state,
             growth,
+            finishing: false,
             zero: answer(Comparison::Zero),
             below_core: answer(Comparison::BelowCore),
             below_target: answer(Comparison::BelowTarget),
@@ -84,6 +87,19 @@ impl Seen {
             expendable: answer(Comparison::Expendable),
             above_max: answer(Comparison::AboveMax),
         }
+    }
+
+    /// The same answers, in a pool that is finishing or not. For enumeration.
+    #[inline(always)]
+    #[must_use]
+    pub const fn with_finishing(self, finishing: bool) -> Self {
+        Self { finishing, ..self }
+    }
+
+    /// Whether the sizes have the mark of [`Sizes::finishing`].
+    #[inline]
+    pub const fn is_finishing(self) -> bool {
+        self.finishing
     }
 
     /// The run state.

@@ -21,6 +21,7 @@ pub struct Sizes {
     max: u32,
     core_timeout: bool,
     growth: Growth,
+    finishing: bool,
 }
 
 impl Sizes {
@@ -39,6 +40,7 @@ impl Sizes {
                 max,
                 core_timeout: false,
                 growth: Growth::QueueFirst,
+                finishing: false,
             })
         }
     }
@@ -58,6 +60,23 @@ impl Sizes {
     #[must_use]
     pub const fn with_growth(self, growth: Growth) -> Self {
         Self { growth, ..self }
+    }
+
+    /// Marks the pool as finishing, which [`Shutdown::FINISH`](crate::Shutdown::FINISH) follows. All
+    /// sizes that the host stores later must keep the mark.
+    #[inline]
+    #[must_use]
+    pub const fn finishing(self) -> Self {
+        Self {
+            finishing: true,
+            ..self
+        }
+    }
+
+    /// Whether they have the mark of [`finishing`](Self::finishing).
+    #[inline]
+    pub const fn is_finishing(self) -> bool {
+        self.finishing
     }
 
     /// How many workers stay when idle.

@@ -1,7 +1,7 @@
 //! Java's `tryTerminate`: end a pool that is shut down and has no worker or task left.
 //!
-//! It follows every close, every removal from the queue and every count given back, so whoever
-//! makes the last of the conditions true also sees them all.
+//! It follows every close, every removal from the queue, and the end of every permit, hold and
+//! deferral, so whoever makes the last of the conditions true also sees them all.
 //!
 //! ```
 //! use ctlpool_core::*;
@@ -22,9 +22,14 @@ use crate::{Cas, Change, Comparison, Effect, Event, Machine, Peek, RunState, Ste
 pub enum TryTerminate {
     /// Is the pool shut down, with no worker?
     Load,
+    /// The pool is finishing, and may have run out of tasks.
+    CloseIfIdle,
+    /// As `Load`, after that.
+    Reload,
     /// Is the queue closed and empty?
     Peek,
-    /// Claim the termination. One thread wins.
+    /// Claim the termination. One thread wins. The swap is guarded because the word may have
+    /// changed and changed back, and left a task or a hook behind.
     Tidy,
     /// Run the hook.
     Hook,
@@ -43,9 +48,10 @@ impl Machine for TryTerminate {
     #[inline]
     fn effect(self) -> Effect {
         match self {
-            Self::Load => Effect::Load,
+            Self::Load | Self::Reload => Effect::Load,
+            Self::CloseIfIdle => Effect::CloseIfIdle,
             Self::Peek => Effect::Peek,
-            Self::Tidy => Effect::Cas(Cas {
+            Self::Tidy => Effect::GuardedCas(Cas {
                 change: Change::Tidy,
                 earliest: RunState::Shutdown,
                 latest: RunState::Stop,
@@ -59,22 +65,26 @@ impl Machine for TryTerminate {
     #[inline]
     fn step(self, event: Event) -> Stepped<Self> {
         Ok(match self {
-            Self::Load => {
+            Self::Load | Self::Reload => {
                 let seen = event.loaded()?;
                 let ending = matches!(seen.run_state(), RunState::Shutdown | RunState::Stop);
-                if ending && seen.count_is(Comparison::Zero) {
+                if ending && seen.is_finishing() && self == Self::Load {
+                    Next(Self::CloseIfIdle)
+                } else if ending && seen.count_is(Comparison::Zero) {
                     Next(Self::Peek)
                 } else {
                     Done(())
                 }
             }
+            Self::CloseIfIdle => event.done(Next(Self::Reload))?,
             Self::Peek => match event.peeked()? {
                 Peek::Drained => Next(Self::Tidy),
                 Peek::Empty | Peek::Covered | Peek::Backlog => Done(()),
             },
             Self::Tidy => match event.swapped()? {
                 Swap::Won => Next(Self::Hook),
-                Swap::Lost => Next(Self::Load),
+                Swap::Lost => Next(Self::Reload),
+                Swap::Held => Done(()),
             },
             Self::Hook => event.done(Next(Self::Finish))?,
             Self::Finish => event.done(Done(()))?,

@@ -1,0 +1,132 @@
+//! A queue that keeps the contract.
+
+use alloc::collections::VecDeque;
+
+use crate::{Admit, Census, Ctl, Occupancy, Patience, Push, Seen, Take, Until};
+
+/// A queue that keeps the contract, all but the waiting. Put it behind a lock and add wake-ups.
+///
+/// ```
+/// use ctlpool_core::{Admit, Fifo, Push};
+///
+/// let mut handoff = Fifo::new(0);
+/// assert_eq!(handoff.push("a", Admit::IfRoom), (Push::Full, Some("a")));
+/// handoff.announce();
+/// assert_eq!(handoff.push("a", Admit::IfRoom), (Push::Queued, None));
+/// assert_eq!(handoff.take(), Some("a"));
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Fifo<T> {
+    tasks: VecDeque<T>,
+    takers: usize,
+    capacity: usize,
+    closed: bool,
+}
+
+impl<T> Fifo<T> {
+    /// An open queue in which `capacity` tasks may wait: 0 for a handoff, `usize::MAX` for no bound.
+    pub const fn new(capacity: usize) -> Self {
+        Self {
+            tasks: VecDeque::new(),
+            takers: 0,
+            capacity,
+            closed: false,
+        }
+    }
+
+    /// The queue's numbers.
+    pub fn occupancy(&self) -> Occupancy {
+        Occupancy {
+            len: self.tasks.len(),
+            takers: self.takers,
+            capacity: self.capacity,
+            closed: self.closed,
+        }
+    }
+
+    /// The queued tasks, oldest first.
+    pub fn iter(&self) -> impl Iterator<Item = &T> {
+        self.tasks.iter()
+    }
+
+    /// Offers `task`. Also returns the task that is left over: this one if it was refused, or the
+    /// one that it displaced.
+    pub fn push(&mut self, task: T, admit: Admit) -> (Push, Option<T>) {
+        self.place(task, self.occupancy().push(admit))
+    }
+
+    /// As [`push`](Self::push), for [`Effect::PushOwed`](crate::Effect::PushOwed) in a pool whose
+    /// word is `ctl`.
+    pub fn push_owed(&mut self, task: T, admit: Admit, ctl: Ctl) -> (Push, Option<T>) {
+        let queue = Census::new(ctl, self.occupancy()).queue_for_owed();
+        self.place(task, queue.push(admit))
+    }
+
+    fn place(&mut self, task: T, answer: Push) -> (Push, Option<T>) {
+        let left_over = match answer {
+            Push::Full | Push::Closed => return (answer, Some(task)),
+            Push::Queued => None,
+            Push::Displaced => self.tasks.remove(self.takers),
+        };
+        self.tasks.push_back(task);
+        (answer, left_over)
+    }
+
+    /// Changes how many tasks may wait, and drops none. Run [`Resize`](crate::Resize) afterwards.
+    pub fn set_capacity(&mut self, capacity: usize) {
+        self.capacity = capacity;
+    }
+
+    /// Adds a taker.
+    pub fn announce(&mut self) {
+        self.takers = self.takers.saturating_add(1);
+    }
+
+    /// Removes a taker.
+    pub fn withdraw(&mut self) {
+        self.takers = self.takers.saturating_sub(1);
+    }
+
+    /// Ends a take: removes a taker, and the oldest task if there is one.
+    pub fn take(&mut self) -> Option<T> {
+        self.withdraw();
+        self.tasks.pop_front()
+    }
+
+    /// One look by a waiting taker: ends the take with its answer and task, or returns `None` if it
+    /// must go on waiting. `expired` says whether the keep-alive time has run out.
+    ///
+    /// ```
+    /// use ctlpool_core::{Admit, Fifo, Patience, Take};
+    ///
+    /// let mut queue = Fifo::new(1);
+    /// queue.announce();
+    /// assert_eq!(queue.try_take(Patience::KeepAlive, false), None);
+    /// queue.push("a", Admit::IfRoom);
+    /// assert_eq!(queue.try_take(Patience::KeepAlive, true), Some((Take::Task, Some("a"))));
+    /// ```
+    pub fn try_take(&mut self, patience: Patience, expired: bool) -> Option<(Take, Option<T>)> {
+        let answer = self.occupancy().take(patience, expired)?;
+        Some((answer, self.take()))
+    }
+
+    /// Whether a submitter that waits for room must go on waiting, given `ctl` and the sizes.
+    pub fn keeps_waiting(&self, until: Until, seen: Seen) -> bool {
+        self.occupancy().push(Admit::IfRoom) == Push::Full && !until.is_met(seen)
+    }
+
+    /// Refuses every later push.
+    pub fn close(&mut self) {
+        self.closed = true;
+    }
+
+    /// Removes all tasks, oldest first.
+    pub fn drain(&mut self) -> VecDeque<T> {
+        core::mem::take(&mut self.tasks)
+    }
+
+    /// Removes the tasks that `keep` refuses. Run [`TryTerminate`](crate::TryTerminate) afterwards.
+    pub fn retain(&mut self, keep: impl FnMut(&T) -> bool) {
+        self.tasks.retain(keep);
+    }
+}
