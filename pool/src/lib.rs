@@ -111,3 +111,7 @@ pub use stats::{Outcome, Stats};
 pub use task::Task;
 pub use task_handle::TaskHandle;
 pub use worker::Worker;
+#[allow(dead_code)]
+mod sync;
+#[cfg(feature = "checker")]
+pub use sync::checker;

@@ -1,0 +1,3 @@
+#[cfg(feature = "checker")]
+pub mod checker;
+mod names;
