@@ -27,16 +27,16 @@ pub(crate) fn execute(policy: Policy, host: &mut PoolHost<'_>) -> Executed {
     let mut position = Next(Execute::new(policy));
     match policy {
         Policy::Refuse => follow!(driver, host, position: Execute, [
-            Execute::Load(Policy::Refuse),
-            Execute::Enqueue(Policy::Refuse),
+            Execute::Load(ctlpool_core::Terms::Outside(Policy::Refuse)),
+            Execute::Enqueue(ctlpool_core::Terms::Outside(Policy::Refuse)),
         ]),
         Policy::Block => follow!(driver, host, position: Execute, [
-            Execute::Load(Policy::Block),
-            Execute::Enqueue(Policy::Block),
+            Execute::Load(ctlpool_core::Terms::Outside(Policy::Block)),
+            Execute::Enqueue(ctlpool_core::Terms::Outside(Policy::Block)),
         ]),
         Policy::DiscardOldest => follow!(driver, host, position: Execute, [
-            Execute::Load(Policy::DiscardOldest),
-            Execute::Enqueue(Policy::DiscardOldest),
+            Execute::Load(ctlpool_core::Terms::Outside(Policy::DiscardOldest)),
+            Execute::Enqueue(ctlpool_core::Terms::Outside(Policy::DiscardOldest)),
         ]),
     }
     follow!(driver, host, position: Execute, [
