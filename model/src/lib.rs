@@ -1,5 +1,6 @@
 //! An exhaustive checker for the ctlpool protocol, and a test kit for executors that embed it.
 
+pub mod calls;
 pub mod fuzz;
 pub mod jdk;
 pub mod machines;

@@ -7,8 +7,8 @@ use ctlpool_core::add_worker::Goal;
 use ctlpool_core::ensure_worker::{EnsureWorker, Role};
 use ctlpool_core::get_task::GetTask;
 use ctlpool_core::{
-    AddWorker, Effect, Event, Execute, Machine as _, Policy, Resize, RunWorker, Shutdown, Start,
-    Step, TryTerminate,
+    AddWorker, Defer, Effect, Event, Execute, Join, LetGo, Machine as _, Policy, Resize, RunWorker,
+    Shutdown, Start, Step, TryTerminate,
 };
 
 use crate::jdk::{self, Machine as _};
@@ -62,9 +62,12 @@ nodes! {
     }
     "add_worker": AddWorker { Self::Recover(m) => m }
     "ensure_worker": EnsureWorker { Self::Terminate(m) => m }
-    "run_worker": RunWorker { Self::GetTask(m) => m, Self::Retired(m) => m, Self::Terminate(m) => m }
+    "run_worker": RunWorker { Self::GetTask(m) => m, Self::Retired(m) => m, Self::Exit(m) => m }
     "get_task": GetTask {}
-    "shutdown": Shutdown { Self::Terminate(m) => m }
+    "shutdown": Shutdown { Self::Exit(m) => m }
+    "join": Join {}
+    "defer": Defer {}
+    "let_go": LetGo { Self::Terminate(m) => m }
     "resize": Resize { Self::TopUp(m) => m }
     "try_terminate": TryTerminate {}
 
@@ -96,6 +99,9 @@ pub(crate) fn innermost(place: Place) -> &'static str {
         Place::Shutdown(machine) => boxed(machine),
         Place::Resize(machine) => boxed(machine),
         Place::Cancel(machine) => boxed(machine),
+        Place::Join(machine) => boxed(machine),
+        Place::Defer(machine) => boxed(machine),
+        Place::LetGo(machine) => boxed(machine),
         Place::JdkExecute(machine) => boxed(machine),
         Place::JdkWorker(machine) => boxed(machine),
         Place::JdkPrestart(machine) => boxed(machine),

@@ -1,8 +1,8 @@
 //! The places of both protocols as one type, and the seam where a fault can be planted.
 
 use ctlpool_core::{
-    AddWorker, Added, Event, Execute, Executed, Machine, Resize, RunWorker, Shutdown, Step,
-    TryTerminate, WrongEvent,
+    AddWorker, Added, Defer, Event, Execute, Executed, Join, LetGo, Machine, Resize, RunWorker,
+    Shutdown, Step, TryTerminate, WrongEvent,
 };
 
 use crate::Action;
@@ -15,6 +15,8 @@ pub enum Outcome {
     Executed(Executed),
     /// Whether a prestart started a worker.
     Prestarted(bool),
+    /// Whether a task was deferred.
+    Deferred(bool),
     /// The call has no result.
     Returned,
 }
@@ -70,6 +72,12 @@ places! {
     Resize(Resize) => Outcome::returned,
     /// A thread that removes queued tasks.
     Cancel(TryTerminate) => Outcome::returned,
+    /// A task that joins another.
+    Join(Join) => Outcome::returned,
+    /// A thread that defers a task.
+    Defer(Defer) => Outcome::Deferred,
+    /// A thread that ends a deferral.
+    LetGo(LetGo) => Outcome::returned,
     /// A submitter in Java.
     JdkExecute(jdk::Execute) => Outcome::Executed,
     /// A worker in Java.

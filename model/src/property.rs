@@ -1,4 +1,4 @@
-//! The names of the invariants.
+//! The names of the invariants, which the checker, the prover and the docs share.
 
 use std::fmt;
 
@@ -6,6 +6,7 @@ macro_rules! properties {
     ($($variant:ident $name:literal $statement:literal,)*) => {
         /// An invariant of the protocol. *At rest*, no thread has a step that it must take.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[non_exhaustive]
         pub enum Property {
             $(#[doc = $statement] $variant,)*
         }
@@ -72,9 +73,61 @@ properties! {
     "At rest, a pool that was shut down has terminated.",
     NoLivelock "no-livelock"
     "No schedule, fair or not, goes on for ever without spurious wake-ups or spurious CAS failures.",
+    NoGridlock "no-gridlock"
+    "No set of threads that hold permits waits for room for ever.",
+    OwnTasksAccepted "own-tasks-accepted"
+    "A dropped pool accepts its own tasks' tasks until all are done. Tasks of a scope or a timer are accepted until STOP.",
+    StaysShut "stays-shut"
+    "Once `shutdown` has returned, only tasks of a scope or a timer are accepted, also after a drop.",
+    NoLostWakeUp "no-lost-wake-up"
+    "If a task is queued and a taker sleeps, another taker searches.",
 }
 
+/// The names that `ctlpool-prove` first gave to the same claims.
+const ALIASES: [(&str, &[Property]); 8] = [
+    ("swap-facts", &[Property::CasFacts]),
+    (
+        "accounting",
+        &[Property::CountHeld, Property::TakersCounted],
+    ),
+    ("within-max-resized", &[Property::WithinMax]),
+    ("keeps-core", &[Property::CoreKept]),
+    ("shrinks-to-core", &[Property::SurplusLeaves]),
+    (
+        "terminates-once",
+        &[Property::TerminatedOnce, Property::QuietAfterTidying],
+    ),
+    ("no-blocked-submitter", &[Property::NoBlockedCaller]),
+    ("no-stuck-shutdown", &[Property::Terminates]),
+];
+
 impl Property {
+    /// The properties that `name` stands for: one for its own name, and one or two for an alias.
+    /// Letter case, spaces, hyphens and underscores are ignored.
+    ///
+    /// ```
+    /// use ctlpool_model::Property;
+    ///
+    /// assert_eq!(Property::named("NoStuckShutdown"), Some(&[Property::Terminates][..]));
+    /// assert_eq!(Property::named("no-such-thing"), None);
+    /// ```
+    pub fn named(name: &str) -> Option<&'static [Self]> {
+        let plain = |name: &str| name.replace(['-', '_', ' '], "").to_lowercase();
+        let own = Self::ALL
+            .iter()
+            .map(|property| (property.name(), std::slice::from_ref(property)));
+        let found = own
+            .chain(ALIASES)
+            .find(|(known, _)| plain(known) == plain(name));
+        found.map(|(_, properties)| properties)
+    }
+
+    /// The other names that [`named`](Self::named) takes for it.
+    pub fn aliases(self) -> impl Iterator<Item = &'static str> {
+        let aliases = ALIASES.into_iter();
+        aliases.filter_map(move |(alias, properties)| properties.contains(&self).then_some(alias))
+    }
+
     /// `Ok` if `holds`, else a violation of this property.
     pub(crate) fn require(self, holds: bool, detail: &'static str) -> Result<(), Violation> {
         if holds {

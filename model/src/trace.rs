@@ -177,6 +177,7 @@ fn thread_name(world: &World<'_>, index: usize) -> String {
         Role::Submitter { .. } => format!("submitter {}", letters(index).to_uppercase()),
         Role::Closer(Mode::Graceful) => "shutdown".to_owned(),
         Role::Closer(Mode::Now) => "shutdown_now".to_owned(),
+        Role::Closer(Mode::Finish) => "drop".to_owned(),
         Role::Resizer(number) => format!("resizer {number}"),
         Role::Prestarter => format!("prestarter {}", alike.count()),
         Role::Canceller => format!("canceller {}", alike.count()),

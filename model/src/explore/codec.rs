@@ -130,7 +130,7 @@ impl<'a> Codec<'a> {
 fn reads_word(action: Action) -> bool {
     matches!(
         action,
-        Action::Core(Effect::Cas(_)) | Action::Jdk(jdk::Effect::IsNeeded)
+        Action::Core(Effect::Cas(_) | Effect::GuardedCas(_)) | Action::Jdk(jdk::Effect::IsNeeded)
     )
 }
 
@@ -138,7 +138,7 @@ fn reads_sizes(action: Action) -> bool {
     use Patience::{Forever, KeepAlive};
     matches!(
         action,
-        Action::Core(Effect::Cas(_) | Effect::Take(KeepAlive | Forever))
+        Action::Core(Effect::Cas(_) | Effect::GuardedCas(_) | Effect::Take(KeepAlive | Forever))
     )
 }
 

@@ -122,7 +122,7 @@ impl Machine for AddWorker {
             Self::CheckQueue(goal) => Next(Self::Reserve(goal)),
             Self::Reserve(goal) => match answer!(event as Swapped) {
                 Swap::Won => Next(Self::NewThread(goal.start())),
-                Swap::Lost => Next(Self::Load(goal)),
+                Swap::Lost | Swap::Held => Next(Self::Load(goal)),
             },
             Self::NewThread(start) => match answer!(event as Spawned) {
                 Spawn::Started => Next(Self::Lock(start)),

@@ -107,7 +107,7 @@ impl Machine for GetTask {
             },
             Self::Retire(reason) => match answer!(event as Swapped) {
                 Swap::Won => Done(false),
-                Swap::Lost => Next(Self::Load {
+                Swap::Lost | Swap::Held => Next(Self::Load {
                     timed_out: reason == Reason::TimedOut,
                 }),
             },

@@ -38,7 +38,9 @@ impl Machine for Shutdown {
     fn effect(self) -> Action {
         match self {
             Self::Lock(_) => Effect::Lock.into(),
-            Self::Advance(Mode::Graceful) => Core::Advance(RunState::Shutdown).into(),
+            Self::Advance(Mode::Graceful | Mode::Finish) => {
+                Core::Advance(RunState::Shutdown).into()
+            }
             Self::Advance(Mode::Now) => Core::Advance(RunState::Stop).into(),
             Self::Interrupt(_) => Effect::InterruptAll.into(),
             Self::Drain => Core::Drain.into(),
@@ -52,7 +54,9 @@ impl Machine for Shutdown {
             Self::Lock(mode) => done(event, Next(Self::Advance(mode))),
             Self::Advance(mode) => done(event, Next(Self::Interrupt(mode))),
             Self::Interrupt(Mode::Now) => done(event, Next(Self::Drain)),
-            Self::Interrupt(Mode::Graceful) | Self::Drain => done(event, Next(Self::Unlock)),
+            Self::Interrupt(Mode::Graceful | Mode::Finish) | Self::Drain => {
+                done(event, Next(Self::Unlock))
+            }
             Self::Unlock => done(event, Next(Self::Terminate(TryTerminate::START))),
             Self::Terminate(inner) => Ok(inner.step(event)?.nest(Self::Terminate, Done)),
         }

@@ -108,8 +108,8 @@ impl Machine for TryTerminate {
             Self::LockToTidy => done(event, Next(Self::Tidy(MainLock::NotHeld)))?,
             Self::Tidy(lock) => match (answer!(event as Swapped), lock) {
                 (Swap::Won, _) => Next(Self::Hook(lock)),
-                (Swap::Lost, MainLock::Held) => Next(Self::Load(lock)),
-                (Swap::Lost, MainLock::NotHeld) => Next(Self::UnlockToRetry),
+                (Swap::Lost | Swap::Held, MainLock::Held) => Next(Self::Load(lock)),
+                (Swap::Lost | Swap::Held, MainLock::NotHeld) => Next(Self::UnlockToRetry),
             },
             Self::UnlockToRetry => done(event, Next(Self::START))?,
             Self::Hook(lock) => done(event, Next(Self::Finish(lock)))?,

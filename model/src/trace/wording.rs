@@ -66,7 +66,7 @@ pub(super) fn action(before: &World<'_>, step: Move, act: Act, after: &World<'_>
         (_, Event::Ran(Run::Completed)) => format!("run {}", name(was.current)),
         (_, Event::Ran(Run::Panicked)) => format!("{} panics", name(was.current)),
         (Action::Core(effect), _) => match effect {
-            Effect::Cas(cas) => match cas.change {
+            Effect::Cas(cas) | Effect::GuardedCas(cas) => match cas.change {
                 Change::AddWorker => "CAS count + 1".into(),
                 Change::RemoveWorker => "CAS count - 1".into(),
                 Change::Tidy => "CAS to TIDYING".into(),
@@ -109,6 +109,6 @@ pub(super) fn ending(before: &World<'_>, step: Move, act: Act) -> Option<&'stati
             "rejected"
         }
         Outcome::Returned if before.threads()[step.thread].role == Role::Worker => "exit",
-        Outcome::Returned | Outcome::Prestarted(_) => "done",
+        Outcome::Returned | Outcome::Prestarted(_) | Outcome::Deferred(_) => "done",
     })
 }

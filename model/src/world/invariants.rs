@@ -48,7 +48,7 @@ impl World<'_> {
             Action::Jdk(_) => return Ok(()),
         };
         match effect {
-            Effect::Cas(cas) => self.check_cas(thread, cas),
+            Effect::Cas(cas) | Effect::GuardedCas(cas) => self.check_cas(thread, cas),
             // Java replaces a worker whose task threw.
             Effect::ReleaseCount => counted().and(CoreKept.require(
                 thread.role != Role::Worker
@@ -57,7 +57,7 @@ impl World<'_> {
                     || self.is_java(),
                 "a worker leaves a running pool without a CAS",
             )),
-            Effect::Push(admit) => has_task().and(OneFate.require(
+            Effect::Push(admit) | Effect::PushOwed(admit) => has_task().and(OneFate.require(
                 admit != Admit::Displacing || self.scenario.policy == Policy::DiscardOldest,
                 "a policy other than discard-oldest displaces a task",
             )),
@@ -84,6 +84,13 @@ impl World<'_> {
             | Effect::Advance(_)
             | Effect::Peek
             | Effect::Close
+            | Effect::WaitOrExceed(..)
+            | Effect::Claim
+            | Effect::CloseIfIdle
+            | Effect::Hold
+            | Effect::EndHold
+            | Effect::Defer
+            | Effect::EndDeferral
             | Effect::WaitForRoom(_)
             | Effect::Wake => Ok(()),
         }
@@ -189,7 +196,7 @@ impl World<'_> {
                     "a prestart does nothing below core",
                 );
             }
-            Outcome::Prestarted(true) | Outcome::Returned => return Ok(()),
+            Outcome::Prestarted(true) | Outcome::Deferred(_) | Outcome::Returned => return Ok(()),
         };
         let (accepted, kept) = (executed == Executed::Accepted, thread.submitted.is_some());
         OneFate.require(!(accepted && kept), "an accepted task was never placed")?;

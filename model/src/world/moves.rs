@@ -88,7 +88,7 @@ impl World<'_> {
 
     fn choices(&self, thread: &Thread, effect: Effect, offer: &mut impl FnMut(Choice, Need)) {
         match effect {
-            Effect::Cas(_) => {
+            Effect::Cas(_) | Effect::GuardedCas(_) => {
                 offer(Choice::Proceed, Need::Required);
                 if thread.word == Some(self.ctl()) && !self.is_java() {
                     offer(Choice::Fail, Need::Spurious);
@@ -112,7 +112,7 @@ impl World<'_> {
                     offer(Choice::TimeOut, Need::Optional);
                 }
             }
-            Effect::WaitForRoom(until) => {
+            Effect::WaitForRoom(until) | Effect::WaitOrExceed(_, until) => {
                 let over = self.ends_wait(until, self.shared.sizes)
                     && self.ends_wait(until, self.shared.woken_for);
                 offer(
@@ -137,6 +137,13 @@ impl World<'_> {
             | Effect::Peek
             | Effect::Close
             | Effect::Drain
+            | Effect::PushOwed(_)
+            | Effect::Claim
+            | Effect::CloseIfIdle
+            | Effect::Hold
+            | Effect::EndHold
+            | Effect::Defer
+            | Effect::EndDeferral
             | Effect::Wake
             | Effect::OnTerminated => offer(Choice::Proceed, Need::Required),
         }

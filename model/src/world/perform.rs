@@ -16,14 +16,18 @@ impl World<'_> {
                 (thread.word, thread.sizes) = (Some(shared.ctl), shared.sizes);
                 return Event::Loaded(Seen::new(shared.ctl, sizes));
             }
-            Effect::Cas(_) if choice == Choice::Fail => return Event::Swapped(Swap::Lost),
-            Effect::Cas(cas) => return Event::Swapped(self.swap(index, cas)),
+            Effect::Cas(_) | Effect::GuardedCas(_) if choice == Choice::Fail => {
+                return Event::Swapped(Swap::Lost);
+            }
+            Effect::Cas(cas) | Effect::GuardedCas(cas) => {
+                return Event::Swapped(self.swap(index, cas));
+            }
             Effect::ReleaseCount => {
                 shared.ctl = shared.ctl.with_worker_removed().unwrap_or(shared.ctl);
                 thread.give_up_count();
             }
             Effect::Advance(state) => shared.ctl = shared.ctl.advanced_to(state),
-            Effect::Push(admit) => {
+            Effect::Push(admit) | Effect::PushOwed(admit) => {
                 let Some(task) = thread.submitted else {
                     return Event::Pushed(shared.queue.occupancy().push(admit));
                 };
@@ -47,7 +51,11 @@ impl World<'_> {
                 return Event::Took(answer);
             }
             Effect::Peek => return Event::Peeked(shared.queue.occupancy().peek()),
-            Effect::Close => shared.queue.close(),
+            Effect::Claim => return Event::Took(Take::Empty),
+            Effect::Defer => return Event::Pushed(Push::Closed),
+            Effect::WaitOrExceed(..) => return Event::Waited(Wait::Exceed),
+            Effect::Hold | Effect::EndHold | Effect::EndDeferral => {}
+            Effect::Close | Effect::CloseIfIdle => shared.queue.close(),
             Effect::Drain => {
                 let drained = shared.queue.drain();
                 self.track_offers(0..drained.len());

@@ -2,13 +2,11 @@
 
 use std::{fmt, iter};
 
-use ctlpool_core::{
-    AddWorker, Ctl, Execute, Policy, Resize, RunWorker, Shutdown, Start, TryTerminate,
-    shutdown::Mode,
-};
+use ctlpool_core::{Ctl, Start, Terms, shutdown::Mode};
 
 use super::java::JavaThread;
-use crate::{Place, Protocol, Scenario, Shutdowns, jdk};
+use crate::calls::{self, Call};
+use crate::{Place, Scenario, Shutdowns};
 
 /// A task. It is only ever moved, so "exactly one fate" is a check on each slot that it passes.
 ///
@@ -163,25 +161,13 @@ impl Thread {
 }
 
 fn first_place(scenario: &Scenario, role: Role, start: Start) -> Place {
-    use Protocol::{Ctlpool, Jdk};
-    match (role, scenario.protocol) {
-        (Role::Submitter { .. }, Ctlpool) => Place::Execute(Execute::new(scenario.policy)),
-        (Role::Submitter { .. }, Jdk) => {
-            Place::JdkExecute(jdk::Execute::new(match scenario.policy {
-                Policy::Refuse | Policy::Block => jdk::Handler::Refuse,
-                Policy::DiscardOldest => jdk::Handler::DiscardOldest,
-            }))
-        }
-        (Role::Closer(Mode::Graceful), Ctlpool) => Place::Shutdown(Shutdown::GRACEFUL),
-        (Role::Closer(Mode::Graceful), Jdk) => Place::JdkShutdown(jdk::Shutdown::GRACEFUL),
-        (Role::Closer(Mode::Now), Ctlpool) => Place::Shutdown(Shutdown::NOW),
-        (Role::Closer(Mode::Now), Jdk) => Place::JdkShutdown(jdk::Shutdown::NOW),
-        (Role::Resizer(_), Ctlpool | Jdk) => Place::Resize(Resize::START),
-        (Role::Prestarter, Ctlpool) => Place::Prestart(AddWorker::prestart()),
-        (Role::Prestarter, Jdk) => Place::JdkPrestart(jdk::AddWorker::prestart()),
-        (Role::Canceller, Ctlpool) => Place::Cancel(TryTerminate::START),
-        (Role::Canceller, Jdk) => Place::JdkCancel(jdk::TryTerminate::START),
-        (Role::Worker, Ctlpool) => Place::Worker(RunWorker::new(start)),
-        (Role::Worker, Jdk) => Place::JdkWorker(jdk::RunWorker::new(start)),
-    }
+    let call = match role {
+        Role::Submitter { .. } => Call::Execute(Terms::Outside(scenario.policy)),
+        Role::Closer(mode) => Call::Shutdown(mode),
+        Role::Resizer(_) => Call::Resize,
+        Role::Prestarter => Call::Prestart,
+        Role::Canceller => Call::Cancel,
+        Role::Worker => return calls::worker(scenario.protocol, start),
+    };
+    (call.first(scenario.protocol)).expect("a valid scenario has only its protocol's calls")
 }
