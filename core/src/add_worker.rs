@@ -1,7 +1,8 @@
 //! Java's `addWorker`: the CAS loop on the count, then the spawn.
 //!
 //! The CAS is the commit. Java looks at the state again afterwards and may back out, which strands
-//! any task that was queued on the strength of that count. Here a counted worker always starts.
+//! any task that was queued on the strength of that permit. Here a worker that has one always
+//! starts.
 //!
 //! ```
 //! use ctlpool_core::add_worker::Goal;
@@ -25,6 +26,7 @@ use crate::{
 
 /// What the worker is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[doc(hidden)]
 pub enum Goal {
     /// The submitted task, before it tries the queue. Up to the target.
     Task,
@@ -75,29 +77,35 @@ pub enum Added {
     ShutDown,
     /// The pool's only worker would run the submitted task ahead of queued ones.
     WouldOvertake,
-    /// The host could not start the worker. Its count is given back.
+    /// The host could not start the worker. Its permit is given back.
     SpawnFailed,
 }
 
-/// The places of `addWorker`.
+/// The states of `addWorker`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum AddWorker {
     /// Is the pool running, and below the limit?
+    #[doc(hidden)]
     Load(Goal),
     /// There is no worker. Did the last one leave tasks that must start first?
+    #[doc(hidden)]
     CheckOrder(Goal),
-    /// Take a count.
+    /// Take a permit.
+    #[doc(hidden)]
     Reserve(Goal),
     /// Announce for an idle worker, so that it can be handed a task at once.
+    #[doc(hidden)]
     Announce,
     /// Start the worker.
+    #[doc(hidden)]
     Spawn(Start),
     /// It did not start: undo, and look after tasks that counted on it.
+    #[doc(hidden)]
     Recover(EnsureWorker),
 }
 
 impl AddWorker {
-    /// The first place of Java's `prestartCoreThread`.
+    /// The first state of Java's `prestartCoreThread`.
     pub const fn prestart() -> Self {
         Self::Load(Goal::Prestart)
     }

@@ -1,6 +1,6 @@
 //! The rules that need `ctl` and the queue at one instant.
 
-use crate::{Admit, Change, Ctl, Occupancy, Push, RunState, Seen, Sizes, Terms, Until, Wait};
+use crate::{Change, Ctl, Occupancy, Sizes, Terms, Until, Wait, arithmetic};
 
 /// A pool at one instant. A host takes it by reading `ctl` under the queue's lock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,12 +31,12 @@ impl Census {
         }
     }
 
-    /// The queue as [`Effect::PushOwed`](crate::Effect::PushOwed) finds it. `Stop` precedes the
-    /// drain, so no task lands behind that.
+    /// The queue as [`Effect::PushOwed`](crate::Effect::PushOwed) finds it: closed only from
+    /// `Stop` on. The drain comes after `Stop`, so no task is queued after the drain.
     #[inline]
     pub fn queue_for_owed(self) -> Occupancy {
         Occupancy {
-            closed: self.ctl.run_state() >= RunState::Stop,
+            closed: self.rules().queue_for_owed().closed,
             ..self.queue
         }
     }
@@ -45,45 +45,36 @@ impl Census {
     /// shut down, and no task is left that could submit another.
     #[inline]
     pub fn has_finished(self) -> bool {
-        self.ctl.run_state() > RunState::Running
-            && self.queue.len == 0
-            && self.deferred == 0
-            && self.ctl.worker_count() as usize <= self.queue.takers
+        self.rules().has_finished()
     }
 
     /// Whether [`Effect::GuardedCas`](crate::Effect::GuardedCas) answers `Held`. It must for
     /// [`Change::Tidy`], and it may for [`Change::RemoveWorker`].
     #[inline]
     pub fn holds_back(self, change: Change) -> bool {
-        match change {
-            Change::AddWorker => false,
-            Change::RemoveWorker => self.queue.len > 0,
-            Change::Tidy => self.queue.len > 0 || self.holds > 0 || self.deferred > 0,
-        }
+        self.rules().holds_back(change)
     }
 
     /// Whether every thread that could make room is waiting for room.
     #[inline]
     pub fn is_gridlocked(self) -> bool {
-        self.blocked > 0 && self.blocked >= self.ctl.worker_count() as usize
+        self.rules().is_gridlocked()
     }
 
-    /// The answer that a wait for room owes now, or `None` if it may go on.
+    /// The answer with which a wait for room must end now, or `None` if it may go on.
     #[inline]
     pub fn wait_for_room(self, terms: Terms, until: Until, sizes: Sizes) -> Option<Wait> {
-        let seen = Seen::new(self.ctl, sizes);
-        let queue = if terms.are_owed() {
-            self.queue_for_owed()
-        } else {
-            self.queue
-        };
-        if !terms.are_accepted(seen)
-            || seen.count_is(until.count())
-            || queue.push(Admit::IfRoom) != Push::Full
-        {
-            Some(Wait::Retry)
-        } else {
-            (terms.hold_permit() && self.is_gridlocked()).then_some(Wait::Exceed)
+        self.rules().wait_for_room(terms, until, sizes.rules())
+    }
+
+    #[inline(always)]
+    const fn rules(self) -> arithmetic::Census<Ctl, usize> {
+        arithmetic::Census {
+            ctl: self.ctl,
+            queue: self.queue.rules(),
+            blocked: self.blocked,
+            holds: self.holds,
+            deferred: self.deferred,
         }
     }
 }

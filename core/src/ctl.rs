@@ -105,7 +105,7 @@ impl Ctl {
         }
     }
 
-    /// How many threads hold a count: workers, and callers that are starting one.
+    /// How many threads hold a permit: workers, and callers that are starting one.
     #[inline]
     pub const fn worker_count(self) -> u32 {
         (self.0 & COUNT_MASK) as u32

@@ -19,8 +19,10 @@ use crate::{Effect, Event, Machine, Policy, Push, Stepped, Terms};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Defer {
     /// Would the pool accept a task on these terms?
+    #[doc(hidden)]
     Load(Terms),
     /// Count the task, unless the queue has closed since.
+    #[doc(hidden)]
     Count,
 }
 

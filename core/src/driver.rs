@@ -13,9 +13,10 @@ pub fn drive<M: Machine>(machine: M, host: &mut (impl BlockingHost + ?Sized)) ->
 
 /// [`drive`], a step at a time, for hot paths.
 ///
-/// In a loop, each step looks up its place, its effect and its next place at run time. Given a
-/// constant place, [`step`](Self::step) compiles to that one effect and its tests. So a host can
-/// spell out the usual path, and leave the rest to [`finish`](Self::finish).
+/// In a loop, each step looks up its state, its effect and its next state at run time. Given a
+/// constant state, [`step`](Self::step) compiles to that one effect and its tests. So a host can
+/// spell out the usual path, and leave the rest to [`finish`](Self::finish). That names inner
+/// states, which are [not stable](crate#what-is-stable): pin this crate's version.
 ///
 /// ```
 /// use ctlpool_core::*;
@@ -28,7 +29,7 @@ pub fn drive<M: Machine>(machine: M, host: &mut (impl BlockingHost + ?Sized)) ->
 ///         position = driver.step(ENQUEUE, host);
 ///     }
 ///     match position {
-///         Step::Next(place) => driver.finish(place, host),
+///         Step::Next(state) => driver.finish(state, host),
 ///         Step::Done(executed) => executed,
 ///     }
 /// }
@@ -48,14 +49,14 @@ impl Driver {
         }
     }
 
-    /// Takes one step from `place`: a machine's first place, or the one that the last step led to.
+    /// Takes one step from `state`: a machine's first state, or the one that the last step led to.
     #[inline(always)]
     pub fn step<M: Machine>(
         &mut self,
-        place: M,
+        state: M,
         host: &mut (impl BlockingHost + ?Sized),
     ) -> Step<M, M::Outcome> {
-        let event = match perform(place.effect(), &mut self.loaded, host) {
+        let event = match perform(state.effect(), &mut self.loaded, host) {
             Performed::Now(event) => event,
             Performed::Take(patience) => Event::Took(host.take(patience)),
             Performed::WaitForRoom(until) => Event::Waited(host.wait_for_room(until)),
@@ -64,19 +65,19 @@ impl Driver {
             }
             Performed::RunTask => Event::Ran(host.run_task()),
         };
-        answer(place, event)
+        answer(state, event)
     }
 
-    /// Takes the steps that are left, from `place`.
+    /// Takes the steps that are left, from `state`.
     #[inline(never)]
     pub fn finish<M: Machine>(
         mut self,
-        mut place: M,
+        mut state: M,
         host: &mut (impl BlockingHost + ?Sized),
     ) -> M::Outcome {
         loop {
-            match self.step(place, host) {
-                Step::Next(next) => place = next,
+            match self.step(state, host) {
+                Step::Next(next) => state = next,
                 Step::Done(outcome) => return outcome,
             }
         }
@@ -92,7 +93,7 @@ impl Default for Driver {
 /// Runs `machine` to its end, awaiting where the protocol waits.
 ///
 /// The future may be dropped before its first poll or while it waits for room. Anywhere else it
-/// holds a count, and the pool would never terminate.
+/// holds a permit, and the pool would never terminate.
 pub async fn drive_async<M: Machine>(mut machine: M, host: &mut impl AsyncHost) -> M::Outcome {
     let mut loaded = Ctl::INITIAL;
     loop {
@@ -179,7 +180,7 @@ fn update(host: &mut (impl Host + ?Sized), change: impl Fn(Ctl) -> Option<Ctl>) 
 #[inline(always)]
 fn answer<M: Machine>(machine: M, event: Event) -> Step<M, M::Outcome> {
     // The event has the kind that the effect named, so no machine of this crate refuses it. Staying
-    // in place keeps panic code out of embedders' binaries.
+    // in the same state keeps panic code out of embedders' binaries.
     let stepped = machine.step(event);
     debug_assert!(stepped.is_ok(), "{machine:?} refused {event:?}");
     stepped.unwrap_or(Step::Next(machine))

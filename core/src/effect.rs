@@ -2,7 +2,9 @@
 
 use core::{error::Error, fmt};
 
-use crate::{Admit, Comparison, Ctl, Patience, Peek, Push, RunState, Seen, Take, Terms};
+use crate::{
+    Admit, Comparison, Ctl, Patience, Peek, Push, RunState, Seen, Take, Terms, arithmetic,
+};
 
 /// One action on shared state. The [`Host`](crate::Host) traits state the contract of each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -64,7 +66,8 @@ pub enum Effect {
 
 impl Effect {
     /// Every answer that the contract allows in some state, for enumeration. A load is answered
-    /// from state alone, so for it this is empty; see [`Seen::from_answers`].
+    /// from state alone, so for it this is empty; see `Seen::from_answers`.
+    #[doc(hidden)]
     pub const fn events(self) -> &'static [Event] {
         use Event::{Done, Peeked, Pushed, Ran, Spawned, Swapped, Took, Waited};
         match self {
@@ -147,20 +150,16 @@ impl Cas {
     /// the facts rule out.
     #[inline]
     pub fn apply(self, expected: Ctl) -> Option<Ctl> {
-        match self.change {
-            Change::AddWorker => expected.with_worker_added(),
-            Change::RemoveWorker => expected.with_worker_removed(),
-            Change::Tidy => Some(expected.advanced_to(RunState::Tidying)),
-        }
+        arithmetic::apply(self.change, expected)
     }
 }
 
 /// What a [`Cas`] does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Change {
-    /// Takes a count.
+    /// Takes a permit.
     AddWorker,
-    /// Gives a count back.
+    /// Gives a permit back.
     RemoveWorker,
     /// Moves to [`RunState::Tidying`].
     Tidy,

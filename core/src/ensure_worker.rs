@@ -1,15 +1,15 @@
 //! See that waiting tasks have a worker. It stands for Java's `processWorkerExit` and for the
 //! recheck in `execute`.
 //!
-//! Whoever adds a task or gives back a count then looks at the other of the two, so of two racing
-//! threads at least one sees both. It goes on during [`RunState::Shutdown`], whose queued tasks
-//! must still run.
+//! A thread that adds a task then reads the count, and a thread that gives back a permit then looks
+//! at the queue. So if the two race, at least one sees what the other did. This goes on during
+//! [`RunState::Shutdown`], whose queued tasks must still run.
 //!
 //! ```
 //! use ctlpool_core::ensure_worker::{EnsureWorker, Ensured, Role};
 //! use ctlpool_core::*;
 //!
-//! // The last worker has just retired, and a task came in meanwhile: it takes its count again.
+//! // The last worker has just retired, and a task came in meanwhile: it takes its permit again.
 //! let seen = Seen::new(Ctl::new(RunState::Shutdown, 0).unwrap(), Sizes::new(0, 1)?);
 //! let peek = EnsureWorker::Load(Role::Retiree).step(Event::Loaded(seen))?.next().unwrap();
 //! let reserve = peek.step(Event::Peeked(Peek::Backlog))?.next().unwrap();
@@ -30,7 +30,7 @@ pub enum Role {
     Submitter,
     /// It has changed the sizes, so it starts as many as are needed.
     Resizer,
-    /// It is a worker that has given back its count, so it can take the work itself.
+    /// It is a worker that has given back its permit, so it can take the work itself.
     Retiree,
     /// Its spawn has failed, or it has found tasks with no worker. It acts only if there is no
     /// worker at all, and runs a task itself if none will start.
@@ -60,20 +60,20 @@ impl Role {
 /// How the look ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Ensured {
-    /// Nothing more is owed.
+    /// This thread has nothing more to do for the queue.
     Settled,
-    /// The retiree holds a count again, and must go back to work.
+    /// The retiree holds a permit again, and must go back to work.
     Rehired,
 }
 
-/// The places of the look.
+/// The states of the look.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum EnsureWorker {
     /// Is the pool short of workers?
     Load(Role),
     /// Does a task wait?
     Peek(Role),
-    /// Take a count.
+    /// Take a permit.
     Reserve(Role),
     /// Announce for the new worker, so that the next look counts its task as covered.
     Announce(Role),
@@ -81,13 +81,13 @@ pub enum EnsureWorker {
     Spawn(Role),
     /// It did not start: take back its announcement.
     Withdraw,
-    /// It did not start, and there is no other: take a task in its stead.
+    /// It did not start, and there is no other: take a task instead.
     Poll,
     /// Run one task only. Running all could keep this caller for ever.
     Run,
-    /// Give back the count of a worker that did not start.
+    /// Give back the permit of a worker that did not start.
     Release,
-    /// End the pool, if that was its last count.
+    /// End the pool, if that was its last permit.
     Terminate(TryTerminate),
 }
 

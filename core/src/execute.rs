@@ -28,7 +28,7 @@ pub enum Policy {
     Refuse,
     /// Waits for room.
     Block,
-    /// Takes the place of the oldest waiting task; with none, as `Refuse`.
+    /// Replaces the oldest waiting task; with none, as `Refuse`.
     DiscardOldest,
 }
 
@@ -49,33 +49,46 @@ pub enum Executed {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Execute {
     /// Does the pool accept the task, and is it below its target?
+    #[doc(hidden)]
     Load(Terms),
     /// Under [`Growth::ThreadsFirst`], try an idle worker before a new one.
+    #[doc(hidden)]
     HandOff(Terms),
     /// Add a worker, up to the target.
+    #[doc(hidden)]
     Grow(Terms, AddWorker),
     /// Queue the task.
+    #[doc(hidden)]
     Enqueue(Terms),
     /// The queue is full: add a worker, up to max.
+    #[doc(hidden)]
     Overflow(Terms, AddWorker),
     /// Older tasks have no worker: start one for them, then start over. It acts as a rescuer, so
     /// that every permit it takes moves a task on. Otherwise, under a lasting refusal, two
     /// submitters could each leave the tasks to the other's permit for ever.
+    #[doc(hidden)]
     GiveWay(Terms, EnsureWorker),
     /// The spawn failed. Are there workers to queue for? From here on this call never tries for a
     /// worker of its own, or a lasting refusal would make it spin.
+    #[doc(hidden)]
     FallBack(Terms),
     /// Queue the task for them.
+    #[doc(hidden)]
     FallBackEnqueue(Terms),
     /// Wait for room.
+    #[doc(hidden)]
     Wait(Until),
     /// Wait for room, unless that wait would never end.
+    #[doc(hidden)]
     WaitOrExceed(Terms, Until),
     /// Queue the task beyond the bound.
+    #[doc(hidden)]
     Exceed(Terms),
     /// Queue the task in place of the oldest.
+    #[doc(hidden)]
     Displace,
     /// The task is queued. The workers that were seen may have left since.
+    #[doc(hidden)]
     Ensure(EnsureWorker),
 }
 

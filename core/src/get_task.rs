@@ -25,13 +25,13 @@ use crate::{
 pub enum Got {
     /// The host has a current task.
     Task,
-    /// The worker was surplus, and has given back its count.
+    /// The worker was surplus, and has given back its permit.
     Retired,
-    /// The pool will never have another task for it. It still holds its count.
+    /// The pool will never have another task for it. It still holds its permit.
     Dismissed,
 }
 
-/// The places of `getTask`.
+/// The states of `getTask`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum GetTask {
     /// Should this worker stay, and how long may it wait?
@@ -48,7 +48,7 @@ pub enum GetTask {
     CloseIfIdle(Patience),
     /// Wait for a task.
     Take(Patience),
-    /// Give back the count by CAS, so that racing workers cannot all leave.
+    /// Give back the permit by CAS, so that racing workers cannot all leave.
     Retire {
         /// Whether for a timeout, rather than for being above max.
         timed_out: bool,
@@ -56,7 +56,7 @@ pub enum GetTask {
 }
 
 impl GetTask {
-    /// The first place.
+    /// The first state.
     pub const START: Self = Self::Load { timed_out: false };
 
     #[inline(always)]

@@ -141,6 +141,10 @@ pub trait BlockingHost: Host {
     /// Waits until the queue has a task or is closed, or patience ends. Then, in one action,
     /// removes a taker and makes the oldest task, if there is one, the current task. A task always
     /// wins over a timeout, a wake-up and closure.
+    ///
+    /// After [`Take::Empty`] or [`Take::TimedOut`], a worker's host may go on counting that worker
+    /// as a taker until it announces again or gives back its permit. If a push has counted on it
+    /// meanwhile, its retiring `compare_exchange_guarded` must answer [`Swap::Held`].
     fn take(&mut self, patience: Patience) -> Take;
 
     /// Waits until a push with [`Admit::IfRoom`] would not be full, or [`Until::is_met`]. It may

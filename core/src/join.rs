@@ -20,10 +20,13 @@ use crate::{Effect, Event, Machine, RunState, Stepped, Take};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Join {
     /// Do queued tasks still run?
+    #[doc(hidden)]
     Load,
     /// Take the task out of the queue.
+    #[doc(hidden)]
     Claim,
     /// Run it.
+    #[doc(hidden)]
     Run,
 }
 

@@ -15,10 +15,13 @@ use crate::{Effect, Event, Machine, Stepped, TryTerminate};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum LetGo {
     /// Run this thread's last hook, and end its hold.
+    #[doc(hidden)]
     Hold,
     /// A deferred task has been submitted, or never will be.
+    #[doc(hidden)]
     Deferral,
     /// That may have been all that the pool was waiting for.
+    #[doc(hidden)]
     Terminate(TryTerminate),
 }
 

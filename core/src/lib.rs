@@ -2,7 +2,7 @@
 //!
 //! This crate has no threads, atomics, locks or clocks. Each call into a pool is a [`Machine`]: a
 //! small value that names one [`Effect`], one action on shared state. A *host* performs the effect
-//! and reports an [`Event`], which picks the machine's next place. The `ctlpool` executor, the
+//! and reports an [`Event`], which picks the machine's next state. The `ctlpool` executor, the
 //! exhaustive checker and the prover all run these same step functions.
 //!
 //! | To | Run |
@@ -19,6 +19,9 @@
 //! To build an executor, implement [`Host`] and either [`BlockingHost`] or [`AsyncHost`], and pass
 //! the machines to [`drive`] or [`drive_async`]. [`Fifo`] is a queue that keeps the contract.
 //!
+//! The `ctl` word counts *permits*. A worker holds one, and so does a caller that is starting a
+//! worker. A *taker* is a worker that has announced that it will take a task from the queue.
+//!
 //! ```
 //! use ctlpool_core::*;
 //!
@@ -32,17 +35,32 @@
 //! assert_eq!(execute.effect(), Effect::Push(Admit::IfRoom));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! # What is stable
+//!
+//! A machine's first states, its outcome and the contract of each effect are stable API. Its inner
+//! states, and the order of its effects, are not: they may change in any release. They are public
+//! only for the checkers and for [`Driver`], and are hidden from these docs, as is all else that a
+//! host does not need.
 
 #![no_std]
 #![forbid(unsafe_code)]
+#![allow(
+    clippy::manual_non_exhaustive,
+    reason = "the machines hide their inner states, which the checkers match in full"
+)]
 
 #[cfg(feature = "alloc")]
 extern crate alloc;
 
 pub mod add_worker;
+#[doc(hidden)]
+pub mod arithmetic;
 pub mod defer;
+#[doc(hidden)]
 pub mod ensure_worker;
 pub mod execute;
+#[doc(hidden)]
 pub mod get_task;
 pub mod join;
 pub mod let_go;

@@ -4,11 +4,11 @@ use core::{fmt::Debug, hash::Hash};
 
 use crate::{Effect, Event, WrongEvent};
 
-/// A thread's place in the protocol.
+/// A thread's state in the protocol.
 ///
 /// It holds no number and no task. The host keeps the tasks, and the driver keeps the `ctl` word
-/// that was last loaded. A machine must be run to its end, because it may hold a count or a duty
-/// to look at the queue; the one place where it may be dropped is [`Effect::WaitForRoom`].
+/// that was last loaded. A machine must be run to its end, because it may hold a permit or a duty
+/// to look at the queue; the one state in which it may be dropped is [`Effect::WaitForRoom`].
 pub trait Machine: Copy + Ord + Hash + Debug {
     /// What the call returns.
     type Outcome: Copy + Ord + Hash + Debug;
@@ -27,14 +27,14 @@ pub type Stepped<M> = Result<Step<M, <M as Machine>::Outcome>, WrongEvent>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[must_use]
 pub enum Step<M, O> {
-    /// To another place.
+    /// To another state.
     Next(M),
     /// To the end of the call.
     Done(O),
 }
 
 impl<M, O> Step<M, O> {
-    /// The next place, unless the call has ended.
+    /// The next state, unless the call has ended.
     pub fn next(self) -> Option<M> {
         match self {
             Self::Next(machine) => Some(machine),
@@ -42,8 +42,9 @@ impl<M, O> Step<M, O> {
         }
     }
 
-    /// Makes this step of an inner machine a step of its caller: `inside` wraps the inner place,
+    /// Makes this step of an inner machine a step of its caller: `inside` wraps the inner state,
     /// and `after` says where the caller goes with the inner outcome.
+    #[doc(hidden)]
     #[inline(always)]
     pub fn nest<Caller, Outcome>(
         self,

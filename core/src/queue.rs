@@ -1,5 +1,7 @@
 //! The queue's contract.
 
+use crate::arithmetic;
+
 /// On what condition a push adds its task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Admit {
@@ -90,43 +92,29 @@ impl Occupancy {
     /// The answer to a push.
     #[inline]
     pub fn push(self, admit: Admit) -> Push {
-        let capacity = match admit {
-            Admit::IfIdle => 0,
-            Admit::IfRoom | Admit::Displacing => self.capacity,
-            Admit::Beyond => usize::MAX,
-        };
-        if self.closed {
-            Push::Closed
-        } else if self.len < capacity.saturating_add(self.takers) {
-            Push::Queued
-        } else if admit == Admit::Displacing && self.waiting() > 0 {
-            Push::Displaced
-        } else {
-            Push::Full
-        }
+        self.rules().push(admit)
     }
 
     /// The answer to a take, or `None` if the taker must go on waiting. `expired` says whether the
     /// keep-alive time has run out.
     #[inline]
-    pub const fn take(self, patience: Patience, expired: bool) -> Option<Take> {
-        match (self.peek(), patience) {
-            (Peek::Covered | Peek::Backlog, _) => Some(Take::Task),
-            (Peek::Drained, _) => Some(Take::Closed),
-            (Peek::Empty, Patience::Poll) => Some(Take::Empty),
-            (Peek::Empty, Patience::KeepAlive) if expired => Some(Take::TimedOut),
-            (Peek::Empty, Patience::KeepAlive | Patience::Forever) => None,
-        }
+    pub fn take(self, patience: Patience, expired: bool) -> Option<Take> {
+        self.rules().take(patience, expired)
     }
 
     /// The answer to a peek.
     #[inline]
-    pub const fn peek(self) -> Peek {
-        match (self.len, self.waiting(), self.closed) {
-            (0, _, true) => Peek::Drained,
-            (0, _, false) => Peek::Empty,
-            (1.., 0, _) => Peek::Covered,
-            (1.., 1.., _) => Peek::Backlog,
+    pub fn peek(self) -> Peek {
+        self.rules().peek()
+    }
+
+    #[inline(always)]
+    pub(crate) const fn rules(self) -> arithmetic::Occupancy<usize> {
+        arithmetic::Occupancy {
+            len: self.len,
+            takers: self.takers,
+            capacity: self.capacity,
+            closed: self.closed,
         }
     }
 }

@@ -17,17 +17,19 @@ use crate::Step::{Done, Next};
 use crate::ensure_worker::{EnsureWorker, Role};
 use crate::{Effect, Event, Machine, Stepped};
 
-/// The places of a resize.
+/// The states of a resize.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Resize {
     /// Idle workers may now be surplus, and blocked submitters may now grow the pool.
+    #[doc(hidden)]
     Wake,
     /// Start workers for the backlog.
+    #[doc(hidden)]
     TopUp(EnsureWorker),
 }
 
 impl Resize {
-    /// The first place.
+    /// The first state.
     pub const START: Self = Self::Wake;
 }
 

@@ -13,23 +13,28 @@ use crate::ensure_worker::{EnsureWorker, Ensured, Role};
 use crate::get_task::{GetTask, Got};
 use crate::{Effect, Event, LetGo, Machine, Patience, Start, Stepped};
 
-/// The places of a worker.
+/// The states of a worker.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum RunWorker {
     /// Run the current task.
+    #[doc(hidden)]
     Run,
     /// Find the next one.
+    #[doc(hidden)]
     GetTask(GetTask),
-    /// It has given back its permit, but a submitter may have counted on it.
+    /// It has given back its permit, but a submitter may have relied on it.
+    #[doc(hidden)]
     Retired(EnsureWorker),
-    /// The pool is ending: give back the count.
+    /// The pool is ending: give back the permit.
+    #[doc(hidden)]
     Release,
     /// It has left for good: end the hold that it started with.
+    #[doc(hidden)]
     Exit(LetGo),
 }
 
 impl RunWorker {
-    /// The first place of the worker that [`Effect::Spawn`] asked for.
+    /// The first state of the worker that [`Effect::Spawn`] asked for.
     #[inline]
     pub const fn new(start: Start) -> Self {
         match start {

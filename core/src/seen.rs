@@ -34,14 +34,7 @@ impl Comparison {
     /// The answer for `count` workers.
     #[inline]
     pub fn holds(self, count: u32, sizes: Sizes) -> bool {
-        match self {
-            Self::Zero => count == 0,
-            Self::BelowCore => count < sizes.core(),
-            Self::BelowTarget => count < sizes.target(),
-            Self::BelowMax => count < sizes.max(),
-            Self::Expendable => sizes.core_timeout() || count > sizes.core(),
-            Self::AboveMax => count > sizes.max(),
-        }
+        sizes.rules().compare(self, count)
     }
 }
 
@@ -70,6 +63,7 @@ impl Seen {
     }
 
     /// Any combination of answers, even one that no count gives. For enumeration.
+    #[doc(hidden)]
     #[inline(always)]
     pub fn from_answers(
         run_state: RunState,
@@ -90,6 +84,7 @@ impl Seen {
     }
 
     /// The same answers, in a pool that is finishing or not. For enumeration.
+    #[doc(hidden)]
     #[inline(always)]
     #[must_use]
     pub const fn with_finishing(self, finishing: bool) -> Self {

@@ -21,6 +21,7 @@ use crate::{Effect, Event, LetGo, Machine, RunState, Stepped};
 
 /// What becomes of the queued tasks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[doc(hidden)]
 pub enum Mode {
     /// They run.
     Graceful,
@@ -34,16 +35,22 @@ pub enum Mode {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Shutdown {
     /// This call may owe the shutdown hook, and no other may end the pool before that has run.
+    #[doc(hidden)]
     Hold(Mode),
     /// Stop accepting tasks.
+    #[doc(hidden)]
     Advance(Mode),
     /// Shut out the submitters that saw the pool running.
+    #[doc(hidden)]
     Close(Mode),
     /// Make the idle workers see that the pool is finishing.
+    #[doc(hidden)]
     Wake,
     /// Take the queued tasks out.
+    #[doc(hidden)]
     Drain,
     /// Run the hook. There may then be no worker to end the pool.
+    #[doc(hidden)]
     Exit(LetGo),
 }
 

@@ -2,7 +2,7 @@
 
 use core::{error::Error, fmt};
 
-use crate::Ctl;
+use crate::{Ctl, arithmetic};
 
 /// When a pool starts another worker rather than queue a task.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -107,9 +107,17 @@ impl Sizes {
     /// [`Growth::ThreadsFirst`].
     #[inline]
     pub fn target(self) -> u32 {
-        match self.growth {
-            Growth::QueueFirst => self.core.max(1),
-            Growth::ThreadsFirst => self.max,
+        self.rules().target()
+    }
+
+    #[inline(always)]
+    pub(crate) const fn rules(self) -> arithmetic::Sizes<u32> {
+        arithmetic::Sizes {
+            core: self.core,
+            max: self.max,
+            core_timeout: self.core_timeout,
+            growth: self.growth,
+            finishing: self.finishing,
         }
     }
 }

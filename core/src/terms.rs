@@ -17,10 +17,10 @@ use crate::{Admit, Effect, Policy, RunState, Seen};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Terms {
-    /// From a thread that no pool waits for.
+    /// From a thread outside every pool, whose wait for room holds up no task.
     Outside(Policy),
-    /// From a thread that holds no permit here, but on which room may depend: a hook, a task that
-    /// its submitter runs, or a worker of another pool.
+    /// From a thread that holds no permit here, but whose wait could keep room from ever coming: a
+    /// hook, a task that its submitter runs, or a worker of another pool.
     Guest,
     /// From a thread that holds a permit, which it keeps until the call has ended.
     Task(Policy),
@@ -47,11 +47,16 @@ impl Terms {
     /// Whether the run state lets the task in. The queue may still turn out to be closed.
     #[inline(always)]
     pub fn are_accepted(self, seen: Seen) -> bool {
-        seen.is_running()
-            || seen.run_state() == RunState::Shutdown
+        self.are_accepted_in(seen.run_state(), seen.is_finishing())
+    }
+
+    #[inline(always)]
+    pub(crate) fn are_accepted_in(self, state: RunState, finishing: bool) -> bool {
+        state == RunState::Running
+            || state == RunState::Shutdown
                 && match self {
                     Self::Outside(_) | Self::Guest => false,
-                    Self::Task(_) => seen.is_finishing(),
+                    Self::Task(_) => finishing,
                     Self::Awaited | Self::Due => true,
                 }
     }

@@ -17,28 +17,35 @@
 use crate::Step::{Done, Next};
 use crate::{Cas, Change, Comparison, Effect, Event, Machine, Peek, RunState, Stepped, Swap};
 
-/// The places of `tryTerminate`.
+/// The states of `tryTerminate`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum TryTerminate {
     /// Is the pool shut down, with no worker?
+    #[doc(hidden)]
     Load,
     /// The pool is finishing, and may have run out of tasks.
+    #[doc(hidden)]
     CloseIfIdle,
     /// As `Load`, after that.
+    #[doc(hidden)]
     Reload,
     /// Is the queue closed and empty?
+    #[doc(hidden)]
     Peek,
     /// Claim the termination. One thread wins. The swap is guarded because the word may have
     /// changed and changed back, and left a task or a hook behind.
+    #[doc(hidden)]
     Tidy,
     /// Run the hook.
+    #[doc(hidden)]
     Hook,
     /// Publish the last state.
+    #[doc(hidden)]
     Finish,
 }
 
 impl TryTerminate {
-    /// The first place.
+    /// The first state.
     pub const START: Self = Self::Load;
 }
 

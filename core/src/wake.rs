@@ -12,6 +12,8 @@
 //! search, and each asks [`Sleepers`] in the same action. A taker that is woken searches from that
 //! instant. So a stream of pushes costs one wake-up, not one each.
 
+use crate::arithmetic;
+
 /// The takers that wait in `take`, as they are after a push or a take.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -31,13 +33,21 @@ impl Sleepers {
 
     /// Whether a push that has queued its task wakes a sleeper.
     #[inline]
-    pub const fn wake_after_push(self) -> bool {
-        self.asleep > 0 && self.searching == 0
+    pub fn wake_after_push(self) -> bool {
+        self.rules().wake_after_push()
     }
 
     /// Whether a searcher that has ended its take, and left `queued` tasks behind, wakes a sleeper.
     #[inline]
-    pub const fn wake_after_take(self, queued: usize) -> bool {
-        queued > 0 && self.wake_after_push()
+    pub fn wake_after_take(self, queued: usize) -> bool {
+        self.rules().wake_after_take(queued)
+    }
+
+    #[inline(always)]
+    const fn rules(self) -> arithmetic::Sleepers<usize> {
+        arithmetic::Sleepers {
+            asleep: self.asleep,
+            searching: self.searching,
+        }
     }
 }
