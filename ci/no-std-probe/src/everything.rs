@@ -1,5 +1,6 @@
 //! The rest of the core's surface.
 
+use core::alloc::{GlobalAlloc, Layout};
 use core::future::ready;
 use core::hint::black_box;
 use core::pin::pin;
@@ -47,3 +48,18 @@ pub fn probe(host: &mut AnyHost) {
     black_box(&mut *queue).close();
     black_box(black_box(queue).drain());
 }
+
+/// `Fifo` needs an allocator. The machines never call it.
+struct NoHeap;
+
+// SAFETY: an allocator may refuse every request.
+unsafe impl GlobalAlloc for NoHeap {
+    unsafe fn alloc(&self, _: Layout) -> *mut u8 {
+        core::ptr::null_mut()
+    }
+
+    unsafe fn dealloc(&self, _: *mut u8, _: Layout) {}
+}
+
+#[global_allocator]
+static ALLOCATOR: NoHeap = NoHeap;

@@ -11,12 +11,12 @@ extern crate std;
 #[cfg(feature = "everything")]
 mod everything;
 
-use core::alloc::{GlobalAlloc, Layout};
 use core::hint::black_box;
 
 use ctlpool_core::{
-    AddWorker, Admit, BlockingHost, Ctl, Execute, Host, Patience, Peek, Policy, Push, Resize, Run,
-    RunWorker, Shutdown, Sizes, Spawn, Start, Take, TryTerminate, Until, Wait, drive,
+    AddWorker, Admit, BlockingHost, Ctl, Defer, Execute, Host, Join, LetGo, Patience, Peek, Policy,
+    Push, Resize, Run, RunWorker, Shutdown, Sizes, Spawn, Start, Take, TryTerminate, Until, Wait,
+    drive,
 };
 
 /// Uses `argument`, and returns any value of the example's type, for all that the optimiser knows.
@@ -91,7 +91,7 @@ impl BlockingHost for AnyHost {
     }
 }
 
-/// Runs each machine from any of its places.
+/// Runs each machine from any of its states.
 #[unsafe(no_mangle)]
 pub extern "C" fn probe(core: u32, max: u32) {
     let Ok(sizes) = Sizes::new(core, max) else {
@@ -101,6 +101,9 @@ pub extern "C" fn probe(core: u32, max: u32) {
     black_box(drive(black_box(Execute::new(Policy::Block)), host));
     black_box(drive(black_box(AddWorker::prestart()), host));
     drive(black_box(RunWorker::new(Start::Idle)), host);
+    black_box(drive(black_box(Defer::OUTSIDE), host));
+    drive(black_box(LetGo::DEFERRAL), host);
+    drive(black_box(Join::START), host);
     drive(black_box(Resize::START), host);
     drive(black_box(Shutdown::NOW), host);
     drive(black_box(TryTerminate::START), host);
@@ -115,18 +118,3 @@ fn panic(_: &core::panic::PanicInfo<'_>) -> ! {
     }
     a_panic_is_reachable()
 }
-
-/// The core links `alloc` for `Fifo`, so there must be an allocator. The machines never call it.
-struct NoHeap;
-
-// SAFETY: an allocator may refuse every request.
-unsafe impl GlobalAlloc for NoHeap {
-    unsafe fn alloc(&self, _: Layout) -> *mut u8 {
-        core::ptr::null_mut()
-    }
-
-    unsafe fn dealloc(&self, _: *mut u8, _: Layout) {}
-}
-
-#[global_allocator]
-static ALLOCATOR: NoHeap = NoHeap;

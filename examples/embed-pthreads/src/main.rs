@@ -3,10 +3,10 @@
 
 use std::fmt::Debug;
 use std::sync::{Arc, RwLock, mpsc};
-use std::time::Duration;
+use std::{thread, time::Duration};
 
-use ctlpool_core::{Executed, Policy, Sizes};
-use embed_pthreads::{Config, Pool};
+use ctlpool_embed::{Config, Executed, Policy, Sizes};
+use embed_pthreads::{Pool, Pthreads};
 
 /// What a pool of core 2, max 4 and capacity 3 did with tasks 0 to 9, which could not end yet.
 struct Saturated {
@@ -16,12 +16,11 @@ struct Saturated {
 
 /// Submits ten tasks that wait for `gate`, and then report their numbers.
 fn saturate(gate: &Arc<RwLock<()>>) -> Saturated {
-    let pool = Pool::new(Config {
-        sizes: Sizes::new(2, 4).expect("core is below max"),
-        capacity: 3,
-        keep_alive: Duration::from_millis(50),
-        stack_size: 1 << 20,
-    });
+    let config = Config::new(Sizes::new(2, 4).expect("core is below max"), 3)
+        .with_keep_alive(Duration::from_millis(50))
+        .with_policy(Policy::Refuse);
+    let stack_size = 1 << 20;
+    let pool = Pool::new(Pthreads { stack_size }, config);
     let (report, ran) = mpsc::channel();
     let refused = (0..10).filter(|&number| {
         let (gate, report) = (Arc::clone(gate), report.clone());
@@ -29,16 +28,23 @@ fn saturate(gate: &Arc<RwLock<()>>) -> Saturated {
             drop(gate.read());
             report.send(number).expect("main outlives the tasks");
         });
-        pool.execute(task, Policy::Refuse).0 == Executed::Saturated
+        pool.execute(task).is_err()
     });
     show("refused", refused.collect(), vec![7, 8, 9]);
-    show("workers", pool.ctl().worker_count(), 4);
+    show("workers", pool.stats().workers, 4);
     Saturated { pool, ran }
 }
 
 fn show<T: Debug + PartialEq>(what: &str, found: T, expected: T) {
     println!("  {what}: {found:?}");
     assert_eq!(found, expected, "{what}");
+}
+
+fn shrunk_to(pool: &Pool, workers: usize) -> usize {
+    while pool.stats().workers > workers {
+        thread::sleep(Duration::from_millis(1));
+    }
+    pool.stats().workers
 }
 
 fn sorted(numbers: impl Iterator<Item = u32>) -> Vec<u32> {
@@ -55,24 +61,19 @@ fn main() {
     let Saturated { pool, ran } = saturate(&gate);
     drop(shut);
     show("ran", sorted(ran.iter()), vec![0, 1, 2, 3, 4, 5, 6]);
-    pool.await_workers(2);
-    show(
-        "workers after the keep-alive time",
-        pool.ctl().worker_count(),
-        2,
-    );
-    pool.resize(Sizes::new(1, 1).expect("core equals max"));
-    pool.await_workers(1);
-    show("workers after a resize to 1", pool.ctl().worker_count(), 1);
+    show("workers after the keep-alive time", shrunk_to(&pool, 2), 2);
+    let one = Sizes::new(1, 1).expect("core equals max");
+    pool.resize(one).expect("any sizes fit the heap");
+    show("workers after a resize to 1", shrunk_to(&pool, 1), 1);
 
     println!("Graceful shutdown");
     let shut = gate.write();
     let Saturated { pool, ran } = saturate(&gate);
     pool.shutdown();
-    let (late, _) = pool.execute(Box::new(|| ()), Policy::Block);
-    show("a late task", late, Executed::ShutDown);
+    let late = pool.execute(Box::new(|| ())).map_err(|it| it.reason);
+    show("a late task", late, Err(Executed::ShutDown));
     drop(shut);
-    pool.await_termination();
+    assert!(pool.await_termination(None));
     show("ran", sorted(ran.try_iter()), vec![0, 1, 2, 3, 4, 5, 6]);
 
     println!("Immediate shutdown");
@@ -80,8 +81,8 @@ fn main() {
     let Saturated { pool, ran } = saturate(&gate);
     let handed_back = pool.shutdown_now();
     drop(shut);
-    pool.await_termination();
+    assert!(pool.await_termination(None));
     show("ran", sorted(ran.try_iter()), vec![0, 1, 5, 6]);
-    handed_back.into_iter().for_each(|task| task());
+    handed_back.for_each(|task| task());
     show("handed back", ran.try_iter().collect(), vec![2, 3, 4]);
 }

@@ -1,29 +1,24 @@
 //! Safe wrappers for the few pthread calls that the pool needs.
 
-use alloc::boxed::Box;
+use alloc::{boxed::Box, sync::Arc};
 use core::cell::UnsafeCell;
 use core::ffi::c_void;
 use core::marker::PhantomData;
 use core::mem::MaybeUninit;
 use core::ops::{Deref, DerefMut};
-use core::{ptr, time::Duration};
+use core::{fmt, ptr, time::Duration};
 
-/// What a thread waits for.
-#[derive(Clone, Copy)]
-pub enum Signal {
-    /// Something for a taker.
-    Work,
-    /// Room in the queue, or a change of the word.
-    Change,
-}
+use ctlpool_embed::Worker;
 
-/// A value behind a mutex, with a condition variable for each [`Signal`]. It is boxed because
-/// pthread objects must not move.
+use crate::Thread;
+
+/// A value behind a mutex, with a condition variable. It is boxed because pthread objects must not
+/// move.
 pub struct Monitor<T>(Box<Inner<T>>);
 
 struct Inner<T> {
     mutex: UnsafeCell<libc::pthread_mutex_t>,
-    signals: [UnsafeCell<libc::pthread_cond_t>; 2],
+    signal: UnsafeCell<libc::pthread_cond_t>,
     value: UnsafeCell<T>,
 }
 
@@ -31,29 +26,30 @@ struct Inner<T> {
 unsafe impl<T: Send> Sync for Monitor<T> {}
 
 impl<T> Monitor<T> {
-    pub fn new(value: T) -> Self {
+    pub(crate) fn new(value: T) -> Self {
         Self(Box::new(Inner {
             mutex: UnsafeCell::new(libc::PTHREAD_MUTEX_INITIALIZER),
-            signals: [const { UnsafeCell::new(libc::PTHREAD_COND_INITIALIZER) }; 2],
+            signal: UnsafeCell::new(libc::PTHREAD_COND_INITIALIZER),
             value: UnsafeCell::new(value),
         }))
     }
 
-    pub fn lock(&self) -> Guard<'_, T> {
+    pub(crate) fn lock(&self) -> Guard<'_, T> {
         // SAFETY: the mutex is initialised and stays in place. This crate never locks it twice on
         // one thread, because it runs no user code under the lock.
         assert_eq!(unsafe { libc::pthread_mutex_lock(self.0.mutex.get()) }, 0);
         Guard(&self.0, PhantomData)
     }
 
-    pub fn notify_one(&self, signal: Signal) {
+    pub(crate) fn notify(&self) {
         // SAFETY: the condition variable is initialised and stays in place.
-        unsafe { libc::pthread_cond_signal(self.0.signals[signal as usize].get()) };
+        unsafe { libc::pthread_cond_signal(self.0.signal.get()) };
     }
+}
 
-    pub fn notify_all(&self, signal: Signal) {
-        // SAFETY: as in `notify_one`.
-        unsafe { libc::pthread_cond_broadcast(self.0.signals[signal as usize].get()) };
+impl<T> fmt::Debug for Monitor<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Monitor").finish_non_exhaustive()
     }
 }
 
@@ -62,9 +58,7 @@ impl<T> Drop for Monitor<T> {
         // SAFETY: `&mut self` shows that no thread holds or waits on these.
         unsafe {
             libc::pthread_mutex_destroy(self.0.mutex.get());
-            for signal in &self.0.signals {
-                libc::pthread_cond_destroy(signal.get());
-            }
+            libc::pthread_cond_destroy(self.0.signal.get());
         }
     }
 }
@@ -73,9 +67,12 @@ impl<T> Drop for Monitor<T> {
 pub struct Guard<'a, T>(&'a Inner<T>, PhantomData<*mut T>);
 
 impl<T> Guard<'_, T> {
-    /// Releases the mutex until `signal`, `deadline` on the clock of [`now`], or a spurious wake-up.
-    pub fn wait(&mut self, signal: Signal, deadline: Option<Duration>) {
-        let (signal, mutex) = (self.0.signals[signal as usize].get(), self.0.mutex.get());
+    /// Releases the mutex until a notification, `timeout` or a spurious wake-up. The timeout runs on
+    /// the system's clock, the only one that condition variables have everywhere, so setting that
+    /// clock back makes an idle thread leave late.
+    pub fn wait(&mut self, timeout: Option<Duration>) {
+        let (signal, mutex) = (self.0.signal.get(), self.0.mutex.get());
+        let deadline = timeout.and_then(|timeout| time(libc::CLOCK_REALTIME).checked_add(timeout));
         let deadline = deadline.and_then(|deadline| {
             Some(libc::timespec {
                 tv_sec: deadline.as_secs().try_into().ok()?,
@@ -115,31 +112,62 @@ impl<T> Drop for Guard<'_, T> {
     }
 }
 
-/// The time on the clock that condition variables use by default. Setting the system's clock makes
-/// an idle thread leave early or late.
-pub fn now() -> Duration {
+pub fn time(clock: libc::clockid_t) -> Duration {
     let mut time = MaybeUninit::uninit();
     // SAFETY: a call that returns 0 has filled `time`.
     let time = unsafe {
-        assert_eq!(
-            libc::clock_gettime(libc::CLOCK_REALTIME, time.as_mut_ptr()),
-            0
-        );
+        assert_eq!(libc::clock_gettime(clock, time.as_mut_ptr()), 0);
         time.assume_init()
     };
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
-/// Calls `run(argument)` on a detached thread, or gives `argument` back if none will start.
-pub fn spawn<T: Send + 'static>(stack_size: usize, run: fn(T), argument: T) -> Result<(), T> {
-    extern "C" fn main<T>(start: *mut c_void) -> *mut c_void {
+/// The key under which each thread keeps one reference to its [`Thread`].
+fn key() -> libc::pthread_key_t {
+    static mut ONCE: libc::pthread_once_t = libc::PTHREAD_ONCE_INIT;
+    static mut KEY: libc::pthread_key_t = 0;
+
+    unsafe extern "C" fn release(thread: *mut c_void) {
+        // SAFETY: `current` stored this reference, and the ending thread has given it up.
+        drop(unsafe { Arc::from_raw(thread.cast::<Thread>()) });
+    }
+    extern "C" fn create() {
+        // SAFETY: `pthread_once` runs this once, before anyone reads `KEY`.
+        let status = unsafe { libc::pthread_key_create(&raw mut KEY, Some(release)) };
+        assert_eq!(status, 0);
+    }
+    // SAFETY: only `pthread_once` touches `ONCE`, and after it nobody writes `KEY`.
+    unsafe {
+        libc::pthread_once(&raw mut ONCE, create);
+        KEY
+    }
+}
+
+/// The calling thread's state, which is made on first use.
+pub fn current() -> Arc<Thread> {
+    let key = key();
+    // SAFETY: the key holds null or a reference from `Arc::into_raw`, which lasts as long as this
+    // thread.
+    unsafe {
+        let mut thread = libc::pthread_getspecific(key).cast_const().cast::<Thread>();
+        if thread.is_null() {
+            thread = Arc::into_raw(Arc::new(Thread::new()));
+            assert_eq!(libc::pthread_setspecific(key, thread.cast()), 0);
+        }
+        Arc::increment_strong_count(thread);
+        Arc::from_raw(thread)
+    }
+}
+
+/// Runs `worker` on a detached thread, and says whether one started.
+pub fn spawn(stack_size: usize, worker: Worker) -> bool {
+    extern "C" fn main(worker: *mut c_void) -> *mut c_void {
         // SAFETY: `spawn` passed this box, and gave it up when the thread started.
-        let (run, argument) = *unsafe { Box::from_raw(start.cast::<(fn(T), T)>()) };
-        run(argument);
+        unsafe { Box::from_raw(worker.cast::<Worker>()) }.run();
         ptr::null_mut()
     }
 
-    let start = Box::into_raw(Box::new((run, argument)));
+    let worker = Box::into_raw(Box::new(worker));
     let (mut thread, mut attributes) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     let attributes = attributes.as_mut_ptr();
     // SAFETY: the attributes are used only between their initialisation and their destruction. The
@@ -149,13 +177,13 @@ pub fn spawn<T: Send + 'static>(stack_size: usize, run: fn(T), argument: T) -> R
             let started = libc::pthread_attr_setstacksize(attributes, stack_size) == 0
                 && libc::pthread_attr_setdetachstate(attributes, libc::PTHREAD_CREATE_DETACHED)
                     == 0
-                && libc::pthread_create(thread.as_mut_ptr(), attributes, main::<T>, start.cast())
-                    == 0;
+                && libc::pthread_create(thread.as_mut_ptr(), attributes, main, worker.cast()) == 0;
             libc::pthread_attr_destroy(attributes);
             if started {
-                return Ok(());
+                return true;
             }
         }
-        Err(Box::from_raw(start).1)
+        drop(Box::from_raw(worker));
+        false
     }
 }

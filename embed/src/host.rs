@@ -1,0 +1,186 @@
+//! The core's effects, each one action under the pool's lock.
+
+use ctlpool_core::{
+    Admit, BlockingHost, Ctl, Host, Patience, Peek, Policy, Push, Run, RunState, RunWorker, Sizes,
+    Spawn, Start, Take, Terms, Until, Wait, drive,
+};
+
+use crate::platform::Work;
+use crate::shared::{Ref, Shared};
+use crate::slab::Key;
+use crate::state::Awaits;
+use crate::{Memory, Platform, Task, Worker};
+
+const WORKERS_AND_SUBMITTERS: [Option<Awaits>; 2] = [Some(Awaits::Task), Some(Awaits::Room)];
+
+/// One call into the pool, or one worker.
+pub(crate) struct Call<'a, T: Task, P: Platform, M: Memory> {
+    shared: &'a Shared<T, P, M>,
+    /// The same pool, in the form that a new worker needs.
+    for_workers: &'a Ref<dyn Work>,
+    /// The task to place. Once that is placed, the task that it displaced, which the caller drops
+    /// after the machine has ended, in case the destructor panics.
+    pub submitted: Option<T>,
+    /// Borrowed, because with fixed memory it is as large as the queue.
+    pub drained: Option<&'a mut M::Tasks<T>>,
+    current: Option<T>,
+    loaded_sizes: Option<Sizes>,
+    /// The last task's outcome. A load follows every task, and records it without a further lock.
+    unrecorded: Option<Run>,
+}
+
+impl<'a, T: Task, P: Platform, M: Memory> Call<'a, T, P, M> {
+    pub fn new(shared: &'a Shared<T, P, M>, for_workers: &'a Ref<dyn Work>) -> Self {
+        Self {
+            shared,
+            for_workers,
+            submitted: None,
+            drained: None,
+            current: None,
+            loaded_sizes: None,
+            unrecorded: None,
+        }
+    }
+}
+
+impl<T: Task, P: Platform, M: Memory> Work for Shared<T, P, M> {
+    fn work(&self, pool: &Ref<dyn Work>, launch: Key) {
+        let mut host = Call::new(self, pool);
+        host.current = self.lock(|state| state.launches.remove(launch)).flatten();
+        let start = match host.current {
+            Some(_) => Start::WithTask,
+            None => Start::Idle,
+        };
+        drive(RunWorker::new(start), &mut host);
+    }
+}
+
+impl<T: Task, P: Platform, M: Memory> Host for Call<'_, T, P, M> {
+    fn load(&mut self) -> (Ctl, Sizes) {
+        self.shared.lock(|state| {
+            if let Some(run) = self.unrecorded.take() {
+                state.record(run);
+            }
+            self.loaded_sizes = Some(state.sizes);
+            (state.ctl, state.sizes)
+        })
+    }
+
+    fn compare_exchange(&mut self, current: Ctl, new: Ctl) -> bool {
+        let mut won = false;
+        self.shared.broadcast(|state| {
+            won = state.ctl == current;
+            if !won {
+                return [None, None];
+            }
+            state.ctl = new;
+            // One more worker is the only change that ends nobody's wait for room.
+            let only_grew = current.with_worker_added() == Some(new);
+            [
+                (!only_grew).then_some(Awaits::Room),
+                (new.run_state() == RunState::Terminated).then_some(Awaits::Termination),
+            ]
+        });
+        won
+    }
+
+    fn push(&mut self, admit: Admit) -> Push {
+        let Some(task) = self.submitted.take() else {
+            return Push::Full;
+        };
+        let (answer, left_over) = self.shared.change(|state| state.push(task, admit));
+        self.submitted = left_over;
+        answer
+    }
+
+    fn announce(&mut self) {
+        self.shared.change(|state| state.announce());
+    }
+
+    fn withdraw(&mut self) {
+        self.shared.lock(|state| state.withdraw());
+    }
+
+    fn peek(&mut self) -> Peek {
+        self.shared.lock(|state| state.queue().peek())
+    }
+
+    fn close(&mut self) {
+        self.shared.broadcast(|state| {
+            state.closed = true;
+            WORKERS_AND_SUBMITTERS
+        });
+    }
+
+    fn close_if_idle(&mut self) {
+        self.shared.broadcast(|state| {
+            let has_finished = state.census().has_finished();
+            state.closed |= has_finished;
+            WORKERS_AND_SUBMITTERS.map(|awaits| awaits.filter(|_| has_finished))
+        });
+    }
+
+    fn drain(&mut self) {
+        if let Some(drained) = self.drained.take() {
+            self.shared.change(|state| state.drain(drained));
+        }
+    }
+
+    fn wake(&mut self) {
+        self.shared.broadcast(|_| WORKERS_AND_SUBMITTERS);
+    }
+
+    fn spawn(&mut self, start: Start) -> Spawn {
+        let shared = self.shared;
+        let task = self.submitted.take_if(|_| start == Start::WithTask);
+        let refused = match shared.lock(|state| state.launches.insert(task)) {
+            Ok(launch) => {
+                let pool = self.for_workers.clone();
+                if shared.platform.spawn(Worker { pool, launch }) {
+                    return Spawn::Started;
+                }
+                shared.lock(|state| state.launches.remove(launch)).flatten()
+            }
+            Err(task) => task,
+        };
+        self.submitted = self.submitted.take().or(refused);
+        Spawn::Refused
+    }
+}
+
+impl<T: Task, P: Platform, M: Memory> BlockingHost for Call<'_, T, P, M> {
+    fn take(&mut self, patience: Patience) -> Take {
+        let timeout = (patience == Patience::KeepAlive).then_some(self.shared.config.keep_alive);
+        self.shared.wait(Awaits::Task, timeout, |state, expired| {
+            // The worker chose its patience by the sizes that it loaded, so with other sizes it
+            // must choose again.
+            let resized = self.loaded_sizes != Some(state.sizes);
+            let patience = if resized { Patience::Poll } else { patience };
+            let answer = state.queue().take(patience, expired)?;
+            self.current = state.take();
+            Some(answer)
+        })
+    }
+
+    fn wait_for_room(&mut self, until: Until) -> Wait {
+        self.wait_or_exceed(Terms::Outside(Policy::Block), until)
+    }
+
+    fn wait_or_exceed(&mut self, terms: Terms, until: Until) -> Wait {
+        let permits = usize::from(terms.hold_permit());
+        let mut uncounted = permits;
+        self.shared.wait(Awaits::Room, None, |state, _| {
+            // The worker that completes a gridlock sees it here, so nobody has to be woken for it.
+            state.blocked = state.blocked.saturating_add(uncounted);
+            uncounted = 0;
+            let answer = state.census().wait_for_room(terms, until, state.sizes)?;
+            state.blocked = state.blocked.saturating_sub(permits);
+            Some(answer)
+        })
+    }
+
+    fn run_task(&mut self) -> Run {
+        self.unrecorded = self.current.take().map(|task| self.shared.run(task));
+        self.unrecorded.unwrap_or(Run::Completed)
+    }
+}

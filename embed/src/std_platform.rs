@@ -1,0 +1,99 @@
+//! The platform of the standard library.
+
+use core::{cell::Cell, fmt, mem, time::Duration};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::PoisonError;
+use std::{boxed::Box, io};
+use std::{sync::Mutex, thread, thread_local, time::Instant};
+
+use ctlpool_core::Run;
+
+use crate::{Platform, Task, Worker};
+
+/// The standard library's threads, locks and clock. It catches a task's panic.
+pub struct Std {
+    spawner: Box<dyn Fn(Worker) -> io::Result<()> + Send + Sync>,
+    epoch: Instant,
+}
+
+impl Std {
+    /// Detached threads with the default stack, named `ctlpool`.
+    pub fn new() -> Self {
+        Self::with_spawner(|worker| {
+            let builder = thread::Builder::new().name("ctlpool".into());
+            builder.spawn(|| worker.run()).map(drop)
+        })
+    }
+
+    /// Threads that `spawner` starts, with a name and a stack of its choice. It either has a new
+    /// thread call [`Worker::run`], or returns an error. A panic counts as an error.
+    pub fn with_spawner(
+        spawner: impl Fn(Worker) -> io::Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            spawner: Box::new(spawner),
+            epoch: Instant::now(),
+        }
+    }
+}
+
+impl Default for Std {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Platform for Std {
+    type Mutex<T: Send> = Mutex<T>;
+    type Thread = thread::Thread;
+
+    fn mutex<T: Send>(&self, value: T) -> Mutex<T> {
+        Mutex::new(value)
+    }
+
+    fn lock<T: Send, R>(&self, mutex: &Mutex<T>, body: impl FnOnce(&mut T) -> R) -> R {
+        body(&mut mutex.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    fn current(&self) -> thread::Thread {
+        thread::current()
+    }
+
+    fn park(&self, timeout: Option<Duration>) {
+        timeout.map_or_else(thread::park, thread::park_timeout);
+    }
+
+    fn unpark(&self, thread: thread::Thread) {
+        thread.unpark();
+    }
+
+    fn now(&self) -> Duration {
+        self.epoch.elapsed()
+    }
+
+    fn spawn(&self, worker: Worker) -> bool {
+        contain(|| (self.spawner)(worker).is_ok()).unwrap_or(false)
+    }
+
+    fn swap_local(&self, value: usize) -> usize {
+        thread_local!(static LOCAL: Cell<usize> = const { Cell::new(0) });
+        LOCAL.with(|local| local.replace(value))
+    }
+
+    fn run(&self, task: impl Task) -> Run {
+        contain(|| task.run()).map_or(Run::Panicked, |()| Run::Completed)
+    }
+}
+
+/// Catches a panic of `body`, and also one of the destructor of that panic's payload.
+fn contain<R>(body: impl FnOnce() -> R) -> Option<R> {
+    catch_unwind(AssertUnwindSafe(body))
+        .map_err(|payload| catch_unwind(AssertUnwindSafe(|| drop(payload))).map_err(mem::forget))
+        .ok()
+}
+
+impl fmt::Debug for Std {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Std").finish_non_exhaustive()
+    }
+}
