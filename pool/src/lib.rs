@@ -69,49 +69,27 @@
 //! | `ctlpool_queue_wait_seconds` | histogram | From the submitting call to the task's start. |
 //! | `ctlpool_run_seconds` | histogram | From the task's start to its end. |
 
-mod builder;
-mod cell;
-mod closure;
-mod config;
-mod context;
-mod control;
-mod error;
-mod handle;
-mod host;
-mod hot_path;
-mod interrupt;
-mod invoke;
-mod lifecycle;
-mod observe;
-mod pool;
-mod queue;
-mod run;
-mod scope;
-mod shared;
-mod stats;
-mod submit;
-mod sys;
-mod task;
-mod task_handle;
-mod threads;
-mod unwind;
-mod wait;
-mod worker;
-
-pub use builder::Builder;
-pub use config::{Queue, Saturation, SaturationHandler};
-pub use ctlpool_core::{Growth, RunState};
-pub use error::{ConfigError, Interrupted, JoinError, RejectReason, Rejected};
-pub use handle::Handle;
-pub use interrupt::{interrupted, sleep};
-pub use invoke::InvokeAnyError;
-pub use pool::ThreadPool;
-pub use scope::{Scope, ScopedTaskHandle};
-pub use stats::{Outcome, Stats};
-pub use task::Task;
-pub use task_handle::TaskHandle;
-pub use worker::Worker;
-#[allow(dead_code)]
+// The layers, in the order of `docs/architecture.md`. Each imports only those above it.
 mod sync;
+
+mod task;
+
+mod observe;
+
+mod queue;
+
+mod runtime;
+
+mod api;
+
+pub use api::{
+    Builder, Handle, InvokeAnyError, Periodic, Scope, ScopedTaskHandle, ThreadPool, Unfinished,
+};
+pub use ctlpool_core::{Growth, Priority, RunState};
+pub use runtime::{
+    ConfigError, Queue, RejectReason, Rejected, Saturation, SaturationHandler, Stats, Worker,
+};
+pub use task::{Interrupted, JoinError, Outcome, Task, TaskHandle, interrupted, sleep};
 #[cfg(feature = "checker")]
-pub use sync::checker;
+#[doc(hidden)]
+pub use {runtime::door::BareHost, sync::checker};

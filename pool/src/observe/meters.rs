@@ -2,9 +2,8 @@
 
 use metrics::{Counter, Gauge, Histogram, counter, gauge, histogram};
 
-use crate::error::RejectReason;
-use crate::sys::Instant;
-use crate::unwind::contain;
+use crate::sync::Instant;
+use crate::sync::unwind::contain;
 
 pub(super) struct Meters {
     pub(super) threads: Gauge,
@@ -33,11 +32,11 @@ impl Meters {
         }
     }
 
-    pub(super) fn rejected(&self, reason: RejectReason) -> &Counter {
+    pub(super) fn rejected(&self, reason: &str) -> &Counter {
         match reason {
-            RejectReason::Saturated => &self.saturated,
-            RejectReason::ShutDown => &self.shut_down,
-            RejectReason::SpawnFailed => &self.spawn_failed,
+            "saturated" => &self.saturated,
+            "shut_down" => &self.shut_down,
+            _ => &self.spawn_failed,
         }
     }
 
@@ -60,6 +59,6 @@ struct Stopwatch(Instant, Histogram);
 
 impl Drop for Stopwatch {
     fn drop(&mut self) {
-        contain(|| self.1.record(self.0.elapsed()));
+        contain(|| self.1.record(Instant::now().since(self.0)));
     }
 }

@@ -15,9 +15,8 @@ use std::io;
 
 use ctlpool_core::RunState;
 
-use crate::error::RejectReason;
 #[cfg(any(feature = "tracing", feature = "metrics"))]
-use crate::unwind::contain;
+use crate::sync::unwind::contain;
 
 pub(crate) struct Observer {
     #[cfg(feature = "tracing")]
@@ -27,12 +26,12 @@ pub(crate) struct Observer {
 }
 
 impl Observer {
-    pub(crate) fn new(pool: &str) -> Self {
+    pub(crate) fn new(pool: &str, is_named: bool) -> Self {
         Self {
             #[cfg(feature = "tracing")]
             pool: pool.to_owned(),
             #[cfg(feature = "metrics")]
-            meters: meters::Meters::new(pool),
+            meters: meters::Meters::new(if is_named { pool } else { "unnamed" }),
         }
     }
 
@@ -74,9 +73,9 @@ impl Observer {
         contain(|| self.meters.threads.decrement(1));
     }
 
-    pub(crate) fn rejected(&self, reason: RejectReason) {
+    pub(crate) fn rejected(&self, reason: &'static str) {
         #[cfg(feature = "tracing")]
-        contain(|| tracing::debug!(target: "ctlpool", pool = self.pool, ?reason, "task rejected"));
+        contain(|| tracing::debug!(target: "ctlpool", pool = self.pool, reason, "task rejected"));
         #[cfg(feature = "metrics")]
         contain(|| self.meters.rejected(reason).increment(1));
     }

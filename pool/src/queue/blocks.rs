@@ -41,7 +41,7 @@ impl<T> Blocks<T> {
         self.filling.push(item);
     }
 
-    /// A consumer's core read the places ahead last, and an unlock waits until its write has won
+    /// A consumer's core read the slots ahead last, and an unlock waits until its write has won
     /// that cache line back. Writing a stride of them at once makes those waits overlap.
     #[inline(never)]
     fn begin_stride(&mut self) {
@@ -54,11 +54,11 @@ impl<T> Blocks<T> {
                 .push_back(mem::replace(&mut self.filling, next).into());
         }
         let ahead = self.filling.spare_capacity_mut().iter_mut().take(STRIDE);
-        ahead.for_each(|place| *place = MaybeUninit::zeroed());
+        ahead.for_each(|slot| *slot = MaybeUninit::zeroed());
     }
 
-    /// Removes the oldest item. If `front` is empty, it is first traded for the oldest block.
-    pub(super) fn pop(&mut self, front: &mut Block<T>) -> Option<T> {
+    /// Returns `front`, which is first traded for the oldest block if it is empty.
+    pub(super) fn refill<'a>(&mut self, front: &'a mut Block<T>) -> &'a mut Block<T> {
         if front.is_empty() {
             match self.filled.pop_front() {
                 Some(oldest) => self.recycle(mem::replace(front, oldest)),
@@ -69,7 +69,7 @@ impl<T> Blocks<T> {
                 }
             }
         }
-        front.pop_front()
+        front
     }
 
     fn recycle(&mut self, block: Block<T>) {

@@ -1,184 +1,144 @@
-//! The task queue: the core's contract on two locks.
+//! The queue of tasks: the core's contract on two locks, generic over its item.
 //!
 //! Submitters push under the *tail* lock. Busy workers pop under the *head* lock, from a block of
 //! their own, and take the tail lock only to trade that block for the next. So with work in hand,
 //! the two sides share no cache line. Everything else takes both locks, head first.
 //!
-//! Each operation takes effect at one instant, and [`Occupancy`] gives its answer.
+//! Each operation takes effect at one instant, and the core's rules give its answer. [`push`] is the
+//! submitters' side and [`take`] the workers'. Idle workers wait in [`sleep`], and submitters in
+//! [`room`]. [`lanes`] keeps the order, and [`holds`] what delays termination.
 
 mod blocks;
-mod purge;
+mod holds;
+mod lanes;
+mod push;
 mod room;
+mod sleep;
 mod take;
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::{iter, mem};
+use std::iter;
+use std::task::Waker;
 
 use crossbeam_utils::CachePadded;
-use ctlpool_core::{Admit, Occupancy, Peek, Push};
+use ctlpool_core::{Census, Ctl, Occupancy, Peek, Sizes};
 
-use self::blocks::{Block, Blocks};
-pub(crate) use self::take::{Seat, Standing};
-use crate::stats::Tally;
-use crate::sys::{self, AtomicUsize, Mutex, MutexGuard};
-use crate::task::Task;
-use crate::wait::{self, Deadline, WaitList, Wakeups, waking};
+use self::blocks::Block;
+use self::lanes::Lanes;
+pub(crate) use self::push::Offer;
+use self::room::Room;
+pub(crate) use self::room::{Plea, Waiter};
+use self::sleep::{Asleep, Sleep};
+pub(crate) use self::take::{Idling, Tally, WorkerState};
+use crate::sync::Ordering::{Acquire, Relaxed, Release};
+use crate::sync::wait::{self, WaitList, Wakeups, waking};
+use crate::sync::{Atomic, Instant, Mutex, MutexGuard, PoolId, WaitsFor};
 
-pub(crate) struct TaskQueue {
-    head: CachePadded<End<Head>>,
-    tail: CachePadded<End<Tail>>,
-    /// Takers that are awake inside `take`. Each will look at the queue under the locks before it
-    /// sleeps or leaves, and is uncounted there.
-    searching: CachePadded<AtomicUsize>,
+/// What the queue needs of a task. These are called under its locks, and must run no user code.
+///
+/// To find a task that is cancelled, or run by its joiner, would take a search. So its entry stays as
+/// a *tombstone*, which is not counted, and is dropped when it is reached.
+pub(crate) trait Item {
+    /// Marks it as queued. It fails if the task has been cancelled.
+    fn enter(&self) -> bool;
+
+    /// Takes it out to be run. It fails for a tombstone.
+    fn claim(&mut self) -> bool;
+
+    /// Takes out a live one that is not to be run here.
+    fn release(&self);
+
+    fn is_tombstone(&self) -> bool;
+
+    /// Whether a displacing push must leave it.
+    fn is_protected(&self) -> bool;
 }
 
-#[derive(Default)]
+/// Reads the pool's word and sizes. Under the locks, that makes a [`Census`].
+pub(crate) type Load<'a> = &'a dyn Fn() -> (Ctl, Sizes);
+
+pub(crate) struct TaskQueue<T> {
+    head: CachePadded<End<Head<T>>>,
+    tail: CachePadded<End<Tail<T>>>,
+    sleep: Sleep,
+    pool: PoolId,
+}
+
 struct End<S> {
     lock: Mutex<S>,
-    /// Tasks that have passed this end, modulo the word. Written under `lock`.
-    passed: AtomicUsize,
+    /// Live tasks that have passed this end, modulo the word. Written under `lock`.
+    passed: Atomic<usize>,
 }
 
-#[derive(Default)]
-struct Head {
-    front: Block<Task>,
-    /// They wait for room, which every pop makes.
-    submitters: WaitList,
+struct Head<T> {
+    front: Block<T>,
+    /// Whether a pop must take both locks: a submitter waits, or `front` may not be the next.
+    needs_tail: bool,
+    tombstones: usize,
     /// Kept here because a worker takes this lock after each task anyway.
     tally: Tally,
 }
 
-#[derive(Default)]
-struct Tail {
-    blocks: Blocks<Task>,
+struct Tail<T> {
+    lanes: Lanes<T>,
     capacity: usize,
     closed: bool,
     /// `head.passed` when it was last read. An old value only makes the queue look longer.
     popped: usize,
     takers: usize,
-    /// Parked takers, by whether they can time out.
-    timed: WaitList,
-    untimed: WaitList,
-    /// Threads in each [`Standing`].
+    asleep: Asleep,
+    room: Room,
+    /// Threads that have had a task since they last found the queue empty.
     busy: usize,
-    undecided: usize,
-    /// At least the number of queued tasks that were cancelled, or run by their joiner.
-    spent: usize,
+    /// Tasks that their joiners are running.
+    joined: usize,
+    holds: usize,
+    deferred: usize,
     idle_waiters: WaitList,
 }
 
 /// The queue under both locks, where nothing changes.
-struct Locked<'a> {
-    queue: &'a TaskQueue,
-    head: MutexGuard<'a, Head>,
-    tail: MutexGuard<'a, Tail>,
+struct Locked<'a, T> {
+    queue: &'a TaskQueue<T>,
+    head: MutexGuard<'a, Head<T>>,
+    tail: MutexGuard<'a, Tail<T>>,
 }
 
-/// The queue's part of the pool's figures.
-pub(crate) struct Figures {
+/// The queue's part of the pool's stats.
+pub(crate) struct Counts {
     pub(crate) active: usize,
     pub(crate) queued: usize,
+    pub(crate) waiting_submitters: usize,
     pub(crate) tally: Tally,
 }
 
-impl TaskQueue {
-    pub(crate) fn new(capacity: usize) -> Self {
-        let queue = Self {
-            head: CachePadded::default(),
-            tail: CachePadded::default(),
-            searching: CachePadded::default(),
+impl<T: Item> TaskQueue<T> {
+    /// `alarm` is woken when [`patrol`](Self::patrol) should be called a little later.
+    pub(crate) fn new(pool: PoolId, capacity: usize, alarm: Waker) -> Self {
+        let head = Head {
+            front: Block::new(),
+            needs_tail: false,
+            tombstones: 0,
+            tally: Tally::default(),
         };
-        queue.tail.lock.lock().capacity = capacity;
-        queue
-    }
-
-    /// Offers the task in `slot`. Afterwards `slot` holds the task that is left over: this one if
-    /// it was refused, or the one that it displaced. `None` means that spent tasks may be in the
-    /// way: purge, and try again.
-    #[inline(always)]
-    pub(crate) fn push(&self, slot: &mut Option<Task>, admit: Admit) -> Option<Push> {
-        let tail = self.tail.lock.lock();
-        // If there is room by the old count of pops, there is room.
-        if self.estimate(&tail).push(admit) == Push::Queued {
-            self.append(tail, slot.take());
-            Some(Push::Queued)
-        } else {
-            self.push_exactly(tail, slot, admit)
-        }
-    }
-
-    #[inline(never)]
-    fn push_exactly<'a>(
-        &'a self,
-        mut tail: MutexGuard<'a, Tail>,
-        slot: &mut Option<Task>,
-        admit: Admit,
-    ) -> Option<Push> {
-        let mut attempt = 0;
-        loop {
-            let occupancy = self.occupancy(&mut tail);
-            let answer = occupancy.push(admit);
-            let takers = occupancy.takers + tail.undecided;
-            match answer {
-                Push::Closed => return Some(answer),
-                Push::Queued => {
-                    self.append(tail, slot.take());
-                    return Some(answer);
-                }
-                // A later look would miss those that someone else has purged since.
-                _ if tail.spent > 0 && admit != Admit::IfIdle => return None,
-                // In a moment that worker is a taker again, or the pool is below max. To answer
-                // now would refuse a task for the sake of an idle worker.
-                _ if (Occupancy {
-                    takers,
-                    ..occupancy
-                })
-                .push(admit)
-                    == Push::Queued =>
-                {
-                    drop(tail);
-                    sys::make_way(attempt);
-                    attempt += 1;
-                }
-                Push::Full => return Some(answer),
-                Push::Displaced => {
-                    drop(tail);
-                    if self.displace(slot) {
-                        return Some(answer);
-                    }
-                }
-            }
-            tail = self.tail.lock.lock();
-        }
-    }
-
-    /// Trades the task in `slot` for the oldest waiting one, unless that is no longer the answer.
-    fn displace(&self, slot: &mut Option<Task>) -> bool {
-        let mut locked = self.lock();
-        if locked.occupancy().push(Admit::Displacing) != Push::Displaced {
-            return false;
-        }
-        let takers = locked.tail.takers;
-        let Locked { head, tail, .. } = &mut locked;
-        let oldest = iter::from_fn(|| tail.blocks.pop(&mut head.front));
-        let covered: Vec<Task> = oldest.take(takers).collect();
-        let displaced = locked.pop();
-        for task in covered.into_iter().rev() {
-            locked.head.front.push_front(task);
-        }
-        drop(locked.head);
-        self.append(locked.tail, mem::replace(slot, displaced));
-        true
-    }
-
-    #[inline(always)]
-    fn append(&self, mut tail: MutexGuard<'_, Tail>, task: Option<Task>) {
-        tail.blocks.push(task.expect("a push has a task"));
-        self.tail.advance(1);
-        let sleeper = self.rouse(&mut tail);
-        drop(tail);
-        if let Some(sleeper) = sleeper {
-            sleeper.deliver();
+        let tail = Tail {
+            lanes: Lanes::default(),
+            capacity,
+            closed: false,
+            popped: 0,
+            takers: 0,
+            asleep: Asleep::default(),
+            room: Room::new(alarm),
+            busy: 0,
+            joined: 0,
+            holds: 0,
+            deferred: 0,
+            idle_waiters: WaitList::default(),
+        };
+        Self {
+            head: End::new(head),
+            tail: End::new(tail),
+            sleep: Sleep::default(),
+            pool,
         }
     }
 
@@ -186,12 +146,17 @@ impl TaskQueue {
         self.occupancy(&mut self.tail.lock.lock()).peek()
     }
 
+    pub(crate) fn census(&self, load: Load<'_>) -> Census {
+        self.lock().census(load().0)
+    }
+
+    /// Those who wait notice at the next [`wake_everyone`](Self::wake_everyone).
+    pub(crate) fn set_capacity(&self, capacity: usize) {
+        self.tail.lock.lock().capacity = capacity;
+    }
+
     pub(crate) fn close(&self) {
-        waking(|wakeups| {
-            let mut locked = self.lock();
-            locked.tail.closed = true;
-            locked.wake_everyone(wakeups);
-        });
+        waking(|wakeups| self.lock().close(wakeups));
     }
 
     /// Makes every taker and submitter that waits look again.
@@ -199,49 +164,61 @@ impl TaskQueue {
         waking(|wakeups| self.lock().wake_everyone(wakeups));
     }
 
-    pub(crate) fn drain(&self) -> Vec<Task> {
+    pub(crate) fn drain(&self) -> Vec<T> {
         waking(|wakeups| {
             let mut locked = self.lock();
-            let tasks = iter::from_fn(|| locked.pop()).collect();
+            let tasks = iter::from_fn(|| locked.pop()).inspect(T::release).collect();
             locked.announce_idleness(wakeups);
             tasks
         })
     }
 
+    /// Removes a task from the middle, if `bury` turns it into a tombstone. The caller delivers
+    /// `wakeups` once the task's handle knows.
+    pub(crate) fn remove<R>(
+        &self,
+        bury: impl FnOnce() -> Option<R>,
+        wakeups: &mut Wakeups,
+    ) -> Option<R> {
+        let mut locked = self.lock();
+        let buried = bury()?;
+        locked.count_tombstone(wakeups);
+        locked.announce_idleness(wakeups);
+        Some(buried)
+    }
+
     /// Waits for an instant at which no task is queued or running.
-    pub(crate) fn wait_idle(&self, deadline: Deadline) -> bool {
-        let lock = &self.tail.lock;
+    pub(crate) fn wait_idle(&self, deadline: Instant) -> bool {
         // Woken by `announce_idleness`, which alone takes waiters off this list.
         wait::park_on(
-            lock,
+            &self.tail.lock,
             |tail| &mut tail.idle_waiters,
             deadline,
+            WaitsFor::Idleness(self.pool),
             |tail, was_idle| was_idle || self.is_idle(tail),
         )
     }
 
-    pub(crate) fn figures(&self) -> Figures {
+    pub(crate) fn counts(&self) -> Counts {
         let mut locked = self.lock();
-        let Occupancy {
-            len,
-            takers,
-            capacity,
-            ..
-        } = locked.occupancy();
+        let queue = locked.occupancy();
         // Tasks beyond the bound got in because takers were free for them.
-        let handed_over = len.saturating_sub(capacity).min(takers);
-        Figures {
-            active: locked.tail.busy + handed_over,
-            queued: len - handed_over,
+        let handed_over = queue.len.saturating_sub(queue.capacity).min(queue.takers);
+        // A joiner is a busy worker as a rule, but it may be a spawner or a waker.
+        let running = locked.tail.busy.max(locked.tail.joined.min(1));
+        Counts {
+            active: running + handed_over,
+            queued: queue.len - handed_over,
+            waiting_submitters: locked.tail.room.submitters(),
             tally: locked.head.tally,
         }
     }
 
-    fn lock(&self) -> Locked<'_> {
+    fn lock(&self) -> Locked<'_, T> {
         self.lock_tail_too(self.head.lock.lock())
     }
 
-    fn lock_tail_too<'a>(&'a self, head: MutexGuard<'a, Head>) -> Locked<'a> {
+    fn lock_tail_too<'a>(&'a self, head: MutexGuard<'a, Head<T>>) -> Locked<'a, T> {
         Locked {
             queue: self,
             head,
@@ -250,14 +227,14 @@ impl TaskQueue {
     }
 
     /// The numbers at the instant at which this reads the count of pops.
-    fn occupancy(&self, tail: &mut Tail) -> Occupancy {
+    fn occupancy(&self, tail: &mut Tail<T>) -> Occupancy {
         // Pairs with the store in `advance`.
         tail.popped = self.head.passed.load(Acquire);
         self.estimate(tail)
     }
 
     #[inline(always)]
-    fn estimate(&self, tail: &Tail) -> Occupancy {
+    fn estimate(&self, tail: &Tail<T>) -> Occupancy {
         Occupancy {
             len: self.tail.passed.load(Relaxed).wrapping_sub(tail.popped),
             takers: tail.takers,
@@ -266,36 +243,71 @@ impl TaskQueue {
         }
     }
 
-    fn is_idle(&self, tail: &mut Tail) -> bool {
-        tail.busy == 0 && self.occupancy(tail).len == 0
+    fn is_idle(&self, tail: &mut Tail<T>) -> bool {
+        tail.busy == 0 && tail.joined == 0 && self.occupancy(tail).len == 0
+    }
+
+    /// A hint, without a lock.
+    fn looks_empty(&self) -> bool {
+        self.tail.passed.load(Relaxed) == self.head.passed.load(Relaxed)
     }
 }
 
 impl<S> End<S> {
+    fn new(state: S) -> CachePadded<Self> {
+        CachePadded::new(Self {
+            lock: Mutex::new(state),
+            passed: Atomic::default(),
+        })
+    }
+
     /// The caller holds the lock, so this needs no read-modify-write.
     #[inline(always)]
-    fn advance(&self, tasks: usize) {
+    fn advance(&self) {
         let passed = self.passed.load(Relaxed);
-        self.passed.store(passed.wrapping_add(tasks), Release);
+        self.passed.store(passed.wrapping_add(1), Release);
     }
 }
 
-impl Locked<'_> {
+impl<T: Item> Locked<'_, T> {
     fn occupancy(&mut self) -> Occupancy {
         self.queue.occupancy(&mut self.tail)
     }
 
-    fn pop(&mut self) -> Option<Task> {
-        let task = self.tail.blocks.pop(&mut self.head.front)?;
-        self.queue.head.advance(1);
+    fn census(&mut self, ctl: Ctl) -> Census {
+        let mut census = Census::new(ctl, self.occupancy());
+        census.blocked = self.tail.room.blocked_workers();
+        census.holds = self.tail.holds;
+        census.deferred = self.tail.deferred;
+        census
+    }
+
+    /// Removes the next live task, which the caller must claim or release.
+    fn pop(&mut self) -> Option<T> {
+        let task = self.tail.lanes.pop(&mut self.head)?;
+        self.queue.head.advance();
         Some(task)
     }
 
-    fn wake_everyone(&mut self, wakeups: &mut Wakeups) {
-        wakeups.add_all(&mut self.head.submitters);
-        while let Some(sleeper) = self.queue.choose_sleeper(&mut self.tail) {
-            wakeups.add(Some(sleeper));
+    /// A queued task has become a tombstone. One sweep removes them all when they outnumber the live
+    /// tasks, so each costs constant time in all.
+    fn count_tombstone(&mut self, wakeups: &mut Wakeups) {
+        self.queue.head.advance();
+        self.head.tombstones += 1;
+        if self.head.tombstones > self.occupancy().len {
+            self.tail.lanes.sweep(&mut self.head);
         }
+        self.made_room(wakeups);
+    }
+
+    fn close(&mut self, wakeups: &mut Wakeups) {
+        self.tail.closed = true;
+        self.wake_everyone(wakeups);
+    }
+
+    fn wake_everyone(&mut self, wakeups: &mut Wakeups) {
+        self.tail.room.wake_all(wakeups);
+        self.queue.sleep.wake_all(&mut self.tail.asleep, wakeups);
     }
 
     /// Follows every change that can leave the pool idle.
@@ -303,5 +315,12 @@ impl Locked<'_> {
         if !self.tail.idle_waiters.is_empty() && self.queue.is_idle(&mut self.tail) {
             wakeups.add_all(&mut self.tail.idle_waiters);
         }
+    }
+}
+
+impl<T> Drop for Locked<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        self.head.needs_tail = self.tail.lanes.is_mixed() || self.tail.room.watches_pops();
     }
 }

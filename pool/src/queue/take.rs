@@ -1,48 +1,52 @@
-//! The workers' side of the queue: announcing, searching, sleeping and leaving.
-//!
-//! No task waits beside a sleeping worker, because whenever the tail lock is free,
-//!
-//! ```text
-//! a task is queued and a taker sleeps  =>  a taker is searching
-//! ```
-//!
-//! Only a push or the end of a search can break this, and both call [`TaskQueue::rouse`]. A taker
-//! goes to sleep only on an empty queue. So a stream of pushes costs one wake-up, not one each.
+//! The workers' side of the queue: announcing, taking, joining and leaving.
 
 use std::mem;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use ctlpool_core::{Patience, Peek, Take};
+use ctlpool_core::{Change, Patience, Swap, Take};
 
-use super::{Head, Locked, Tail, TaskQueue};
-use crate::stats::Tally;
-use crate::sys::{self, Instant};
-use crate::task::Task;
-use crate::wait::{Deadline, Ticket, WaitList, Wake, Wakeups, waking};
+use super::{Head, Item, Load, Locked, TaskQueue};
+use crate::sync::Ordering::Relaxed;
+use crate::sync::wait::{Wakeups, waking};
+use crate::sync::{Instant, WaitsFor, thread, wait_briefly};
 
 /// After a sleep this long, a worker goes back to sleep without a search.
 const TRICKLE: Duration = Duration::from_micros(200);
 /// Roughly, to the thread that does the waking.
 const WAKE_UP_COST: Duration = Duration::from_micros(2);
 
-/// How the queue counts a thread, besides as a taker.
+/// A count of finished tasks.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Tally {
+    pub(crate) completed: u64,
+    pub(crate) panicked: u64,
+}
+
+impl Tally {
+    #[inline]
+    pub(crate) fn count(&mut self, panicked: bool) {
+        self.completed += 1;
+        self.panicked += u64::from(panicked);
+    }
+}
+
+/// How the queue counts a thread, besides by its announcements.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) enum Standing {
+enum Status {
     /// Not at all.
     #[default]
     Free,
     /// It has had a task since it last found the queue empty.
     Busy,
-    /// Its take ended without a task. Before it runs any user code or waits for anything, it will
-    /// announce again or give back its count.
-    Undecided,
+    /// A worker whose take ended without a task, and which is about to announce again or to retire.
+    /// It stays a taker meanwhile, or a handoff would be refused beside an idle worker.
+    StillTaker,
 }
 
 /// One thread's dealings with the queue.
 #[derive(Default)]
-pub(crate) struct Seat {
-    pub(crate) standing: Standing,
+pub(crate) struct WorkerState {
+    status: Status,
     /// Tasks that it ran and has not yet reported.
     pub(crate) tally: Tally,
     /// When it first slept since its last task. A change of settings does not restart the clock.
@@ -51,108 +55,166 @@ pub(crate) struct Seat {
     trickle: bool,
 }
 
-impl TaskQueue {
-    /// Adds a taker. For a busy worker that finds a task, the take follows in the same action, and
-    /// fills the empty `slot`.
-    #[inline(always)]
-    pub(crate) fn announce(&self, seat: &mut Seat, slot: &mut Option<Task>, wakeups: &mut Wakeups) {
-        let mut head = self.head.lock.lock();
-        head.report(&mut seat.tally);
-        // One taker more or one task less: either makes room for one.
-        wakeups.add_oldest(&mut head.submitters);
-        if seat.standing == Standing::Busy && !head.front.is_empty() {
-            *slot = head.front.pop_front();
-            self.head.advance(1);
-        } else {
-            *slot = self.lock_tail_too(head).announce(seat, wakeups);
+impl WorkerState {
+    /// For a worker that [`count_busy`](TaskQueue::count_busy) was called for.
+    pub(crate) fn busy() -> Self {
+        Self {
+            status: Status::Busy,
+            ..Self::default()
         }
+    }
+}
+
+/// What a take needs to know of the pool.
+pub(crate) struct Idling<'a> {
+    pub(crate) patience: Patience,
+    pub(crate) keep_alive: Duration,
+    /// Whether the taker is a worker, rather than a caller that stands in for one.
+    pub(crate) is_worker: bool,
+    /// Whether the settings have changed since the worker chose its patience and read `keep_alive`.
+    pub(crate) outdated: &'a dyn Fn() -> bool,
+    /// Whoever makes this true, or `outdated`, wakes everyone.
+    pub(crate) may_time_out: &'a dyn Fn() -> bool,
+}
+
+impl<T: Item> TaskQueue<T> {
+    /// Adds a taker, and calls `publish` in the same action. For a busy worker that finds a task, the
+    /// take is part of that action too, and fills the empty `slot`.
+    #[inline(always)]
+    pub(crate) fn announce(
+        &self,
+        worker: &mut WorkerState,
+        slot: &mut Option<T>,
+        wakeups: &mut Wakeups,
+        publish: impl FnOnce(),
+    ) {
+        let mut head = self.head.lock.lock();
+        head.report(&mut worker.tally);
+        if worker.status == Status::Busy && !head.needs_tail {
+            while let Some(mut task) = head.front.pop_front() {
+                if task.claim() {
+                    *slot = Some(task);
+                    self.head.advance();
+                    return publish();
+                }
+                head.tombstones -= 1;
+            }
+        }
+        let mut locked = self.lock_tail_too(head);
+        *slot = locked.announce(worker, wakeups);
+        publish();
     }
 
     pub(crate) fn withdraw(&self) {
         self.tail.lock.lock().takers -= 1;
     }
 
-    /// Ends an announcement. `outdated` says whether the settings have changed since the worker
-    /// chose its patience and read `keep_alive`.
-    pub(crate) fn take(
-        &self,
-        seat: &mut Seat,
-        patience: Patience,
-        keep_alive: Duration,
-        outdated: impl Fn() -> bool,
-    ) -> Result<Task, Take> {
-        // A push that misses this only wakes one sleeper too many.
-        self.searching.fetch_add(1, Relaxed);
-        if patience != Patience::Poll && !seat.trickle {
+    /// Ends an announcement.
+    pub(crate) fn take(&self, worker: &mut WorkerState, idling: Idling<'_>) -> Result<T, Take> {
+        let patience = idling.patience;
+        self.sleep.begin_search();
+        if patience != Patience::Poll && !worker.trickle {
             self.search();
         }
-        let mut ticket: Option<Ticket> = None;
-        let mut deadline = Deadline::NEVER;
+        let (mut slept, mut deadline) = (None, Instant::NEVER);
         loop {
+            let mut wakeups = Wakeups::default();
             let mut locked = self.lock();
-            let sleepers = locked.tail.sleepers(patience);
-            // Whoever took this thread off the list counted it as searching.
-            if ticket.and_then(|ticket| sleepers.remove(ticket)).is_none() {
-                self.searching.fetch_sub(1, Relaxed);
-            }
-            let answer = match locked.occupancy().peek() {
-                Peek::Covered | Peek::Backlog => Take::Task,
-                Peek::Drained => Take::Closed,
-                Peek::Empty if patience == Patience::Poll || outdated() => Take::Empty,
-                Peek::Empty if deadline.has_passed() => Take::TimedOut,
-                Peek::Empty => {
-                    // Woken by `rouse` and by `wake_everyone`.
-                    ticket = Some(locked.tail.sleepers(patience).add(Wake::this_thread()));
-                    drop(locked);
-                    let idle_since = *seat.idle_since.get_or_insert_with(Instant::now);
-                    if patience == Patience::KeepAlive {
-                        deadline = Deadline::since(idle_since, keep_alive);
-                    }
-                    deadline.park();
-                    continue;
-                }
+            self.sleep
+                .end_search(&mut locked.tail.asleep, patience, slept);
+            let patience_now = if (idling.outdated)() {
+                Patience::Poll
+            } else {
+                patience
             };
-            return waking(|wakeups| locked.end_take(seat, wakeups)).ok_or(answer);
+            let overdue = deadline.has_passed();
+            let expired = overdue && (idling.may_time_out)();
+            if let Some(answer) = locked.occupancy().take(patience_now, expired) {
+                let stays = idling.is_worker && matches!(answer, Take::Empty | Take::TimedOut);
+                let task = locked.end_take(worker, stays, &mut wakeups);
+                drop(locked);
+                wakeups.deliver();
+                return task.ok_or(answer);
+            }
+            // A slot that is held for a waiter must not keep this worker idle.
+            if locked.end_hold(&mut wakeups) {
+                drop(locked);
+                // A waker is user code, during which this thread neither searches nor sleeps.
+                wakeups.deliver();
+                self.sleep.begin_search();
+                slept = None;
+                continue;
+            }
+            slept = Some(self.sleep.fall_asleep(&mut locked.tail.asleep, patience));
+            drop(locked);
+            let idle_since = *worker.idle_since.get_or_insert_with(Instant::now);
+            if patience == Patience::KeepAlive {
+                deadline = idle_since.plus(idling.keep_alive);
+            }
+            let until = if overdue { Instant::NEVER } else { deadline };
+            thread::park(until, WaitsFor::Work(self.pool));
         }
     }
 
-    /// Counts the worker that is about to start with a task.
-    pub(crate) fn stand_busy(&self, seat: &mut Seat) {
-        self.tail.lock.lock().stand(seat, Standing::Busy);
+    /// Counts a thread that is about to start with a task, or to start a worker with one.
+    pub(crate) fn count_busy(&self, worker: &mut WorkerState) {
+        self.tail.lock.lock().busy += 1;
+        worker.status = Status::Busy;
     }
 
-    /// Follows the return of this thread's count, which may let blocked submitters grow the pool.
-    pub(crate) fn leave(&self, seat: &mut Seat, wakeups: &mut Wakeups) {
+    /// Gives back this thread's permit by `swap`, and calls `publish`, in one action. If `guarded`, a
+    /// worker stays for a task that was queued on its account.
+    pub(crate) fn leave(
+        &self,
+        worker: &mut WorkerState,
+        (load, guarded): (Load<'_>, bool),
+        wakeups: &mut Wakeups,
+        swap_and_publish: impl FnOnce() -> bool,
+    ) -> Swap {
         let mut locked = self.lock();
-        locked.head.report(&mut seat.tally);
-        locked.tail.stand(seat, Standing::Free);
-        locked.announce_idleness(wakeups);
-        wakeups.add_all(&mut locked.head.submitters);
-    }
-
-    /// Counts tasks that ran outside a worker's loop.
-    pub(crate) fn report(&self, tally: &mut Tally) {
-        self.head.lock.lock().report(tally);
-    }
-
-    /// Given that a task is queued, chooses a sleeper to wake if one is needed.
-    #[inline(always)]
-    pub(super) fn rouse(&self, tail: &mut Tail) -> Option<Wake> {
-        let nobody_sleeps = tail.timed.is_empty() && tail.untimed.is_empty();
-        // The tail lock orders this load after every decrement.
-        if nobody_sleeps || self.searching.load(Relaxed) > 0 {
-            return None;
+        if guarded && worker.status == Status::StillTaker {
+            let census = locked.census(load().0);
+            if census.holds_back(Change::RemoveWorker) && census.queue.len >= census.queue.takers {
+                return Swap::Held;
+            }
         }
-        self.choose_sleeper(tail)
+        if !swap_and_publish() {
+            return Swap::Lost;
+        }
+        locked.head.report(&mut worker.tally);
+        match mem::take(&mut worker.status) {
+            Status::Free => {}
+            Status::Busy => locked.tail.busy -= 1,
+            Status::StillTaker => locked.tail.takers -= 1,
+        }
+        locked.announce_idleness(wakeups);
+        locked.permit_returned(load, wakeups);
+        Swap::Won
     }
 
-    /// The newest, so that the others can time out. Untimed sleepers come first: they fell asleep
-    /// before the pool grew, and would leave all the work to the workers that ought to time out.
-    pub(super) fn choose_sleeper(&self, tail: &mut Tail) -> Option<Wake> {
-        let untimed = tail.untimed.pop_newest();
-        let sleeper = untimed.or_else(|| tail.timed.pop_newest())?;
-        self.searching.fetch_add(1, Relaxed);
-        Some(sleeper)
+    /// Takes a task from the middle for its joiner to run, if `claim` wins it.
+    pub(crate) fn begin_joined(&self, claim: impl FnOnce() -> Option<T>) -> Option<T> {
+        waking(|wakeups| {
+            let mut locked = self.lock();
+            let task = claim()?;
+            locked.tail.joined += 1;
+            locked.count_tombstone(wakeups);
+            Some(task)
+        })
+    }
+
+    /// Counts that task as ended, and calls `publish` in the same action.
+    pub(crate) fn end_joined(
+        &self,
+        mut tally: Tally,
+        wakeups: &mut Wakeups,
+        publish: impl FnOnce(),
+    ) {
+        let mut locked = self.lock();
+        locked.head.report(&mut tally);
+        locked.tail.joined -= 1;
+        locked.announce_idleness(wakeups);
+        publish();
     }
 
     fn search(&self) {
@@ -160,72 +222,65 @@ impl TaskQueue {
         let before = pushed();
         // A long pause was worth it if tasks came faster than wake-ups could have.
         let flooded = |pause| pause < WAKE_UP_COST * pushed().wrapping_sub(before) as u32;
-        sys::linger(|| !self.looks_empty(), flooded);
-    }
-
-    /// A hint, without a lock.
-    pub(super) fn looks_empty(&self) -> bool {
-        self.tail.passed.load(Relaxed) == self.head.passed.load(Relaxed)
+        wait_briefly(|| !self.looks_empty(), flooded);
     }
 }
 
-impl Locked<'_> {
+impl<T: Item> Locked<'_, T> {
     #[inline(never)]
-    fn announce(mut self, seat: &mut Seat, wakeups: &mut Wakeups) -> Option<Task> {
-        if seat.standing == Standing::Busy
-            && let Some(task) = self.pop()
-        {
-            return Some(task);
+    fn announce(&mut self, worker: &mut WorkerState, wakeups: &mut Wakeups) -> Option<T> {
+        let task = match worker.status {
+            Status::Busy => self.pop_claimed(),
+            Status::Free => None,
+            Status::StillTaker => {
+                worker.status = Status::Free;
+                return None;
+            }
+        };
+        if task.is_none() {
+            self.tail.takers += 1;
+            self.tail.busy -= usize::from(mem::take(&mut worker.status) == Status::Busy);
+            self.announce_idleness(wakeups);
         }
-        self.tail.takers += 1;
-        self.tail.stand(seat, Standing::Free);
-        self.announce_idleness(wakeups);
-        None
+        // One taker more or one task less: either makes room for one.
+        self.made_room(wakeups);
+        task
     }
 
-    fn end_take(mut self, seat: &mut Seat, wakeups: &mut Wakeups) -> Option<Task> {
-        self.tail.takers -= 1;
-        let Some(task) = self.pop() else {
-            self.tail.stand(seat, Standing::Undecided);
+    fn end_take(
+        &mut self,
+        worker: &mut WorkerState,
+        stays: bool,
+        wakeups: &mut Wakeups,
+    ) -> Option<T> {
+        if stays {
+            worker.status = Status::StillTaker;
             return None;
-        };
-        self.tail.stand(seat, Standing::Busy);
-        let idle_since = seat.idle_since.take();
-        seat.trickle = idle_since.is_some_and(|since| Deadline::since(since, TRICKLE).has_passed());
-        if self.occupancy().len > 0 {
-            wakeups.add(self.queue.rouse(&mut self.tail));
         }
+        self.tail.takers -= 1;
+        let task = self.pop_claimed()?;
+        self.tail.busy += 1;
+        worker.status = Status::Busy;
+        let idle_since = worker.idle_since.take();
+        worker.trickle = idle_since.is_some_and(|since| since.plus(TRICKLE).has_passed());
+        let queued = self.occupancy().len;
+        wakeups.add(self.queue.sleep.after_take(&mut self.tail.asleep, queued));
+        Some(task)
+    }
+
+    fn pop_claimed(&mut self) -> Option<T> {
+        let mut task = self.pop()?;
+        let claimed = task.claim();
+        debug_assert!(claimed, "only a holder of the locks makes a tombstone");
         Some(task)
     }
 }
 
-impl Head {
+impl<T> Head<T> {
     #[inline(always)]
     fn report(&mut self, tally: &mut Tally) {
         let tally = mem::take(tally);
         self.tally.completed += tally.completed;
         self.tally.panicked += tally.panicked;
-    }
-}
-
-impl Tail {
-    fn stand(&mut self, seat: &mut Seat, standing: Standing) {
-        match mem::replace(&mut seat.standing, standing) {
-            Standing::Free => {}
-            Standing::Busy => self.busy -= 1,
-            Standing::Undecided => self.undecided -= 1,
-        }
-        match standing {
-            Standing::Free => {}
-            Standing::Busy => self.busy += 1,
-            Standing::Undecided => self.undecided += 1,
-        }
-    }
-
-    fn sleepers(&mut self, patience: Patience) -> &mut WaitList {
-        match patience {
-            Patience::Poll | Patience::KeepAlive => &mut self.timed,
-            Patience::Forever => &mut self.untimed,
-        }
     }
 }

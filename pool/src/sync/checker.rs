@@ -29,7 +29,7 @@ pub fn install(checker: Option<&'static dyn Checker>) -> Option<&'static dyn Che
 }
 
 #[inline]
-pub(super) fn installed() -> Option<&'static dyn Checker> {
+pub(crate) fn installed() -> Option<&'static dyn Checker> {
     INSTALLED.get()
 }
 

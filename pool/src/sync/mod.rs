@@ -1,3 +1,78 @@
+//! Threads, locks, atomics, time, wait lists and containing panics.
+//!
+//! This is the pool's one seam: no other layer names std's, so a checker that is installed here sees
+//! all of them. Without the feature `checker`, each is std's own with nothing in between.
+//!
+//! It takes no lock of its own. The rule for all locks above it is that nobody parks, spawns or runs
+//! user code while holding one.
+
+/// Leaves the function with `$then` if a checker runs this thread.
+macro_rules! if_checked {
+    ($checker:ident => $then:expr) => {
+        #[cfg(feature = "checker")]
+        if let Some($checker) = $crate::sync::checker::installed() {
+            return $then;
+        }
+    };
+}
+
+/// Declares a thread-local as a function that lends it to a closure. It has no destructor, so it
+/// stays usable from the destructors of the user's thread-locals.
+macro_rules! per_thread {
+    ($(#[$doc:meta])* fn $name:ident: $type:ty = $init:expr;) => {
+        $(#[$doc])*
+        #[inline(always)]
+        fn $name<R>(access: impl FnOnce(&$type) -> R) -> R {
+            use std::mem::ManuallyDrop;
+            std::thread_local!(static VALUE: ManuallyDrop<$type> = const { ManuallyDrop::new($init) });
+            #[cfg(feature = "checker")]
+            let simulated = $crate::sync::checker::installed().map(|checker| {
+                static KEY: u8 = 0;
+                checker.local((&raw const KEY).addr(), || std::rc::Rc::<$type>::new($init))
+            });
+            VALUE.with(|value| {
+                let value: &$type = value;
+                #[cfg(feature = "checker")]
+                let value = simulated.as_ref().and_then(|own| own.downcast_ref()).unwrap_or(value);
+                access(value)
+            })
+        }
+    };
+}
+pub(crate) use per_thread;
+
+mod atomic;
+mod brief;
 #[cfg(feature = "checker")]
 pub mod checker;
+mod lock;
 mod names;
+pub(crate) mod note;
+pub(crate) mod thread;
+mod time;
+pub(crate) mod unwind;
+pub(crate) mod wait;
+
+pub(crate) use self::atomic::{Atomic, Ordering, Unsynchronised};
+pub(crate) use self::brief::wait_briefly;
+pub(crate) use self::lock::{Mutex, MutexGuard};
+pub(crate) use self::names::{PoolId, TaskId, WaitsFor};
+pub(crate) use self::time::Instant;
+
+/// std's own, for what outlives a checker's execution or takes no part in the protocol.
+pub(crate) mod unchecked {
+    pub(crate) use std::sync::atomic::AtomicU64;
+    pub(crate) use std::sync::{Mutex, PoisonError};
+}
+
+/// Numbers the pools that have no name, from 1.
+pub(crate) fn next_unnamed_pool() -> u64 {
+    #[cfg(feature = "checker")]
+    per_thread! {
+        /// A checker counts for each of its threads, so that a replay has the same names.
+        fn built_here: std::cell::Cell<u64> = std::cell::Cell::new(0);
+    }
+    static BUILT: unchecked::AtomicU64 = unchecked::AtomicU64::new(0);
+    if_checked!(_checker => built_here(|built| built.replace(built.get() + 1) + 1));
+    BUILT.fetch_add(1, Ordering::Relaxed) + 1
+}

@@ -1,0 +1,230 @@
+//! Tasks that run later, or again and again.
+
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fmt, io, panic};
+
+use ctlpool_core::RunState;
+
+use super::Handle;
+use crate::runtime::{Pin, RejectReason, Rejected};
+use crate::sync::{Instant, Mutex, note, unwind};
+use crate::task::{Class, Task, TaskHandle};
+
+/// Running a task later.
+///
+/// A task never starts early, and those that are due together start in order. One that is due is
+/// submitted like any other, except that no full queue or policy refuses it. The first timer starts
+/// one more thread, `NAME-timer`, which sleeps until the next is due and ends soon after the last.
+impl Handle {
+    /// Runs `task` once, no earlier than `delay` from now.
+    ///
+    /// It is accepted work: a shutdown or a drop waits for it, unless the pool was built to
+    /// [cancel it](crate::Builder::cancel_delayed_on_shutdown), and
+    /// [`shutdown_now`](Self::shutdown_now) hands it back. Cancelling it frees it at once.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let pool = ctlpool::ThreadPool::single();
+    /// let timeout = pool.schedule(Duration::from_secs(30), || println!("too slow"))?;
+    /// let reply = pool.schedule(Duration::from_millis(1), || 42)?;
+    /// assert_eq!(reply.join()?, 42);
+    /// assert!(timeout.cancel());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[track_caller]
+    pub fn schedule<T: Send + 'static>(
+        &self,
+        delay: Duration,
+        task: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<TaskHandle<T>, Rejected> {
+        let _call = note::call("schedule");
+        let (task, handle) = self.tracked(task, Class::Protected);
+        self.runtime
+            .schedule(task, Instant::after(delay), self.priority)
+            .map(|()| handle)
+    }
+
+    /// Runs `task` after `first_delay`, and then at every multiple of `period` from that time.
+    ///
+    /// It never overlaps itself: the times that pass during a long run or a suspend are skipped. Its
+    /// panic goes to [`on_panic`](crate::Builder::on_panic), and it runs again. It ends when it is
+    /// [cancelled](Periodic::cancel), or the pool is shut down or dropped.
+    ///
+    /// # Errors
+    ///
+    /// As for any task. A period of zero, which no pool could keep up with, is rejected as
+    /// [`Saturated`](RejectReason::Saturated), with a message that names it.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let pool = ctlpool::ThreadPool::single();
+    /// let (beat, beats) = std::sync::mpsc::channel();
+    /// let period = Duration::from_millis(1);
+    /// let heart = pool.schedule_at_fixed_rate(Duration::ZERO, period, move || beat.send(()).unwrap())?;
+    /// assert_eq!(beats.iter().take(3).count(), 3);
+    /// heart.cancel();
+    /// # Ok::<(), ctlpool::Rejected>(())
+    /// ```
+    #[track_caller]
+    pub fn schedule_at_fixed_rate(
+        &self,
+        first_delay: Duration,
+        period: Duration,
+        task: impl FnMut() + Send + 'static,
+    ) -> Result<Periodic, Rejected> {
+        let _call = note::call("schedule_at_fixed_rate");
+        self.repeat(first_delay, Pace::Rate, period, Box::new(task))
+    }
+
+    /// As [`schedule_at_fixed_rate`](Self::schedule_at_fixed_rate), with `gap` between the end of one
+    /// run and the start of the next.
+    #[track_caller]
+    pub fn schedule_with_fixed_delay(
+        &self,
+        first_delay: Duration,
+        gap: Duration,
+        task: impl FnMut() + Send + 'static,
+    ) -> Result<Periodic, Rejected> {
+        let _call = note::call("schedule_with_fixed_delay");
+        self.repeat(first_delay, Pace::Delay, gap, Box::new(task))
+    }
+
+    fn repeat(
+        &self,
+        first_delay: Duration,
+        pace: Pace,
+        period: Duration,
+        task: Box<dyn FnMut() + Send>,
+    ) -> Result<Periodic, Rejected> {
+        if period.is_zero() {
+            let cause = io::Error::new(
+                io::ErrorKind::InvalidInput,
+                "the period is zero, but must be longer",
+            );
+            return Err(self.runtime.reject(
+                RejectReason::Saturated,
+                Task::plain(task),
+                Some(cause),
+            ));
+        }
+        let periodic = Periodic(Arc::default());
+        let first = Tick {
+            pool: self.clone(),
+            series: Arc::clone(&periodic.0),
+            number: 0,
+            due: Instant::after(first_delay),
+            pace,
+            period,
+            task,
+            _keeper: self.runtime.pin_keeper(),
+        };
+        first.schedule().map(|()| periodic)
+    }
+}
+
+/// A task that runs again and again. Dropping this detaches it.
+#[derive(Clone)]
+pub struct Periodic(Arc<Mutex<Series>>);
+
+#[derive(Default)]
+struct Series {
+    cancelled: bool,
+    /// The number of the first run that has not ended, and its handle once it is scheduled.
+    number: u64,
+    handle: Option<TaskHandle<()>>,
+}
+
+impl Periodic {
+    /// Keeps the task from starting again. Its closure is dropped at once, or when the run that has
+    /// started ends. The task itself may call this.
+    #[track_caller]
+    pub fn cancel(&self) {
+        let _call = note::call("Periodic::cancel");
+        let next = {
+            let mut series = self.0.lock();
+            series.cancelled = true;
+            series.handle.take()
+        };
+        next.inspect(|next| _ = next.tracked(|task| task.cancel()));
+    }
+}
+
+impl fmt::Debug for Periodic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Periodic").finish_non_exhaustive()
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Pace {
+    Rate,
+    Delay,
+}
+
+/// One run. It owns the closure and schedules the next run, so no two can overlap.
+struct Tick {
+    pool: Handle,
+    series: Arc<Mutex<Series>>,
+    number: u64,
+    due: Instant,
+    pace: Pace,
+    period: Duration,
+    task: Box<dyn FnMut() + Send>,
+    _keeper: Pin,
+}
+
+impl Tick {
+    fn schedule(self) -> Result<(), Rejected> {
+        let (pool, series) = (self.pool.clone(), Arc::clone(&self.series));
+        let (number, due) = (self.number, self.due);
+        let (task, handle) = pool.tracked(|| self.run(), Class::Periodic);
+        pool.runtime.schedule(task, due, pool.priority)?;
+        let mut series = series.lock();
+        if series.cancelled {
+            drop(series);
+            handle.tracked(|task| task.cancel());
+        } else if series.number == number {
+            series.handle = Some(handle);
+        }
+        Ok(())
+    }
+
+    fn run(mut self) {
+        let is_over = |tick: &Self| {
+            tick.series.lock().cancelled
+                || tick.pool.runtime.control.is_at_least(RunState::Shutdown)
+        };
+        let ran = if is_over(&self) {
+            Ok(())
+        } else {
+            unwind::catch(&mut self.task)
+        };
+        self.number += 1;
+        // Without a handle, this run's panic goes to the hook.
+        let own = {
+            let mut series = self.series.lock();
+            series.number = self.number;
+            series.handle.take()
+        };
+        if !is_over(&self) {
+            self.due = self.next_due(Instant::now());
+            // It fails only if the pool has been shut down since.
+            let _ = self.schedule();
+        }
+        drop(own);
+        ran.unwrap_or_else(|payload| panic::resume_unwind(payload));
+    }
+
+    fn next_due(&self, now: Instant) -> Instant {
+        match self.pace {
+            Pace::Delay => now.plus(self.period),
+            Pace::Rate => {
+                let into_period = now.since(self.due).as_nanos() % self.period.as_nanos();
+                now.plus(self.period - Duration::from_nanos(into_period as u64))
+            }
+        }
+    }
+}

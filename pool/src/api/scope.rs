@@ -1,0 +1,339 @@
+//! Tasks that borrow from their caller.
+
+#![allow(unsafe_code)]
+
+use std::collections::VecDeque;
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fmt, mem, panic};
+
+use super::Handle;
+use crate::runtime::{RejectReason, WhenFull};
+use crate::sync::unwind::{self, Payload};
+use crate::sync::{Instant, Mutex, note};
+use crate::task::{AnyCell, Cell, Class, JoinError, Output, TaskHandle, Tracked};
+
+/// Submits tasks that may borrow for `'env`. See [`Handle::scope`].
+pub struct Scope<'scope, 'env: 'scope> {
+    pub(super) pool: Handle,
+    /// The scope keeps its own list because a handle can be leaked.
+    tasks: Mutex<Tasks>,
+    /// Both lifetimes are invariant, as in `std::thread::Scope`. If `'scope` could shrink, a task
+    /// could borrow from a local that ends before the scope does.
+    lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
+}
+
+#[derive(Default)]
+struct Tasks {
+    /// Every task that is unfinished, or whose failure nobody has seen, oldest first.
+    listed: VecDeque<Arc<AnyCell>>,
+    /// Those that the scope's waiter has come to, and found with another thread.
+    started: VecDeque<Arc<AnyCell>>,
+    /// The one that it is running or waiting for.
+    in_hand: Option<Arc<AnyCell>>,
+    cancelled: bool,
+}
+
+/// The result to come of a task in a [`Scope`]. Its methods are those of [`TaskHandle`].
+pub struct ScopedTaskHandle<'scope, T> {
+    handle: TaskHandle<T>,
+    scope: PhantomData<&'scope ()>,
+}
+
+impl Handle {
+    /// Runs `body` with a scope whose tasks may borrow from the caller, and waits for them all.
+    ///
+    /// They wait for room whatever the pool's policy, and no policy discards them. A worker that waits
+    /// for a scope of its own pool runs the scope's unstarted tasks.
+    ///
+    /// # Panics
+    ///
+    /// Once all tasks have ended: if `body` panicked; with a task's own payload, if it panicked and
+    /// was not joined; or if [`shutdown_now`](Self::shutdown_now) cancelled a task and no handle
+    /// reported that. [`try_scope`](Self::try_scope) returns the last two as an error.
+    ///
+    /// ```
+    /// let pool = ctlpool::ThreadPool::fixed(4)?;
+    /// let mut pixels = [1_u8; 1024];
+    /// pool.scope(|scope| {
+    ///     pixels.chunks_mut(256).try_for_each(|row| scope.execute(|| row.fill(2)))
+    /// })?;
+    /// assert_eq!(pixels, [2; 1024]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[track_caller]
+    pub fn scope<'env, R>(
+        &self,
+        body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
+    ) -> R {
+        match self.try_scope(body).map_err(JoinError::try_into_panic) {
+            Ok(result) => result,
+            Err(Ok(payload)) => panic::resume_unwind(payload),
+            Err(Err(_)) => panic!("the pool was stopped, and cancelled a task of the scope"),
+        }
+    }
+
+    /// As [`scope`](Self::scope), with an error where that would panic for a task. If several failed,
+    /// it is a panic rather than a cancel, and the other panics go to
+    /// [`on_panic`](crate::Builder::on_panic). A panic of `body` still reaches the caller.
+    ///
+    /// ```
+    /// let pool = ctlpool::ThreadPool::fixed(2)?;
+    /// let failed = pool.try_scope(|scope| scope.execute(|| panic!("no disk")));
+    /// assert_eq!(failed.unwrap_err().to_string(), "task panicked: no disk");
+    /// # Ok::<(), ctlpool::ConfigError>(())
+    /// ```
+    #[track_caller]
+    pub fn try_scope<'env, R>(
+        &self,
+        body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
+    ) -> Result<R, JoinError> {
+        let scope = Scope {
+            pool: self.clone(),
+            tasks: Mutex::default(),
+            lifetimes: PhantomData,
+        };
+        let result = unwind::catch(|| body(&scope));
+        let failure = {
+            let _call = note::call("scope");
+            // Nothing in the wait unwinds. If it did, borrows would end under running tasks.
+            let abort = AbortOnUnwind;
+            let failure = scope.wait_for_tasks(result.is_ok());
+            mem::forget(abort);
+            failure
+        };
+        match result {
+            Err(payload) => panic::resume_unwind(payload),
+            Ok(result) => failure.map_or(Ok(result), Err),
+        }
+    }
+}
+
+struct AbortOnUnwind;
+
+impl Drop for AbortOnUnwind {
+    fn drop(&mut self) {
+        std::process::abort();
+    }
+}
+
+impl<'scope> Scope<'scope, '_> {
+    /// As [`Handle::execute`], but it waits for room whatever the policy. It fails only if the pool is
+    /// shut down or cannot start a thread. The task is then dropped, since it must not leave the scope.
+    #[track_caller]
+    pub fn execute(&'scope self, task: impl FnOnce() + Send + 'scope) -> Result<(), RejectReason> {
+        self.submit(task).map(drop)
+    }
+
+    /// As [`execute`](Self::execute), with a handle for the result.
+    #[track_caller]
+    pub fn submit<T: Send + 'scope>(
+        &'scope self,
+        task: impl FnOnce() -> T + Send + 'scope,
+    ) -> Result<ScopedTaskHandle<'scope, T>, RejectReason> {
+        let _call = note::call("Scope::submit");
+        Ok(ScopedTaskHandle {
+            handle: self.spawn(task)?,
+            scope: PhantomData,
+        })
+    }
+
+    /// Cancels the scope's unstarted tasks, and any that are submitted later, and
+    /// [interrupts](crate::interrupted) the others. The scope still waits for those, and then returns
+    /// normally.
+    ///
+    /// ```
+    /// let pool = ctlpool::ThreadPool::fixed(2)?;
+    /// pool.scope(|scope| {
+    ///     scope.execute(|| drop(ctlpool::sleep(std::time::Duration::MAX)))?;
+    ///     scope.execute(|| scope.cancel())
+    /// })?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[track_caller]
+    pub fn cancel(&self) {
+        let _call = note::call("Scope::cancel");
+        let cells: Vec<Arc<AnyCell>> = {
+            let mut tasks = self.tasks.lock();
+            // Many tasks may call it, and only the first has anything to do.
+            if mem::replace(&mut tasks.cancelled, true) {
+                return;
+            }
+            tasks
+                .started
+                .iter()
+                .chain(&tasks.in_hand)
+                .chain(&tasks.listed)
+                .cloned()
+                .collect()
+        };
+        // Cancel all first, from the newest: an interrupted task frees its worker to start another.
+        cells
+            .iter()
+            .rev()
+            .for_each(|cell| _ = self.with(cell, |task| task.cancel()));
+        cells.iter().for_each(|cell| cell.interrupt());
+    }
+
+    /// The caller must keep the handle from outliving `'scope`, unless it is leaked.
+    pub(super) fn spawn<T: Send + 'scope>(
+        &'scope self,
+        task: impl FnOnce() -> T + Send + 'scope,
+    ) -> Result<TaskHandle<T>, RejectReason> {
+        let task = self.pool.runtime.observer.instrument(task);
+        let cell: Arc<Cell<dyn Output<T> + 'scope>> = Cell::new(task, Class::Scoped);
+        // SAFETY: this changes only a lifetime. The cell may outlive `'scope`, but what borrows in
+        // it, the closure and the result, is not touched afterwards:
+        // - The cell is listed below, with no unwinding on the way. This thread is the scope's body or
+        //   one of its tasks, or borrows from those, so the scope is still open then. And
+        //   `Handle::try_scope` does not end until every listed cell is finished.
+        // - A finished cell's closure has been consumed or dropped, and so has its result if the
+        //   handle was gone.
+        // - Otherwise the handle takes the result when it is joined or dropped, which its type
+        //   confines to `'scope`. If it is leaked, so is the cell, and the result is never dropped.
+        let cell: Arc<Cell<dyn Output<T>>> = unsafe { mem::transmute(cell) };
+        let (task, handle) = TaskHandle::pair(cell, self.pool.owner());
+        let abort = AbortOnUnwind;
+        // Listed only once it is queued, so that the scope's waiter finds it where it can run it.
+        let offered = match self.is_cancelled() {
+            true => Ok(Some(task)),
+            false => self
+                .pool
+                .offer(task, WhenFull::Awaited(Instant::NEVER))
+                .map(|()| None),
+        };
+        let is_cancelled = offered.is_ok() && self.list(handle.any_cell());
+        mem::forget(abort);
+        if is_cancelled {
+            handle.stop();
+        }
+        offered
+            .map(|_| handle)
+            .map_err(|rejected| rejected.reason())
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.tasks.lock().cancelled
+    }
+
+    /// Says whether the scope has been cancelled.
+    fn list(&self, cell: Arc<AnyCell>) -> bool {
+        let mut tasks = self.tasks.lock();
+        // Pruning before the list grows keeps it in proportion to the unfinished tasks. A finished
+        // cell that this drops has no handle, so it holds nothing of the user's.
+        if tasks.listed.len() == tasks.listed.capacity() {
+            tasks.listed.retain(|cell| matters(cell));
+            let kept = tasks.listed.len();
+            tasks.listed.reserve(kept);
+        }
+        tasks.listed.push_back(cell);
+        tasks.cancelled
+    }
+
+    fn with<R>(&self, cell: &Arc<AnyCell>, act: impl FnOnce(Tracked<'_>) -> R) -> R {
+        act(Tracked {
+            cell,
+            first_owner: &self.pool.owner(),
+        })
+    }
+
+    /// Returns the failure that nobody has seen, if there is one and it is `wanted`.
+    fn wait_for_tasks(&self, wanted: bool) -> Option<JoinError> {
+        let mut failed = Vec::new();
+        let first_owner = &self.pool.owner();
+        // Only a listed task can list another, and it does so before it finishes.
+        while let Some((cell, is_new)) = self.next_task() {
+            let task = Tracked {
+                cell: &cell,
+                first_owner,
+            };
+            // Help them all before waiting for any: a running task may need a later one.
+            if is_new {
+                task.help(Instant::NEVER);
+                if matters(&cell) {
+                    self.tasks.lock().started.push_back(cell);
+                }
+            } else {
+                task.complete();
+                failed.extend(Some(cell).filter(|cell| matters(cell)));
+            }
+        }
+        // Only now is it certain that no later task joins them.
+        let mut panic: Option<Payload> = None;
+        for unjoined in failed.iter().filter_map(|cell| cell.take_panic()) {
+            if wanted && panic.is_none() {
+                panic = Some(unjoined.into_payload());
+            }
+        }
+        let stopped = || {
+            failed
+                .iter()
+                .any(|cell| cell.state().is_cancelled_unnoticed())
+        };
+        let cancelled = || (stopped() && !self.is_cancelled()).then_some(JoinError::CANCELLED);
+        panic.map(JoinError::panicked).or_else(cancelled)
+    }
+
+    /// The task for the scope's waiter to see to, and whether it sees it for the first time.
+    fn next_task(&self) -> Option<(Arc<AnyCell>, bool)> {
+        let mut tasks = self.tasks.lock();
+        let new = tasks.listed.pop_front().map(|cell| (cell, true));
+        let next = new.or_else(|| Some((tasks.started.pop_front()?, false)));
+        tasks.in_hand = next.as_ref().map(|(cell, _)| Arc::clone(cell));
+        next
+    }
+}
+
+/// Whether the scope must still wait for this task, or report it.
+fn matters(cell: &AnyCell) -> bool {
+    let state = cell.state();
+    !state.is_finished() || state.has_unjoined_panic() || state.is_cancelled_unnoticed()
+}
+
+impl<T> ScopedTaskHandle<'_, T> {
+    /// As [`TaskHandle::join`]. A panic that is joined does not make the scope panic.
+    #[track_caller]
+    pub fn join(self) -> Result<T, JoinError> {
+        self.handle.join()
+    }
+
+    /// As [`TaskHandle::wait_timeout`].
+    #[track_caller]
+    pub fn wait_timeout(&self, timeout: Duration) -> bool {
+        self.handle.wait_timeout(timeout)
+    }
+
+    /// As [`TaskHandle::is_finished`].
+    #[must_use]
+    #[track_caller]
+    pub fn is_finished(&self) -> bool {
+        self.handle.is_finished()
+    }
+
+    /// As [`TaskHandle::cancel`].
+    #[track_caller]
+    pub fn cancel(&self) -> bool {
+        self.handle.cancel()
+    }
+
+    /// As [`TaskHandle::interrupt`].
+    #[track_caller]
+    pub fn interrupt(&self) {
+        self.handle.interrupt();
+    }
+}
+
+impl fmt::Debug for Scope<'_, '_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (f.debug_struct("Scope").field("pool", &self.pool.name())).finish_non_exhaustive()
+    }
+}
+
+impl<T> fmt::Debug for ScopedTaskHandle<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("ScopedTaskHandle")
+            .field(&self.handle)
+            .finish()
+    }
+}

@@ -1,0 +1,98 @@
+//! The submitters' side of the queue. A push never waits for another thread.
+
+use std::mem;
+
+use ctlpool_core::{Admit, Occupancy, Priority, Push};
+
+use super::{Item, Load, Locked, Tail, TaskQueue, Waiter};
+use crate::sync::wait::{Wake, Wakeups, waking};
+
+/// How a task is offered.
+pub(crate) struct Offer<'a> {
+    pub(crate) admit: Admit,
+    pub(crate) priority: Priority,
+    /// The call's place among those who wait for room.
+    pub(crate) waiter: &'a Waiter,
+    /// For the core's `PushOwed`.
+    pub(crate) owed: Option<Load<'a>>,
+}
+
+impl<T: Item> TaskQueue<T> {
+    /// Offers the task in `slot`. Afterwards `slot` holds the task that is left over: this one if
+    /// it was refused or has been cancelled, or the one that it displaced.
+    #[inline(always)]
+    pub(crate) fn push(&self, slot: &mut Option<T>, offer: Offer<'_>) -> Push {
+        if offer.priority == Priority::Normal {
+            let mut tail = self.tail.lock.lock();
+            // If there is room by the old count of pops, there is room. And a queue that is open has
+            // not been drained, so an owed task needs no look at `ctl`.
+            let has_room = |queue: Occupancy| queue.push(offer.admit) == Push::Queued;
+            if tail.room.is_vacant()
+                && (has_room(self.estimate(&tail)) || has_room(self.occupancy(&mut tail)))
+            {
+                let sleeper = self.append(&mut tail, slot, Priority::Normal);
+                drop(tail);
+                if let Some(sleeper) = sleeper {
+                    sleeper.deliver();
+                }
+                return Push::Queued;
+            }
+        }
+        self.push_under_both_locks(slot, offer)
+    }
+
+    #[inline(never)]
+    fn push_under_both_locks(&self, slot: &mut Option<T>, offer: Offer<'_>) -> Push {
+        waking(|wakeups| self.lock().push(slot, offer, wakeups))
+    }
+
+    /// Returns the sleeper to wake, if one is needed.
+    #[inline(always)]
+    fn append(&self, tail: &mut Tail<T>, slot: &mut Option<T>, priority: Priority) -> Option<Wake> {
+        let task = slot.take_if(|task| task.enter())?;
+        tail.lanes.push(task, priority);
+        self.tail.advance();
+        self.sleep.after_push(&mut tail.asleep)
+    }
+}
+
+impl<T: Item> Locked<'_, T> {
+    fn push(&mut self, slot: &mut Option<T>, offer: Offer<'_>, wakeups: &mut Wakeups) -> Push {
+        let queue = match offer.owed {
+            Some(load) => self.census(load().0).queue_for_owed(),
+            None => self.occupancy(),
+        };
+        let answer = match offer.admit {
+            // A held slot keeps no worker idle, and is within the bound.
+            Admit::IfIdle | Admit::Beyond => queue,
+            Admit::IfRoom | Admit::Displacing => self.as_found_by(offer.waiter, queue, wakeups),
+        }
+        .push(offer.admit);
+        match answer {
+            Push::Full | Push::Closed => answer,
+            Push::Displaced => self.displace(slot, offer.priority),
+            Push::Queued => {
+                if queue.push(Admit::IfRoom) == Push::Queued {
+                    self.tail.room.slot_taken_by(offer.waiter);
+                }
+                wakeups.add(self.queue.append(&mut self.tail, slot, offer.priority));
+                answer
+            }
+        }
+    }
+
+    /// Trades the task in `slot` for a waiting one. With none that may go, the queue is just full.
+    fn displace(&mut self, slot: &mut Option<T>, priority: Priority) -> Push {
+        let takers = self.tail.takers;
+        let Some(lane) = self.tail.lanes.victim(priority, takers, &mut self.head) else {
+            return Push::Full;
+        };
+        if !slot.as_ref().is_some_and(T::enter) {
+            return Push::Queued;
+        }
+        let displaced = lane.pop_front().inspect(T::release);
+        let task = mem::replace(slot, displaced).expect("it has just entered");
+        self.tail.lanes.push(task, priority);
+        Push::Displaced
+    }
+}

@@ -1,0 +1,253 @@
+//! Submitters that wait for room.
+//!
+//! Each slot that comes free wakes the oldest of them, and each returned permit one that could start a
+//! worker. The one woken may not use its chance: it may time out, be dropped, or start a worker
+//! instead. So when its call ends, it passes the wake-up on. Only a resize and a shutdown wake all.
+//!
+//! A future that is woken may never be polled again, and then passes nothing on. So while others wait
+//! behind it, a *patrol* comes by on a timer, and wakes more of them for as long as room goes unused.
+
+mod line;
+
+use ctlpool_core::{Admit, Comparison, Occupancy, Push, Terms, Turns, Until, Wait};
+
+pub(super) use self::line::Room;
+pub(crate) use self::line::Waiter;
+use super::{Item, Load, Locked, TaskQueue};
+use crate::sync::Ordering::Relaxed;
+use crate::sync::wait::{Wake, Wakeups, waking};
+use crate::sync::{Instant, wait_briefly};
+
+/// What a submitter asks of a wait for room.
+pub(crate) struct Plea<'a> {
+    pub(crate) terms: Terms,
+    pub(crate) until: Until,
+    pub(crate) load: Load<'a>,
+    /// The key of its thread, if the pool may be waiting for that: the core's `WaitOrExceed`.
+    pub(crate) insider: Option<usize>,
+    /// Whether it gets extra room if the pool stands still.
+    pub(crate) minds_standstill: bool,
+    /// Whether it goes beyond the bound rather than wait, as in a ring of pools that all wait.
+    pub(crate) must_not_wait: bool,
+    /// Whether it will wait no longer. Whoever makes this true, other than time, wakes everyone.
+    pub(crate) gives_up: &'a dyn Fn() -> bool,
+}
+
+impl<T: Item> TaskQueue<T> {
+    /// One look for room. If there is no answer yet, `wake` is delivered when there may be one, and
+    /// the error is a time at which to look again in any case.
+    pub(crate) fn look_for_room(
+        &self,
+        waiter: &mut Waiter,
+        plea: &Plea<'_>,
+        wake: Wake,
+    ) -> Result<Wait, Instant> {
+        let mut wakeups = Wakeups::default();
+        // Both wakers outlive the locks, since their destructors are user code.
+        let mut wake = Some(wake);
+        let mut locked = self.lock();
+        let _outdated = locked.tail.room.enter(waiter, plea);
+        let answer = locked.answer(waiter, plea, &mut wakeups);
+        match answer {
+            Ok(_) => locked.tail.room.end_wait(waiter),
+            Err(_) => locked
+                .tail
+                .room
+                .park(waiter, plea.until, wake.take(), &mut wakeups),
+        }
+        drop(locked);
+        wakeups.deliver();
+        answer
+    }
+
+    /// Waits a moment for room, without joining the line.
+    pub(crate) fn wait_briefly_for_room(&self) -> bool {
+        let has_room = || {
+            let mut tail = self.tail.lock.lock();
+            !tail.room.turns.is_due() && has_room(self.occupancy(&mut tail))
+        };
+        // A long pause cost nothing if the workers have not run dry.
+        wait_briefly(has_room, |_| !self.looks_empty())
+    }
+
+    /// Ends a call that has waited, and passes its wake-up on.
+    pub(crate) fn leave_line(&self, waiter: &mut Waiter, load: Load<'_>) {
+        let _outdated = waking(|wakeups| {
+            let mut locked = self.lock();
+            let outdated = locked.tail.room.leave(waiter);
+            locked.wake_next(load, wakeups);
+            outdated
+        });
+    }
+
+    pub(crate) fn wake_submitters(&self) {
+        waking(|wakeups| self.lock().tail.room.wake_all(wakeups));
+    }
+
+    /// Makes the tasks and hooks among them look again.
+    pub(crate) fn wake_insiders(&self) {
+        waking(|wakeups| self.lock().tail.room.wake_insiders(wakeups));
+    }
+
+    /// Wakes submitters that wait although they could go on: twice as many each time, unless a task
+    /// has come in since. Asks for the next patrol if it woke any, or a slot is held.
+    pub(crate) fn patrol(&self, load: Load<'_>) {
+        waking(|wakeups| {
+            let mut locked = self.lock();
+            let queue = locked.occupancy();
+            let batch = locked
+                .tail
+                .room
+                .begin_patrol(self.tail.passed.load(Relaxed));
+            let open = locked.as_found_by(&Waiter::default(), queue, wakeups);
+            let mut again = open != queue;
+            for _ in 0..batch {
+                let woke = match has_room(open) {
+                    true => locked.tail.room.wake_oldest(wakeups),
+                    false => can_grow(load) && locked.tail.room.wake_one(Until::BelowMax, wakeups),
+                };
+                if !woke {
+                    break;
+                }
+                again = true;
+            }
+            locked.tail.room.end_patrol(again, wakeups);
+        });
+    }
+
+    /// In place of a patrol for which no timer can be had.
+    pub(crate) fn give_up_patrol(&self) {
+        waking(|wakeups| {
+            let mut locked = self.lock();
+            locked.end_hold(wakeups);
+            locked.tail.room.wake_all(wakeups);
+            locked.tail.room.end_patrol(false, wakeups);
+        });
+    }
+}
+
+fn has_room(queue: Occupancy) -> bool {
+    // Whether a closed queue admits the task is for the submitter to find out.
+    Occupancy {
+        closed: false,
+        ..queue
+    }
+    .push(Admit::IfRoom)
+        == Push::Queued
+}
+
+fn can_grow(load: Load<'_>) -> bool {
+    let (ctl, sizes) = load();
+    Comparison::BelowMax.holds(ctl.worker_count(), sizes)
+}
+
+impl<T: Item> Locked<'_, T> {
+    fn answer(
+        &mut self,
+        waiter: &Waiter,
+        plea: &Plea<'_>,
+        wakeups: &mut Wakeups,
+    ) -> Result<Wait, Instant> {
+        // First, or room that others always take would keep the caller past its time.
+        if (plea.gives_up)() {
+            return Ok(Wait::GaveUp);
+        }
+        let (ctl, sizes) = (plea.load)();
+        let mut census = self.census(ctl);
+        let queue = census.queue;
+        census.queue = self.as_found_by(waiter, queue, wakeups);
+        let room = &mut self.tail.room;
+        match census.wait_for_room(plea.terms, plea.until, sizes) {
+            Some(Wait::Exceed) if plea.insider.is_none() || !room.admits(waiter, wakeups) => {}
+            Some(answer) => return Ok(answer),
+            None => {}
+        }
+        if plea.must_not_wait {
+            return Ok(Wait::Exceed);
+        }
+        if !plea.minds_standstill {
+            return Err(Instant::NEVER);
+        }
+        let asked = room
+            .standstill
+            .ask(Instant::now().since_origin(), queue.len, queue.capacity);
+        asked
+            .map(|()| Wait::Exceed)
+            .map_err(|end| Instant::ORIGIN.plus(end))
+    }
+
+    /// The queue as this submitter finds it: without the slot that is held for another, if one is.
+    pub(super) fn as_found_by(
+        &mut self,
+        waiter: &Waiter,
+        queue: Occupancy,
+        wakeups: &mut Wakeups,
+    ) -> Occupancy {
+        let room = &self.tail.room;
+        if !room.turns.is_due() || room.is_first(waiter) || !has_room(queue) {
+            return queue;
+        }
+        let without = Turns::with_slot_held(queue);
+        let would_idle =
+            !has_room(without) && self.tail.asleep.count() > 0 && queue.len < queue.takers;
+        if self
+            .tail
+            .room
+            .turns
+            .holds(Instant::now().since_origin(), would_idle)
+        {
+            return without;
+        }
+        self.end_hold(wakeups);
+        queue
+    }
+
+    /// Lets the hold on a slot lapse, and says whether there was one.
+    pub(super) fn end_hold(&mut self, wakeups: &mut Wakeups) -> bool {
+        let room = &mut self.tail.room;
+        let was_due = room.turns.is_due();
+        if was_due {
+            room.pass_over_first();
+            room.wake_oldest(wakeups);
+        }
+        was_due
+    }
+
+    /// A task has left the queue, or a taker has come.
+    #[inline]
+    pub(super) fn made_room(&mut self, wakeups: &mut Wakeups) {
+        if self.tail.room.watches_pops() {
+            self.tell_waiters(wakeups);
+        }
+    }
+
+    #[inline(never)]
+    fn tell_waiters(&mut self, wakeups: &mut Wakeups) {
+        self.tail.room.note_move();
+        let queue = self.occupancy();
+        if has_room(queue) {
+            // This starts the time of a hold.
+            self.as_found_by(&Waiter::default(), queue, wakeups);
+            self.tail.room.wake_oldest(wakeups);
+        }
+    }
+
+    /// The pool may now grow, or have no worker, or have only workers that wait for room.
+    pub(super) fn permit_returned(&mut self, load: Load<'_>, wakeups: &mut Wakeups) {
+        let census = self.census(load().0);
+        let room = &mut self.tail.room;
+        room.wake_one(Until::BelowMax, wakeups);
+        while census.ctl.worker_count() == 0 && room.wake_one(Until::NoWorkers, wakeups) {}
+        if census.is_gridlocked() {
+            room.wake_oldest_blocked(wakeups);
+        }
+    }
+
+    fn wake_next(&mut self, load: Load<'_>, wakeups: &mut Wakeups) {
+        if has_room(self.occupancy()) {
+            self.tail.room.wake_oldest(wakeups);
+        } else if can_grow(load) {
+            self.tail.room.wake_one(Until::BelowMax, wakeups);
+        }
+    }
+}

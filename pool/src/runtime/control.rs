@@ -1,0 +1,127 @@
+//! The `ctl` word and the settings that can change. Every task reads them, and none writes them.
+
+use std::time::Duration;
+
+use ctlpool_core::{Ctl, Growth, RunState, Sizes};
+
+use super::{ConfigError, Limits};
+use crate::sync::Ordering::SeqCst;
+use crate::sync::{Atomic, Mutex};
+
+/// Counts the changes of the limits.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Epoch(u64);
+
+/// All accesses are `SeqCst`, because the core's contract wants one order of all actions.
+pub(crate) struct Control {
+    ctl: Atomic<i32>,
+    sizes: Atomic<u64>,
+    keep_alive_nanos: Atomic<u64>,
+    /// Raised after the two above are stored.
+    epoch: Atomic<u64>,
+    /// The source of the copies above. Its lock lets one change through at a time.
+    limits: Mutex<Limits>,
+}
+
+impl Control {
+    pub(crate) fn new(limits: Limits) -> Result<Self, ConfigError> {
+        Ok(Self {
+            ctl: Atomic::<i32>::new(Ctl::INITIAL.bits()),
+            sizes: Atomic::<u64>::new(pack(limits.validate()?)),
+            keep_alive_nanos: Atomic::<u64>::new(nanos(limits.keep_alive)),
+            epoch: Atomic::<u64>::new(0),
+            limits: Mutex::new(limits),
+        })
+    }
+
+    /// The word and the sizes at one instant, and an epoch that is no newer than these sizes.
+    #[inline(always)]
+    pub(crate) fn load(&self) -> (Ctl, Sizes, Epoch) {
+        loop {
+            let epoch = self.epoch();
+            let sizes = self.sizes.load(SeqCst);
+            let ctl = self.ctl();
+            // Equal sizes alone could be a change and its reversal, but those raise the epoch in
+            // between.
+            if self.sizes.load(SeqCst) == sizes && self.epoch() == epoch {
+                return (ctl, unpack(sizes), epoch);
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn ctl(&self) -> Ctl {
+        Ctl::from_bits(self.ctl.load(SeqCst)).expect("only valid words are stored")
+    }
+
+    pub(crate) fn is_at_least(&self, state: RunState) -> bool {
+        self.ctl().run_state() >= state
+    }
+
+    pub(crate) fn compare_exchange(&self, current: Ctl, new: Ctl) -> bool {
+        (self.ctl)
+            .compare_exchange_weak(current.bits(), new.bits(), SeqCst, SeqCst)
+            .is_ok()
+    }
+
+    #[inline(always)]
+    pub(crate) fn epoch(&self) -> Epoch {
+        Epoch(self.epoch.load(SeqCst))
+    }
+
+    pub(crate) fn keep_alive(&self) -> Duration {
+        match self.keep_alive_nanos.load(SeqCst) {
+            u64::MAX => Duration::MAX,
+            nanos => Duration::from_nanos(nanos),
+        }
+    }
+
+    pub(crate) fn limits(&self) -> Limits {
+        *self.limits.lock()
+    }
+
+    /// Applies `change`, unless the result is invalid.
+    pub(crate) fn change(&self, change: impl FnOnce(&mut Limits)) -> Result<(), ConfigError> {
+        let mut limits = self.limits.lock();
+        let mut new = *limits;
+        change(&mut new);
+        self.sizes.store(pack(new.validate()?), SeqCst);
+        self.keep_alive_nanos.store(nanos(new.keep_alive), SeqCst);
+        self.epoch.fetch_add(1, SeqCst);
+        *limits = new;
+        Ok(())
+    }
+}
+
+/// 584 years and more count as never.
+fn nanos(duration: Duration) -> u64 {
+    u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX)
+}
+
+// Each size takes 29 bits of its half of the word, which leaves room for the flags.
+const CORE_TIMEOUT: u64 = 1 << 31;
+const THREADS_FIRST: u64 = 1 << 30;
+const FINISHING: u64 = 1 << 29;
+
+fn pack(sizes: Sizes) -> u64 {
+    let core_timeout = u64::from(sizes.core_timeout()) * CORE_TIMEOUT;
+    let growth = u64::from(sizes.growth() == Growth::ThreadsFirst) * THREADS_FIRST;
+    let finishing = u64::from(sizes.is_finishing()) * FINISHING;
+    u64::from(sizes.max()) << 32 | core_timeout | growth | finishing | u64::from(sizes.core())
+}
+
+#[inline(always)]
+fn unpack(word: u64) -> Sizes {
+    let growth = match word & THREADS_FIRST {
+        0 => Growth::QueueFirst,
+        _ => Growth::ThreadsFirst,
+    };
+    let sizes = Sizes::new(word as u32 & Ctl::CAPACITY, (word >> 32) as u32)
+        .expect("only valid sizes are stored")
+        .with_core_timeout(word & CORE_TIMEOUT != 0)
+        .with_growth(growth);
+    match word & FINISHING {
+        0 => sizes,
+        _ => sizes.finishing(),
+    }
+}

@@ -1,0 +1,361 @@
+//! The core's effects, performed on real threads. Nothing here decides what comes next.
+
+use std::sync::Arc;
+use std::{io, mem};
+
+use ctlpool_core::{
+    Admit, BlockingHost, Change, Ctl, Driver, Host, Machine, Patience, Peek, Priority, Push, Run,
+    RunState, Sizes, Spawn, Start, Swap, Take, Terms, Until, Wait,
+};
+
+use super::control::Epoch;
+use super::run::Hook;
+use super::waiting::Waiting;
+use super::{Runtime, worker};
+use crate::queue::{Idling, Offer, WorkerState};
+use crate::sync::Instant;
+use crate::sync::Ordering::Relaxed;
+use crate::task::context;
+use crate::task::{Outcome, Phase, Ran, Task};
+
+/// The host of one call into a pool, or of one worker.
+pub(super) struct PoolHost<'a> {
+    runtime: &'a Arc<Runtime>,
+    /// The task to place. After a displacing push, the task that it displaced.
+    pub(super) submitted: Option<Task>,
+    pub(super) priority: Priority,
+    /// How a submitter waits for room.
+    pub(super) waiting: Waiting<'a>,
+    pub(super) spawn_error: Option<io::Error>,
+    /// It has been claimed.
+    current: Option<Task>,
+    /// Its handle resolves once this thread has announced or given back its permit, so that a
+    /// joiner finds the worker free.
+    ran: Ran,
+    state: WorkerState,
+    is_worker: bool,
+    /// Of the last load.
+    epoch: Epoch,
+    /// The count that this thread's last CAS made.
+    count: u32,
+    /// What this thread's `end_hold` runs.
+    last_hook: Option<&'a Hook>,
+    pub(super) drained: Vec<Task>,
+}
+
+impl<'a> PoolHost<'a> {
+    #[inline(always)]
+    pub(super) fn new(runtime: &'a Arc<Runtime>) -> Self {
+        Self {
+            runtime,
+            submitted: None,
+            priority: Priority::Normal,
+            waiting: Waiting::new(runtime),
+            spawn_error: None,
+            current: None,
+            ran: Ran::default(),
+            state: WorkerState::default(),
+            is_worker: false,
+            epoch: Epoch::default(),
+            count: 0,
+            last_hook: None,
+            drained: Vec::new(),
+        }
+    }
+
+    /// The host of a new worker. With [`Start::WithTask`], its starter has counted it as busy.
+    pub(super) fn of_worker(runtime: &'a Arc<Runtime>, start: Start, task: Option<Task>) -> Self {
+        let mut host = Self::new(runtime);
+        host.is_worker = true;
+        host.last_hook = Some(&runtime.hooks.on_thread_stop);
+        host.current = task.and_then(|mut task| task.claim(Phase::Loose).then_some(task));
+        if start == Start::WithTask {
+            host.state = WorkerState::busy();
+        }
+        host
+    }
+
+    pub(super) fn drive<M: Machine>(&mut self, machine: M) -> M::Outcome {
+        self.finish(Driver::new(), machine)
+    }
+
+    #[inline(never)]
+    pub(super) fn finish<M: Machine>(&mut self, driver: Driver, state: M) -> M::Outcome {
+        context::mid_call(self.runtime.id, || driver.finish(state, self))
+    }
+
+    /// Whether dropping the host of a submission that has ended would do nothing.
+    #[inline(always)]
+    pub(super) fn is_bare(&self) -> bool {
+        debug_assert!(self.current.is_none() && self.drained.is_empty());
+        self.submitted.is_none() && self.waiting.is_bare() && self.spawn_error.is_none()
+    }
+
+    #[inline(always)]
+    fn offer(&mut self, admit: Admit, is_owed: bool) -> Push {
+        let runtime = self.runtime;
+        let load = runtime.loader();
+        let offer = Offer {
+            admit,
+            priority: self.priority,
+            waiter: self.waiting.waiter(),
+            owed: is_owed.then_some(&load),
+        };
+        let answer = runtime.queue.push(&mut self.submitted, offer);
+        if self.submitted.is_none() {
+            runtime.observer.enqueued();
+        }
+        answer
+    }
+
+    fn take_permit(&mut self, count: u32) {
+        self.count = count;
+        if self.is_worker {
+            context::gain_permit(Arc::clone(self.runtime) as _);
+            self.record_largest();
+        }
+        self.runtime.observer.worker_added();
+    }
+
+    fn record_largest(&self) {
+        let largest = &self.runtime.counters.largest;
+        largest.fetch_max(self.count as usize, Relaxed);
+    }
+
+    /// One action with the queue, so that the pool cannot end before this thread's last task is
+    /// counted and its handle resolved.
+    pub(super) fn return_permit(&mut self, guarded: bool, swap: impl FnOnce() -> bool) -> Swap {
+        let runtime = self.runtime;
+        let answer = self.ran.publish_in(|ran, wakeups| {
+            let swap_and_publish = || swap().then(|| ran.publish()).is_some();
+            let look = (&runtime.loader() as _, guarded);
+            let answer = runtime
+                .queue
+                .leave(&mut self.state, look, wakeups, swap_and_publish);
+            // Before any waker runs, since that may call into the pool.
+            if answer == Swap::Won && self.is_worker {
+                context::lose_permit(runtime.id);
+            }
+            answer
+        });
+        if answer == Swap::Won {
+            runtime.observer.worker_removed();
+        }
+        answer
+    }
+
+    fn state_advanced(&mut self, from: RunState, to: RunState) {
+        if from == RunState::Running {
+            self.last_hook = Some(&self.runtime.hooks.on_shutdown);
+        }
+        self.runtime.state_advanced(to);
+    }
+
+    #[cold]
+    fn wait_for_task(&mut self, patience: Patience) -> Take {
+        let Runtime {
+            queue,
+            control,
+            threads,
+            ..
+        } = &**self.runtime;
+        let idling = Idling {
+            patience,
+            keep_alive: control.keep_alive(),
+            is_worker: self.is_worker,
+            outdated: &|| control.epoch() != self.epoch,
+            may_time_out: &|| !threads.are_piling_up(control),
+        };
+        match queue.take(&mut self.state, idling) {
+            Ok(task) => {
+                self.current = Some(task);
+                self.runtime.observer.dequeued(1);
+                Take::Task
+            }
+            Err(answer) => answer,
+        }
+    }
+
+    /// A caller that holds the permit of a worker that did not start runs a task in its stead.
+    #[cold]
+    fn run_as_stand_in(&mut self, task: Task) -> Outcome {
+        let runtime = self.runtime;
+        runtime.as_worker(|| runtime.run(task, Instant::NEVER, &mut self.ran))
+    }
+}
+
+impl Host for PoolHost<'_> {
+    #[inline(always)]
+    fn load(&mut self) -> (Ctl, Sizes) {
+        let (ctl, sizes, epoch) = self.runtime.control.load();
+        self.epoch = epoch;
+        (ctl, sizes)
+    }
+
+    #[inline(never)]
+    fn compare_exchange(&mut self, current: Ctl, new: Ctl) -> bool {
+        let runtime = self.runtime;
+        let swap = || runtime.control.compare_exchange(current, new);
+        let won = match new.worker_count() < current.worker_count() {
+            true => self.return_permit(false, swap) == Swap::Won,
+            false => swap(),
+        };
+        if won && new.worker_count() > current.worker_count() {
+            self.take_permit(new.worker_count());
+        }
+        if won && new.run_state() > current.run_state() {
+            self.state_advanced(current.run_state(), new.run_state());
+        }
+        won
+    }
+
+    #[inline(never)]
+    fn compare_exchange_guarded(&mut self, change: Change, current: Ctl, new: Ctl) -> Swap {
+        let runtime = self.runtime;
+        let swap = || runtime.control.compare_exchange(current, new);
+        let answer = match change {
+            Change::AddWorker => unreachable!("nothing holds a new worker back"),
+            Change::RemoveWorker => return self.return_permit(true, swap),
+            Change::Tidy => runtime.queue.tidy(&runtime.loader(), swap),
+        };
+        if answer == Swap::Won {
+            runtime.state_advanced(RunState::Tidying);
+        }
+        answer
+    }
+
+    #[inline(always)]
+    fn push(&mut self, admit: Admit) -> Push {
+        self.offer(admit, false)
+    }
+
+    #[inline(never)]
+    fn push_owed(&mut self, admit: Admit) -> Push {
+        self.offer(admit, true)
+    }
+
+    #[inline(always)]
+    fn announce(&mut self) {
+        let queue = &self.runtime.queue;
+        let (state, current) = (&mut self.state, &mut self.current);
+        self.ran.publish_in(
+            #[inline(always)]
+            |ran, wakeups| queue.announce(state, current, wakeups, || ran.publish()),
+        );
+    }
+
+    fn withdraw(&mut self) {
+        self.runtime.queue.withdraw();
+    }
+
+    fn peek(&mut self) -> Peek {
+        self.runtime.queue.peek()
+    }
+
+    fn close(&mut self) {
+        self.runtime.queue.close();
+    }
+
+    fn close_if_idle(&mut self) {
+        // A worker that took a task as it announced is no taker.
+        if self.current.is_none() {
+            self.runtime.queue.close_if_idle(&self.runtime.loader());
+        }
+    }
+
+    fn drain(&mut self) {
+        self.drained = self.runtime.queue.drain();
+        self.runtime.observer.dequeued(self.drained.len());
+    }
+
+    fn wake(&mut self) {
+        self.runtime.queue.wake_everyone();
+    }
+
+    #[inline(never)]
+    fn spawn(&mut self, start: Start) -> Spawn {
+        let runtime = self.runtime;
+        let first_task = self.submitted.take_if(|_| start == Start::WithTask);
+        if start == Start::WithTask {
+            runtime.queue.count_busy(&mut self.state);
+        }
+        runtime.queue.hold();
+        match worker::start(runtime, first_task) {
+            Ok(()) => {
+                // The worker has inherited it.
+                self.state = WorkerState::default();
+                self.record_largest();
+                Spawn::Started
+            }
+            Err((error, first_task)) => {
+                runtime.queue.end_hold();
+                runtime.observer.spawn_failed(&error);
+                self.submitted = self.submitted.take().or(first_task);
+                self.spawn_error = Some(error);
+                Spawn::Refused
+            }
+        }
+    }
+
+    fn hold(&mut self) {
+        self.runtime.queue.hold();
+    }
+
+    fn end_hold(&mut self) {
+        if let Some(hook) = mem::take(&mut self.last_hook) {
+            self.runtime.run_hook(hook);
+        }
+        self.runtime.queue.end_hold();
+    }
+
+    fn defer(&mut self) -> Push {
+        self.runtime.queue.defer()
+    }
+
+    fn end_deferral(&mut self) {
+        self.runtime.queue.end_deferral();
+    }
+
+    fn on_terminated(&mut self) {
+        self.runtime.run_hook(&self.runtime.hooks.on_terminated);
+    }
+}
+
+impl BlockingHost for PoolHost<'_> {
+    #[inline(always)]
+    fn take(&mut self, patience: Patience) -> Take {
+        // `announce` may have taken it already.
+        if self.current.is_none() {
+            return self.wait_for_task(patience);
+        }
+        self.runtime.observer.dequeued(1);
+        Take::Task
+    }
+
+    #[cold]
+    fn wait_for_room(&mut self, until: Until) -> Wait {
+        self.waiting.wait(None, until)
+    }
+
+    #[cold]
+    fn wait_or_exceed(&mut self, terms: Terms, until: Until) -> Wait {
+        self.waiting.wait(Some(terms), until)
+    }
+
+    #[inline(always)]
+    fn run_task(&mut self) -> Run {
+        // A worker's first task may have been cancelled on its way.
+        let Some(task) = self.current.take() else {
+            return Run::Completed;
+        };
+        let outcome = match self.is_worker {
+            true => self.runtime.run(task, Instant::NEVER, &mut self.ran),
+            false => self.run_as_stand_in(task),
+        };
+        self.state.tally.count(outcome == Outcome::Panicked);
+        match outcome {
+            Outcome::Completed => Run::Completed,
+            Outcome::Panicked => Run::Panicked,
+        }
+    }
+}

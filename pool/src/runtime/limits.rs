@@ -1,0 +1,119 @@
+//! The numbers that shape a pool, and which of them are valid.
+
+use std::error::Error;
+use std::fmt;
+use std::time::Duration;
+
+use ctlpool_core::{Ctl, Growth, SizeError, Sizes};
+
+/// Where tasks wait for a worker. They start in the order in which they came.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Queue {
+    /// Exactly this many tasks may wait. Memory follows the tasks, not the bound.
+    Bounded(usize),
+    /// Any number may wait. The queue is never full, so under [`Growth::QueueFirst`] the pool
+    /// never grows past its core size.
+    Unbounded,
+    /// None may wait: a task goes to an idle worker or a new one.
+    Handoff,
+}
+
+impl Default for Queue {
+    /// `Bounded(65_536)`.
+    fn default() -> Self {
+        Self::Bounded(65_536)
+    }
+}
+
+impl Queue {
+    pub(crate) fn capacity(self) -> Result<usize, ConfigError> {
+        match self {
+            Self::Bounded(0) => Err(Invalid::EmptyQueue.into()),
+            Self::Bounded(capacity) => Ok(capacity),
+            Self::Unbounded => Ok(usize::MAX),
+            Self::Handoff => Ok(0),
+        }
+    }
+}
+
+/// The settings that the worker count follows, as the user gave them.
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    pub(crate) core: usize,
+    pub(crate) max: usize,
+    pub(crate) keep_alive: Duration,
+    pub(crate) core_timeout: bool,
+    pub(crate) growth: Growth,
+    /// Whether the pool has been dropped, and runs on for its own tasks.
+    pub(crate) finishing: bool,
+}
+
+impl Limits {
+    pub(crate) fn validate(self) -> Result<Sizes, ConfigError> {
+        let Self { core, max, .. } = self;
+        let narrow = |threads: usize| u32::try_from(threads).unwrap_or(u32::MAX);
+        let sizes = Sizes::new(narrow(core), narrow(max)).map_err(|error| match error {
+            SizeError::MaxIsZero => Invalid::MaxIsZero,
+            SizeError::MaxAboveCapacity => Invalid::TooManyThreads { core, max },
+            SizeError::MaxBelowCore => Invalid::MaxBelowCore { core, max },
+        })?;
+        if self.core_timeout && self.keep_alive.is_zero() {
+            return Err(Invalid::CoreTimeoutWithoutKeepAlive.into());
+        }
+        let sizes = if self.finishing {
+            sizes.finishing()
+        } else {
+            sizes
+        };
+        Ok(sizes
+            .with_core_timeout(self.core_timeout)
+            .with_growth(self.growth))
+    }
+}
+
+/// A setting that no pool can have. The message names it and its value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ConfigError(Invalid);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Invalid {
+    MaxIsZero,
+    MaxBelowCore { core: usize, max: usize },
+    TooManyThreads { core: usize, max: usize },
+    EmptyQueue,
+    CoreTimeoutWithoutKeepAlive,
+    NulInName(String),
+}
+
+impl From<Invalid> for ConfigError {
+    fn from(invalid: Invalid) -> Self {
+        Self(invalid)
+    }
+}
+
+impl fmt::Display for ConfigError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Invalid::MaxIsZero => f.write_str("max_threads is 0, but must be at least 1"),
+            Invalid::MaxBelowCore { core, max } => {
+                write!(f, "max_threads is {max}, but must be at least core_threads, which is {core}")
+            }
+            Invalid::TooManyThreads { core, max } => write!(
+                f,
+                "core_threads is {core} and max_threads is {max}, but a pool has at most {} threads",
+                Ctl::CAPACITY
+            ),
+            Invalid::EmptyQueue => f.write_str(
+                "queue is Bounded(0), but its bound must be at least 1; for no queue, use Queue::Handoff",
+            ),
+            Invalid::CoreTimeoutWithoutKeepAlive => {
+                f.write_str("keep_alive is 0, but must be longer while allow_core_timeout is true")
+            }
+            Invalid::NulInName(name) => {
+                write!(f, "name is {name:?}, but a thread's name cannot hold a NUL")
+            }
+        }
+    }
+}
+
+impl Error for ConfigError {}

@@ -1,0 +1,98 @@
+//! A pool's stats.
+
+use std::fmt;
+
+use ctlpool_core::RunState;
+
+use super::Runtime;
+use crate::sync::Atomic;
+use crate::sync::Ordering::Relaxed;
+
+/// A pool's stats. They are exact whenever the pool is at rest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Where the pool is in its life.
+    pub run_state: RunState,
+    /// How many workers stay when idle.
+    pub core_threads: usize,
+    /// How many workers there may be.
+    pub max_threads: usize,
+    /// How many there are.
+    pub threads: usize,
+    /// How many of them have a task.
+    pub active: usize,
+    /// The most that there have been at once.
+    pub largest: usize,
+    /// Tasks that wait for a worker.
+    pub queued: usize,
+    /// Calls that wait for room in the queue, on a thread or as a future.
+    pub waiting_submitters: usize,
+    /// Delayed and periodic tasks that wait for their time.
+    pub scheduled: usize,
+    /// Tasks that the pool ran, those that panicked included. Cancelled tasks do not count, nor do
+    /// those given to [`Task::run`](crate::Task::run), as `CallerRuns` does.
+    pub completed: u64,
+    /// Completed tasks that panicked.
+    pub panicked: u64,
+    /// Tasks that came back as an error, for any reason.
+    pub rejected: u64,
+    /// Tasks that `Discard` or `DiscardOldest` dropped.
+    pub discarded: u64,
+    /// Tasks that were cancelled before they started: by their handle, scope or batch, or as timers
+    /// by a shutdown.
+    pub cancelled: u64,
+}
+
+impl fmt::Display for Stats {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{:?}, {} threads (core {}, max {}), {} active, {} queued, {} completed, {} rejected",
+            self.run_state,
+            self.threads,
+            self.core_threads,
+            self.max_threads,
+            self.active,
+            self.queued,
+            self.completed,
+            self.rejected,
+        )
+    }
+}
+
+/// Counts that nothing depends on, so all accesses are relaxed.
+#[derive(Default)]
+pub(super) struct Counters {
+    pub(super) largest: Atomic<usize>,
+    pub(super) rejected: Atomic<u64>,
+    pub(super) discarded: Atomic<u64>,
+    pub(super) cancelled: Atomic<u64>,
+}
+
+impl Runtime {
+    /// It only reads, and takes constant time.
+    pub(crate) fn stats(&self) -> Stats {
+        let (ctl, sizes, _) = self.control.load();
+        let scheduled = self.timers.scheduled();
+        let counts = self.queue.counts();
+        let threads = ctl.worker_count() as usize;
+        Stats {
+            run_state: ctl.run_state(),
+            core_threads: sizes.core() as usize,
+            max_threads: sizes.max() as usize,
+            threads,
+            // These are read at other instants than `ctl`, and must not contradict it.
+            active: counts.active.min(threads),
+            largest: self.counters.largest.load(Relaxed).max(threads),
+            queued: counts.queued,
+            waiting_submitters: counts.waiting_submitters,
+            scheduled,
+            completed: counts.tally.completed,
+            panicked: counts.tally.panicked,
+            rejected: self.counters.rejected.load(Relaxed),
+            discarded: self.counters.discarded.load(Relaxed),
+            cancelled: self.counters.cancelled.load(Relaxed),
+        }
+    }
+}

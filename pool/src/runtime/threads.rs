@@ -1,0 +1,165 @@
+//! The threads that a pool starts, and must see the end of.
+//!
+//! A thread that ends while the pool lives on detaches itself, after the destructors of its
+//! thread-locals. So it waits for no other, and its stack is freed at once. The rest are joined.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::{io, mem};
+
+use super::Runtime;
+use super::control::Control;
+use crate::sync::Ordering::Relaxed;
+use crate::sync::thread::{self, JoinHandle};
+use crate::sync::wait::{self, WaitList, waking};
+use crate::sync::{Atomic, Instant, Mutex, WaitsFor};
+use crate::task::context;
+
+pub(super) struct Threads {
+    stack_size: Option<usize>,
+    last_worker: Atomic<u64>,
+    /// A copy of `Table::running`, for workers to read under the queue's locks. A thread that lowers
+    /// it takes those afterwards, which orders the two.
+    running: Atomic<usize>,
+    table: Mutex<Table>,
+}
+
+#[derive(Default)]
+struct Table {
+    last_key: u64,
+    /// `None` until the thread's starter has its handle.
+    handles: BTreeMap<u64, Option<JoinHandle>>,
+    /// Threads that have not run their last destructor, and starters that have not listed theirs.
+    running: usize,
+    starting: usize,
+    /// Whether the pool's owner will join the threads.
+    will_join: bool,
+    joiner: WaitList,
+}
+
+impl Threads {
+    pub(super) fn new(stack_size: Option<usize>) -> Self {
+        Self {
+            stack_size,
+            last_worker: Atomic::default(),
+            running: Atomic::default(),
+            table: Mutex::default(),
+        }
+    }
+
+    pub(super) fn next_worker(&self) -> u64 {
+        self.last_worker.fetch_add(1, Relaxed) + 1
+    }
+
+    /// Whether so many threads are on their way out that no more workers should time out. Each of
+    /// those could be replaced at once, while slow destructors keep its thread alive.
+    pub(super) fn are_piling_up(&self, control: &Control) -> bool {
+        is_too_many(self.running.load(Relaxed), control)
+    }
+
+    pub(super) fn set_will_join(&self, will_join: bool) {
+        self.change(|table| table.will_join = will_join);
+    }
+
+    fn change<R>(&self, change: impl FnOnce(&mut Table) -> R) -> R {
+        waking(|wakeups| {
+            let mut table = self.table.lock();
+            let result = change(&mut table);
+            self.running.store(table.running, Relaxed);
+            if table.is_quiet() {
+                wakeups.add_all(&mut table.joiner);
+            }
+            result
+        })
+    }
+}
+
+/// Room for the workers, as many again that are ending, and the timer thread.
+fn is_too_many(threads: usize, control: &Control) -> bool {
+    threads > 2 * control.load().1.max() as usize + 1
+}
+
+impl Table {
+    fn is_quiet(&self) -> bool {
+        self.running == 0 && self.starting == 0
+    }
+}
+
+impl Runtime {
+    pub(super) fn spawn_worker_thread(
+        self: &Arc<Self>,
+        name: String,
+        body: impl FnOnce() + Send + 'static,
+    ) -> io::Result<()> {
+        self.spawn_thread(name, self.threads.stack_size, body)
+    }
+
+    pub(super) fn spawn_thread(
+        self: &Arc<Self>,
+        name: String,
+        stack_size: Option<usize>,
+        body: impl FnOnce() + Send + 'static,
+    ) -> io::Result<()> {
+        let key = self.threads.change(|table| {
+            (table.running, table.starting) = (table.running + 1, table.starting + 1);
+            table.last_key += 1;
+            table.handles.insert(table.last_key, None);
+            table.last_key
+        });
+        // Weak, so that the pool and its hooks are dropped before the thread's thread-locals are.
+        let (id, runtime) = (self.id, Arc::downgrade(self));
+        let life = move || {
+            context::adopt_thread(id);
+            body();
+        };
+        let at_exit = move || {
+            runtime
+                .upgrade()
+                .into_iter()
+                .for_each(|runtime| runtime.thread_ended(key))
+        };
+        let spawned = thread::spawn(name, stack_size, life, at_exit).map(|handle| {
+            // If the thread has detached itself already, its entry is gone and the handle is dropped.
+            self.threads.change(|table| {
+                table
+                    .handles
+                    .get_mut(&key)
+                    .map(|entry| *entry = Some(handle))
+            });
+        });
+        if spawned.is_err() {
+            self.thread_ended(key);
+        }
+        self.threads.change(|table| table.starting -= 1);
+        spawned
+    }
+
+    fn thread_ended(&self, key: u64) {
+        let before = self.threads.change(|table| {
+            if !table.will_join {
+                table.handles.remove(&key);
+            }
+            table.running -= 1;
+            table.running + 1
+        });
+        if is_too_many(before, &self.control) && !self.threads.are_piling_up(&self.control) {
+            self.queue.wake_everyone();
+        }
+    }
+
+    /// Joins every thread of a pool that has terminated, unless `deadline` passes first.
+    pub(super) fn join_threads(&self, deadline: Instant) {
+        let (table, reason) = (&self.threads.table, WaitsFor::Termination(self.id));
+        // Woken by `change`.
+        if wait::park_on(
+            table,
+            |table| &mut table.joiner,
+            deadline,
+            reason,
+            |table, _| table.is_quiet(),
+        ) {
+            let handles = mem::take(&mut table.lock().handles);
+            handles.into_values().flatten().for_each(JoinHandle::join);
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! The thread that sleeps until the next timer is due.
+
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::Duration;
+use std::{io, iter};
+
+use ctlpool_core::Priority;
+
+use super::State;
+use crate::runtime::Runtime;
+use crate::sync::thread::{self, Thread};
+use crate::sync::wait::{Wake, Wakeups, waking};
+use crate::sync::{Instant, MutexGuard, WaitsFor, unwind};
+use crate::task::{Task, context};
+
+/// How long the keeper stays without a timer, so that a stream of short ones starts one thread.
+const KEEP_ALIVE: Duration = Duration::from_secs(1);
+/// How many due tasks it takes at once. Until it has submitted them, alarms and cancels wait.
+const BATCH: usize = 64;
+
+#[derive(Default)]
+pub(super) struct Keeper {
+    last_number: u64,
+    /// The number of the thread that is the keeper. Any other that was started ends at once.
+    current: Option<u64>,
+    /// Its thread, and when that will wake by itself, while it is parked.
+    parked: Option<(Thread, Instant)>,
+    /// It does not end while there is a pin.
+    pins: usize,
+    /// The key of its thread, while it has due tasks in hand.
+    submitting: Option<usize>,
+}
+
+impl Keeper {
+    pub(super) fn is_submitting_unless(&self, thread: usize) -> bool {
+        self.submitting.is_some_and(|keeper| keeper != thread)
+    }
+}
+
+/// Keeps the keeper from ending, so that a periodic task never depends on another spawn.
+pub(crate) struct Pin(Arc<Runtime>);
+
+impl Drop for Pin {
+    fn drop(&mut self) {
+        let timers = &self.0.timers;
+        timers.change(timers.state.lock(), |state| state.keeper.pins -= 1);
+    }
+}
+
+impl State {
+    /// When the keeper has something to do: at the next timer, or else at its own end.
+    fn next_due(&self) -> Option<Instant> {
+        let alarm = self.alarms.first_due().map(|due| {
+            if self.terminated {
+                Instant::ORIGIN
+            } else {
+                due
+            }
+        });
+        let timer = self.tasks.first_due().into_iter().chain(alarm).min();
+        timer.or((self.keeper.pins > 0 && !self.terminated).then_some(Instant::NEVER))
+    }
+
+    pub(super) fn wake_keeper_if_needed(&mut self, wakeups: &mut Wakeups) {
+        let Some((_, until)) = self.keeper.parked else {
+            return;
+        };
+        let idle_until = || {
+            if self.terminated {
+                Instant::ORIGIN
+            } else {
+                Instant::after(KEEP_ALIVE)
+            }
+        };
+        if self.next_due().unwrap_or_else(idle_until) < until {
+            wakeups.add(
+                self.keeper
+                    .parked
+                    .take()
+                    .map(|(thread, _)| Wake::Thread(thread)),
+            );
+        }
+    }
+}
+
+impl Runtime {
+    pub(crate) fn pin_keeper(self: &Arc<Self>) -> Pin {
+        self.timers.state.lock().keeper.pins += 1;
+        Pin(Arc::clone(self))
+    }
+
+    /// Locks the timers, once there is a keeper.
+    pub(super) fn lock_with_keeper(self: &Arc<Self>) -> io::Result<MutexGuard<'_, State>> {
+        let mut state = self.timers.state.lock();
+        if state.terminated {
+            return Err(io::Error::other("the pool has terminated"));
+        }
+        if state.keeper.current.is_some() {
+            return Ok(state);
+        }
+        state.keeper.last_number += 1;
+        state.keeper.pins += 1;
+        let (number, runtime) = (state.keeper.last_number, Arc::clone(self));
+        drop(state);
+        let spawned = self.spawn_thread(format!("{}-timer", self.name), None, move || {
+            runtime.keep_time(number)
+        });
+        let mut state = self.timers.state.lock();
+        state.keeper.pins -= 1;
+        if state.terminated {
+            return Err(io::Error::other("the pool has terminated"));
+        }
+        // Under the pin no keeper has ended. So if there is none, the new thread has yet to begin.
+        match spawned {
+            Ok(()) => _ = state.keeper.current.get_or_insert(number),
+            Err(error) if state.keeper.current.is_none() => return Err(error),
+            Err(_) => {}
+        }
+        Ok(state)
+    }
+
+    fn keep_time(self: &Arc<Self>, number: u64) {
+        if *self
+            .timers
+            .state
+            .lock()
+            .keeper
+            .current
+            .get_or_insert(number)
+            != number
+        {
+            return;
+        }
+        let mut idle_until = None;
+        loop {
+            let mut state = self.timers.state.lock();
+            state.keeper.parked = None;
+            let now = Instant::now();
+            let until = match state.next_due() {
+                Some(due) => {
+                    idle_until = None;
+                    due
+                }
+                None => *idle_until.get_or_insert(now.plus(KEEP_ALIVE)),
+            };
+            if idle_until.is_some() && (state.terminated || until <= now) {
+                state.keeper.current = None;
+                return;
+            }
+            if until > now {
+                state.keeper.parked = Some((Thread::current(), until));
+                drop(state);
+                thread::park(until, WaitsFor::Alarm(self.id));
+                continue;
+            }
+            let ringing = if state.terminated {
+                Instant::NEVER
+            } else {
+                now
+            };
+            let wakers: Vec<(Waker, u64)> = iter::from_fn(|| state.alarms.pop(ringing)).collect();
+            drop(state);
+            wakers
+                .into_iter()
+                .for_each(|(waker, _)| Wake::Future(waker).deliver());
+            self.submit_due(now);
+        }
+    }
+
+    fn submit_due(self: &Arc<Self>, now: Instant) {
+        let mut state = self.timers.state.lock();
+        let due: Vec<(Task, Priority)> = iter::from_fn(|| state.tasks.pop(now))
+            .inspect(|(task, _)| _ = task.set_scheduled(None))
+            .take(BATCH)
+            .collect();
+        state.keeper.submitting = Some(context::thread_key());
+        drop(state);
+        let count = due.len();
+        let submit = |(task, priority): (Task, Priority)| {
+            let cell = task.cell().cloned();
+            let refused = self.offer_due(task, priority);
+            cell.inspect(|cell| cell.wake_joiners());
+            refused
+        };
+        let mut refused: Vec<Task> = due.into_iter().filter_map(submit).collect();
+        waking(|wakeups| {
+            let mut state = self.timers.state.lock();
+            state.keeper.submitting = None;
+            // Unless `shutdown_now` has come and gone, which it can only on this thread.
+            if !state.handed_back {
+                state.refused.append(&mut refused);
+            }
+            wakeups.add_all(&mut state.stoppers);
+        });
+        unwind::discard(refused);
+        (0..count).for_each(|_| self.end_deferral());
+    }
+}

@@ -1,0 +1,44 @@
+//! The clock.
+
+use std::sync::LazyLock;
+use std::time::{self, Duration};
+
+/// Nanoseconds since the clock was first read. What lies 584 years ahead never comes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Instant(u64);
+
+impl Instant {
+    pub(crate) const NEVER: Self = Self(u64::MAX);
+    /// It has always passed.
+    pub(crate) const ORIGIN: Self = Self(0);
+
+    pub(crate) fn now() -> Self {
+        static ORIGIN: LazyLock<time::Instant> = LazyLock::new(time::Instant::now);
+        if_checked!(checker => Self::ORIGIN.plus(checker.now()));
+        Self::ORIGIN.plus(ORIGIN.elapsed())
+    }
+
+    pub(crate) fn after(timeout: Duration) -> Self {
+        Self::now().plus(timeout)
+    }
+
+    pub(crate) fn plus(self, duration: Duration) -> Self {
+        let nanos = u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX);
+        Self(self.0.saturating_add(nanos))
+    }
+
+    /// The time since `earlier`, or zero if that is later.
+    pub(crate) fn since(self, earlier: Self) -> Duration {
+        Duration::from_nanos(self.0.saturating_sub(earlier.0))
+    }
+
+    /// In the form that the core's rules take.
+    pub(crate) fn since_origin(self) -> Duration {
+        self.since(Self::ORIGIN)
+    }
+
+    #[inline]
+    pub(crate) fn has_passed(self) -> bool {
+        self != Self::NEVER && Self::now() >= self
+    }
+}

@@ -1,0 +1,39 @@
+//! Keeps the panics of user code out of the pool. std's panic hook has reported them already.
+
+use std::any::Any;
+use std::mem;
+use std::panic::{self, AssertUnwindSafe};
+
+use super::note;
+
+/// What a panic carries.
+pub(crate) type Payload = Box<dyn Any + Send>;
+
+#[inline(always)]
+pub(crate) fn catch<T>(user_code: impl FnOnce() -> T) -> Result<T, Payload> {
+    note::calls_out();
+    panic::catch_unwind(AssertUnwindSafe(user_code)).inspect_err(|payload| note::caught(&**payload))
+}
+
+/// Runs `user_code`, and returns `None` if it panicked.
+#[inline(always)]
+pub(crate) fn contain<T>(user_code: impl FnOnce() -> T) -> Option<T> {
+    catch(user_code).map_err(lose).ok()
+}
+
+/// Drops a value whose destructor may panic.
+pub(crate) fn discard<T>(value: T) {
+    contain(|| drop(value));
+}
+
+/// Ends a panic that nobody will receive.
+#[cold]
+pub(crate) fn lose(payload: Payload) {
+    note::panic_lost(&*payload);
+    // A payload's destructor may panic too, and so on for ever. The third is leaked.
+    if let Err(payload) = catch(|| drop(payload))
+        && let Err(payload) = catch(|| drop(payload))
+    {
+        mem::forget(payload);
+    }
+}

@@ -1,0 +1,200 @@
+//! The submitter's hold on a task.
+
+use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::pin::Pin;
+use std::sync::{Arc, Weak};
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use super::{AnyCell, Cell, JoinError, Output, Owner, Snapshot, Task, Tracked, context};
+use crate::sync::wait::Ticket;
+use crate::sync::{Instant, note, wait_briefly};
+
+/// The result to come of a task from [`submit`](crate::Handle::submit).
+///
+/// [`join`](Self::join) it, or `.await` it on any runtime. It always resolves, also if the task is
+/// discarded, or drained and dropped. Dropping it detaches the task, which still runs, unless it is
+/// set to [`cancel_on_drop`](Self::cancel_on_drop).
+///
+/// ```
+/// let pool = ctlpool::ThreadPool::single();
+/// let failed = pool.submit(|| panic!("no disk"))?;
+/// assert_eq!(failed.join().unwrap_err().to_string(), "task panicked: no disk");
+/// assert_eq!(pool.submit(|| "still working")?.join()?, "still working");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct TaskHandle<T> {
+    cell: Arc<Cell<dyn Output<T>>>,
+    /// Kept here and not in the cell, so that workers never touch its count.
+    first_owner: Weak<dyn Owner>,
+    /// The entry of the waker from the last poll.
+    ticket: Option<Ticket>,
+    cancel_on_drop: bool,
+}
+
+impl<T> TaskHandle<T> {
+    /// The two ends of a new cell.
+    #[inline]
+    pub(crate) fn pair(cell: Arc<Cell<dyn Output<T>>>, owner: Weak<dyn Owner>) -> (Task, Self) {
+        let task = Task::tracked(Arc::clone(&cell) as Arc<AnyCell>);
+        let handle = Self {
+            cell,
+            first_owner: owner,
+            ticket: None,
+            cancel_on_drop: false,
+        };
+        (task, handle)
+    }
+
+    /// Waits for the task, and returns its result.
+    ///
+    /// By then the pool's `after_task` hook has run and its stats count the task. A worker that
+    /// joins an unstarted task of its own pool runs it, so nested joins cannot starve the pool.
+    ///
+    /// # Panics
+    ///
+    /// If the handle has already given its result as a future.
+    #[inline]
+    #[track_caller]
+    pub fn join(self) -> Result<T, JoinError> {
+        let _call = note::call("join");
+        if !self.state().is_finished() {
+            if context::is_inside_any() {
+                self.tracked(|task| task.complete());
+            } else {
+                self.wait_until(Instant::NEVER);
+            }
+        }
+        self.cell.join()
+    }
+
+    /// Waits until the task is finished, and returns false if `timeout` passes first.
+    #[track_caller]
+    pub fn wait_timeout(&self, timeout: Duration) -> bool {
+        let _call = note::call("wait_timeout");
+        self.wait_until(Instant::after(timeout))
+    }
+
+    /// Whether [`join`](Self::join) would return at once.
+    #[must_use]
+    #[track_caller]
+    pub fn is_finished(&self) -> bool {
+        let _call = note::call("is_finished");
+        self.state().is_finished()
+    }
+
+    /// Keeps the task from starting, and returns true if it never will. Its closure is dropped at
+    /// once, and its slot in the queue is free for another. To ask a running task to stop,
+    /// [`interrupt`](Self::interrupt) it.
+    #[track_caller]
+    pub fn cancel(&self) -> bool {
+        let _call = note::call("cancel");
+        self.tracked(|task| task.cancel())
+    }
+
+    /// Sets the task's [`interrupted`](crate::interrupted) flag, and ends its
+    /// [`sleep`](crate::sleep). A task that has not started still runs, with the flag set.
+    #[track_caller]
+    pub fn interrupt(&self) {
+        let _call = note::call("interrupt");
+        self.cell.interrupt();
+    }
+
+    /// Makes a drop of this handle [`cancel`](Self::cancel) the task, or
+    /// [`interrupt`](Self::interrupt) it if it has started. Work then ends with the request that
+    /// asked for it.
+    ///
+    /// ```
+    /// let pool = ctlpool::ThreadPool::single();
+    /// let nap = pool.submit(|| ctlpool::sleep(std::time::Duration::MAX))?.cancel_on_drop();
+    /// drop(nap);
+    /// drop(pool); // It does not wait for ever.
+    /// # Ok::<(), ctlpool::Rejected>(())
+    /// ```
+    #[must_use = "dropping the handle cancels the task"]
+    pub fn cancel_on_drop(mut self) -> Self {
+        self.cancel_on_drop = true;
+        self
+    }
+
+    #[inline]
+    pub(crate) fn state(&self) -> Snapshot {
+        self.cell.state()
+    }
+
+    pub(crate) fn wait_until(&self, deadline: Instant) -> bool {
+        wait_briefly(
+            || self.state().is_finished() || deadline.has_passed(),
+            |_| false,
+        );
+        self.state().is_finished() || self.cell.park(deadline, Snapshot::is_finished)
+    }
+
+    /// The result of a task that is finished.
+    pub(crate) fn take_result(&mut self) -> Result<T, JoinError> {
+        self.cell.join()
+    }
+
+    /// As `Future::poll`, for the pool's own use.
+    #[track_caller]
+    pub(crate) fn poll_result(&mut self, waker: &Waker) -> Poll<Result<T, JoinError>> {
+        match self.cell.poll(&mut self.ticket, waker) {
+            true => Poll::Ready(self.cell.join()),
+            false => Poll::Pending,
+        }
+    }
+
+    pub(crate) fn any_cell(&self) -> Arc<AnyCell> {
+        Arc::clone(&self.cell) as Arc<AnyCell>
+    }
+
+    pub(crate) fn tracked<R>(&self, act: impl FnOnce(Tracked<'_>) -> R) -> R {
+        act(Tracked {
+            cell: &self.any_cell(),
+            first_owner: &self.first_owner,
+        })
+    }
+
+    /// Cancels the task, or interrupts it if it has started.
+    pub(crate) fn stop(&self) {
+        if !self.state().is_finished() && !self.tracked(|task| task.cancel()) {
+            self.cell.interrupt();
+        }
+    }
+}
+
+impl<T> Future for TaskHandle<T> {
+    type Output = Result<T, JoinError>;
+
+    #[track_caller]
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let _call = note::call("await");
+        self.get_mut().poll_result(context.waker())
+    }
+}
+
+impl<T> Drop for TaskHandle<T> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(ticket) = self.ticket {
+            self.cell.unwatch(ticket);
+        }
+        if self.cancel_on_drop {
+            self.stop();
+        }
+        self.cell.detach();
+    }
+}
+
+// A panic cannot leave a cell half changed.
+impl<T> UnwindSafe for TaskHandle<T> {}
+impl<T> RefUnwindSafe for TaskHandle<T> {}
+
+impl<T> fmt::Debug for TaskHandle<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (f.debug_struct("TaskHandle")
+            .field("finished", &self.state().is_finished()))
+        .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,219 @@
+//! A unit of work, as the queue holds it.
+
+use std::sync::{Arc, Weak};
+use std::{fmt, mem};
+
+use super::cell::{Claim, Finish};
+use super::closure::Closure;
+use super::context::{self, Frame};
+use super::{AnyCell, Class, Owner, PanicHook, Phase, Snapshot};
+use crate::sync::wait::Wakeups;
+use crate::sync::{Instant, note, unwind};
+
+/// A task that has not run: it was rejected, handed to a saturation handler, or drained by
+/// `shutdown_now`.
+///
+/// [Run](Self::run) it, [execute](crate::Handle::execute_task) it on any pool, or drop it. If it
+/// has a handle, that gets the result, or learns that the task was cancelled.
+#[must_use = "a task that is dropped never runs"]
+pub struct Task(Kind);
+
+enum Kind {
+    /// From `execute`.
+    Plain(Closure),
+    /// From `submit`.
+    Cell(Hold),
+}
+
+enum Hold {
+    Unclaimed(Unclaimed),
+    /// Taken from the queue to be run.
+    Claimed(Claim),
+}
+
+const _: () = assert!(size_of::<Task>() == 4 * size_of::<usize>());
+
+/// Dropping it cancels a task that has not started, so every handle resolves. It is empty only
+/// once its cell has been claimed.
+struct Unclaimed(Option<Arc<AnyCell>>);
+
+impl Drop for Unclaimed {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(cell) = &self.0
+            && let Some(cancel) = cell.begin_cancel(cell.state())
+        {
+            cancel.complete();
+        }
+    }
+}
+
+/// How a task that ran ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Outcome {
+    /// It returned.
+    Completed,
+    /// It panicked.
+    Panicked,
+}
+
+/// The handle of the last task that a thread ran, if it has one and does not know yet.
+#[derive(Default)]
+pub(crate) struct Ran(Option<Finish>);
+
+impl Ran {
+    /// Runs `action`, which is given the means to resolve the handle at a moment of its choice, even
+    /// under a lock. The waiters that either of them chose are woken afterwards.
+    #[inline(always)]
+    pub(crate) fn publish_in<R>(&mut self, action: impl FnOnce(&mut Self, &mut Wakeups) -> R) -> R {
+        // `waking`, written out: through its closure, this was not inlined into the worker's loop.
+        let mut wakeups = Wakeups::default();
+        let result = action(self, &mut wakeups);
+        if let Some(finish) = self.0.take_if(|finish| finish.is_published()) {
+            finish.notify(&mut wakeups);
+        }
+        wakeups.deliver();
+        result
+    }
+
+    #[inline(always)]
+    pub(crate) fn publish(&mut self) {
+        if let Some(finish) = &mut self.0 {
+            finish.publish();
+        }
+    }
+}
+
+impl Task {
+    #[inline]
+    pub(crate) fn plain(body: impl FnOnce() + Send + 'static) -> Self {
+        Self(Kind::Plain(Closure::new(body)))
+    }
+
+    #[inline]
+    pub(super) fn tracked(cell: Arc<AnyCell>) -> Self {
+        Self(Kind::Cell(Hold::Unclaimed(Unclaimed(Some(cell)))))
+    }
+
+    /// Wins a queued task for its joiner, under the queue's lock. Its entry becomes a tombstone.
+    pub(crate) fn claim_as_joiner(cell: &Arc<AnyCell>, seen: Snapshot) -> Option<Self> {
+        Claim::as_joiner(cell, seen).map(|claim| Self(Kind::Cell(Hold::Claimed(claim))))
+    }
+
+    /// Runs the task on this thread, unless it was cancelled. No pool counts it or runs hooks for it.
+    ///
+    /// # Panics
+    ///
+    /// If a task from `execute` panics. The panic of a task from `submit` goes to its handle.
+    #[track_caller]
+    pub fn run(self) {
+        let _call = note::call("Task::run");
+        self.run_uncounted(&PanicHook::default());
+    }
+
+    pub(crate) fn run_uncounted(mut self, on_panic: &PanicHook) {
+        if !self.claim(Phase::Loose) {
+            return;
+        }
+        match self.0 {
+            Kind::Plain(closure) => {
+                let _task = note::task_starts(None);
+                context::within(Frame::Task(None, Instant::NEVER), || closure.call());
+            }
+            Kind::Cell(_) => {
+                let mut ran = Ran::default();
+                self.run_claimed(on_panic, Instant::NEVER, &mut ran);
+                ran.publish_in(|ran, _| ran.publish());
+            }
+        }
+    }
+
+    /// Wins the right to run the task, which is in the phase `from`. It fails if the task has been
+    /// cancelled, or run by its joiner.
+    #[inline(always)]
+    pub(crate) fn claim(&mut self, from: Phase) -> bool {
+        let Kind::Cell(Hold::Unclaimed(Unclaimed(cell))) = &mut self.0 else {
+            return true;
+        };
+        let Some(claim) = cell.take().and_then(|cell| Claim::as_holder(cell, from)) else {
+            return false;
+        };
+        // The old value is empty, and its drop would show in the cost of every task.
+        mem::forget(mem::replace(&mut self.0, Kind::Cell(Hold::Claimed(claim))));
+        true
+    }
+
+    /// Runs a task that has been claimed, with its panic contained. One that has a handle counts as
+    /// interrupted from `deadline` on, and is left in `ran`.
+    #[inline(always)]
+    pub(crate) fn run_claimed(
+        self,
+        on_panic: &PanicHook,
+        deadline: Instant,
+        ran: &mut Ran,
+    ) -> Outcome {
+        match self.0 {
+            Kind::Plain(closure) => {
+                let _task = note::task_starts(None);
+                match unwind::catch(|| closure.call()) {
+                    Ok(()) => Outcome::Completed,
+                    Err(payload) => {
+                        on_panic.receive(payload);
+                        Outcome::Panicked
+                    }
+                }
+            }
+            Kind::Cell(Hold::Claimed(claim)) => {
+                let _task = note::task_starts(Some(claim.cell().id()));
+                let frame = Frame::Task(Some(Arc::clone(claim.cell())), deadline);
+                let (finish, outcome) = context::within(frame, || claim.run(on_panic));
+                ran.0 = Some(finish);
+                outcome
+            }
+            Kind::Cell(Hold::Unclaimed(_)) => unreachable!("a task is claimed before it runs"),
+        }
+    }
+
+    /// The cell of a task that has a handle and is not claimed.
+    #[inline(always)]
+    pub(crate) fn cell(&self) -> Option<&Arc<AnyCell>> {
+        match &self.0 {
+            Kind::Plain(_) | Kind::Cell(Hold::Claimed(_)) => None,
+            Kind::Cell(Hold::Unclaimed(Unclaimed(cell))) => cell.as_ref(),
+        }
+    }
+
+    /// Whether it can still run.
+    pub(crate) fn is_live(&self) -> bool {
+        self.cell().is_none_or(|cell| cell.state().is_pending())
+    }
+
+    pub(crate) fn class(&self) -> Class {
+        self.cell()
+            .map_or(Class::Ordinary, |cell| cell.state().class())
+    }
+
+    /// Marks it as in a queue, or as out of it again. It fails if the task is not live.
+    #[inline(always)]
+    pub(crate) fn set_queued(&self, queued: bool) -> bool {
+        self.cell().is_none_or(|cell| cell.set_queued(queued))
+    }
+
+    /// As `set_queued`, for this entry of the timers.
+    pub(crate) fn set_scheduled(&self, entry: Option<usize>) -> bool {
+        self.cell().is_none_or(|cell| cell.set_scheduled(entry))
+    }
+
+    /// Tells its handle which pool to ask from now on.
+    pub(crate) fn move_to(&self, owner: Weak<dyn Owner>) {
+        if let Some(cell) = self.cell() {
+            cell.move_to(owner);
+        }
+    }
+}
+
+impl fmt::Debug for Task {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Task").finish_non_exhaustive()
+    }
+}

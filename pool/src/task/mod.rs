@@ -1,0 +1,29 @@
+//! A task, from its closure to its result.
+//!
+//! `execute` makes a [`Task`] that is just a closure. `submit` puts the closure in a *cell*, which
+//! the `Task` and a [`TaskHandle`] share: the worker runs the closure there and leaves the result,
+//! and `join` takes it. A cell reaches the pool that has its task only through [`Owner`]. The
+//! [`context`] records what this thread is running, and for which pools.
+//!
+//! Its one lock is a cell's list of waiters, under which no other is taken.
+
+mod cell;
+mod closure;
+pub(crate) mod context;
+mod error;
+mod handle;
+mod interrupt;
+mod item;
+mod owner;
+mod panic;
+mod state;
+
+pub(crate) use self::cell::{AnyCell, Cell, Output};
+pub use self::error::{Interrupted, JoinError};
+pub use self::handle::TaskHandle;
+pub use self::interrupt::{interrupted, sleep};
+pub(crate) use self::item::Ran;
+pub use self::item::{Outcome, Task};
+pub(crate) use self::owner::{Owner, Tracked};
+pub(crate) use self::panic::PanicHook;
+pub(crate) use self::state::{Class, Phase, Snapshot};
