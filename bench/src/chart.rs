@@ -1,5 +1,6 @@
-//! The chart: each pool's advantage over the best Rust peer of each row, on a log scale.
+//! The chart: each pool's advantage over the peer of each row, on a log scale.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
@@ -8,15 +9,15 @@ use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use crate::pools::PoolName;
 use crate::results::{Results, RowResult};
-use crate::workloads::{Target, Unit};
+use crate::workloads::Target;
 
-/// The axis spans this many doublings each way. Figures beyond it sit on its edge.
+/// The axis spans this many doublings each way. Ratios beyond it sit on its edge.
 const DOUBLINGS: f64 = 5.0;
 const ROW_HEIGHT: u32 = 34;
 const LEGEND_HEIGHT: u32 = 70;
 const FONT: (&str, u32) = ("sans-serif", 16);
 
-/// Okabe and Ito's palette, which colour-blind readers can tell apart, and a grey.
+/// Okabe and Ito's palette, which colour-blind readers can tell apart, a grey and a brown.
 fn colour(pool: PoolName) -> RGBColor {
     match pool {
         PoolName::Ctlpool => RGBColor(0, 114, 178),
@@ -26,6 +27,7 @@ fn colour(pool: PoolName) -> RGBColor {
         PoolName::Blocking => RGBColor(86, 180, 233),
         PoolName::RustyPool => RGBColor(240, 228, 66),
         PoolName::Qubit => RGBColor(153, 153, 153),
+        PoolName::Scheduled => RGBColor(102, 51, 0),
         PoolName::Java => RGBColor(213, 94, 0),
         PoolName::Ring => BLACK,
     }
@@ -53,10 +55,10 @@ fn tick(position: &f64) -> String {
     }
 }
 
-/// The best Rust peer's median, in the rows that have a meaningful ratio to it.
+/// The median of the peer that the row's first target is judged against.
 fn baseline(row: &RowResult) -> Option<f64> {
-    let best = row.summary(row.best_peer?)?;
-    (row.unit != Unit::Allocations).then_some(best.median)
+    let comparison = row.verdicts.first()?.comparison.as_ref()?;
+    Some(row.summary(comparison.peer)?.median)
 }
 
 pub fn draw(results: &Results, path: &Path) -> Result<()> {
@@ -65,6 +67,10 @@ pub fn draw(results: &Results, path: &Path) -> Result<()> {
         .iter()
         .filter_map(|row| Some((row, baseline(row)?)))
         .collect();
+    let pools: BTreeSet<_> = rows
+        .iter()
+        .flat_map(|(row, _)| row.pools.keys().copied())
+        .collect();
     let lines = rows.len().max(1) as u32;
     let size = (1040, LEGEND_HEIGHT + 70 + ROW_HEIGHT * lines);
     let page = SVGBackend::new(path, size).into_drawing_area();
@@ -72,9 +78,9 @@ pub fn draw(results: &Results, path: &Path) -> Result<()> {
     let left = TextStyle::from(FONT).pos(Pos::new(HPos::Left, VPos::Center));
     let right = left.pos(Pos::new(HPos::Right, VPos::Center));
 
-    let title = "Against the best Rust peer of each row. Dots are medians, lines are ranges, and a bar is ctlpool's target.";
+    let title = "Against the peer of each row. Dots are medians, lines are ranges, and a bar is ctlpool's target.";
     page.draw_text(title, &left, (20, 20))?;
-    for (x, &pool) in (28..).step_by(110).zip(&results.pools) {
+    for (x, &pool) in (28..).step_by(102).zip(&pools) {
         let (radius, style) = mark(pool);
         page.draw(&Circle::new((x, 50), radius, style))?;
         page.draw_text(&pool.to_string(), &left, (x + 12, 50))?;
@@ -82,7 +88,7 @@ pub fn draw(results: &Results, path: &Path) -> Result<()> {
 
     let mut chart = ChartBuilder::on(&page)
         .margin_top(LEGEND_HEIGHT)
-        .margin_left(320)
+        .margin_left(340)
         .margin_right(30)
         .x_label_area_size(60)
         .build_cartesian_2d(-DOUBLINGS..DOUBLINGS, f64::from(lines)..0.0)?;
@@ -92,7 +98,7 @@ pub fn draw(results: &Results, path: &Path) -> Result<()> {
         .max_light_lines(0)
         .x_labels(11)
         .x_label_formatter(&tick)
-        .x_desc("times better than the best Rust peer (figures beyond the axis sit on its edge)")
+        .x_desc("times better than the peer (ratios beyond the axis sit on its edge)")
         .label_style(FONT)
         .draw()?;
     let plot = chart.plotting_area();
@@ -109,22 +115,20 @@ pub fn draw(results: &Results, path: &Path) -> Result<()> {
         }
         let (x, y) = chart.backend_coord(&(-DOUBLINGS, top + 0.5));
         page.draw_text(row.label, &right, (x - 12, y))?;
-        for verdict in &row.verdicts {
-            if let Target::Ratio(least) = verdict.target {
-                let ends = [(position(least), top + 0.1), (position(least), top + 0.9)];
-                plot.draw(&PathElement::new(
-                    ends,
-                    colour(PoolName::Ctlpool).stroke_width(3),
-                ))?;
-            }
+        if let Target::Ratio(_, least) | Target::EveryRun(_, least) = row.verdicts[0].target {
+            let ends = [(position(least), top + 0.1), (position(least), top + 0.9)];
+            plot.draw(&PathElement::new(
+                ends,
+                colour(PoolName::Ctlpool).stroke_width(3),
+            ))?;
         }
         // Each pool has its own height within the row, so that ranges do not hide each other.
-        for (slot, &pool) in (0..).zip(&results.pools) {
+        for (slot, &pool) in (0..).zip(&pools) {
             let Some(summary) = row.summary(pool) else {
                 continue;
             };
             let y = top + 0.25 + 0.07 * f64::from(slot);
-            let at = |figure: f64| (position(baseline / figure), y);
+            let at = |measurement: f64| (position(baseline / measurement), y);
             let (radius, style) = mark(pool);
             plot.draw(&PathElement::new(
                 [at(summary.max), at(summary.min)],

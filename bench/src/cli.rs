@@ -8,11 +8,12 @@ use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser};
 use clap::{Parser, Subcommand, ValueEnum, value_parser};
 
+use crate::plan::{Variation, cores};
 use crate::pools::PoolName;
-use crate::results::Results;
-use crate::runner::Runner;
-use crate::workloads::{WORKLOADS, Workload};
-use crate::{chart, report};
+use crate::results::{Conditions, Results, RowResult};
+use crate::runner::{Case, Runner};
+use crate::workloads::{self, WORKLOADS};
+use crate::{chart, measure, report};
 
 /// Runs ctlpool beside other thread pools, and reports a table, a chart and JSON.
 #[derive(Parser)]
@@ -38,16 +39,20 @@ struct Cli {
     /// Directory for results.md, results.svg and results.json
     #[arg(short, long, default_value = concat!(env!("CARGO_MANIFEST_DIR"), "/target/results"))]
     out: PathBuf,
+    #[command(flatten)]
+    variation: Variation,
 }
 
 #[derive(Subcommand)]
 enum Command {
-    /// Takes one sample in this process, for a profiler, and prints a figure for each of its rows
+    /// Takes one sample in this process, for a profiler, and prints a measurement for each of its rows
     Sample {
         #[arg(ignore_case = true, value_parser = workload_names())]
         workload: String,
         #[arg(ignore_case = true)]
         pool: PoolName,
+        #[command(flatten)]
+        variation: Variation,
     },
 }
 
@@ -72,10 +77,18 @@ fn scale(text: &str) -> Result<f64> {
 pub fn main() -> Result<()> {
     let cli = Cli::parse();
     match &cli.command {
-        Some(Command::Sample { workload, pool }) => {
-            let workload = WORKLOADS.iter().find(|known| known.is_named(workload));
-            let plan = workload.context("no such workload")?.plan(cli.scale);
-            println!("{}", serde_json::to_string(&pool.sample(&plan)?)?);
+        Some(Command::Sample {
+            workload,
+            pool,
+            variation,
+        }) => {
+            let plan = workloads::named(workload)?
+                .plan
+                .varied(cli.scale, *variation);
+            println!(
+                "{}",
+                serde_json::to_string(&measure::sample(*pool, &plan)?)?
+            );
             Ok(())
         }
         None => compare(&cli),
@@ -83,20 +96,36 @@ pub fn main() -> Result<()> {
 }
 
 fn compare(cli: &Cli) -> Result<()> {
-    let is_chosen = |workload: &&Workload| {
-        cli.workloads.is_empty() || cli.workloads.iter().any(|name| workload.is_named(name))
+    let workloads: Vec<_> = match &cli.workloads[..] {
+        [] => WORKLOADS.iter().collect(),
+        names => names
+            .iter()
+            .map(|name| workloads::named(name))
+            .collect::<Result<_>>()?,
     };
-    let workloads: Vec<_> = WORKLOADS.iter().filter(is_chosen).collect();
     let mut pools = PoolName::value_variants().to_vec();
     pools.retain(|pool| cli.pools.is_empty() || cli.pools.contains(pool));
     fs::create_dir_all(&cli.out).with_context(|| format!("creating {}", cli.out.display()))?;
 
     let time_limit = Duration::from_secs(cli.time_limit.into()).mul_f64(cli.scale.max(1.0));
     let runner = Runner::prepare(&workloads, &pools, cli.scale, time_limit)?;
-    let mut results = Results::new(&pools, cli.samples, cli.scale, runner.java_version());
+    let mut results = Results {
+        conditions: Conditions {
+            cores: cores(),
+            samples: cli.samples,
+            scale: cli.scale,
+            changes: cli.variation.arguments(),
+            java: runner.java_version(),
+        },
+        rows: Vec::new(),
+    };
     for workload in workloads {
         eprintln!("running {}", workload.name);
-        results.add(workload, &runner.run(workload, &pools, cli.samples)?);
+        let case = Case {
+            workload,
+            variation: cli.variation,
+        };
+        results.rows.extend(runner.run(case, &pools, cli.samples)?);
     }
 
     let markdown = report::markdown(&results);
@@ -112,7 +141,7 @@ fn compare(cli: &Cli) -> Result<()> {
         cli.out.display()
     );
     ensure!(
-        !results.has_failure(),
+        !results.rows.iter().any(RowResult::has_failure),
         "a sample failed; see the notes under the table"
     );
     Ok(())

@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::pools::PoolName;
-use crate::runner::Samples;
-use crate::workloads::{Row, Target, Unit, Workload, cores};
+use crate::workloads::{Peer, Row, Target, Unit, Workload};
 
-/// Why a pool has no figure in a row.
+/// For each sample a measurement for each row, or why there are none.
+pub type Samples = Result<Vec<Vec<f64>>, Absence>;
+
+/// Why a pool has no measurement in a row.
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Absence {
@@ -39,6 +41,15 @@ impl Summary {
             samples,
         }
     }
+
+    /// One median over the other, with the range of the ratios of samples from the same pass.
+    fn over(&self, other: &Self) -> Self {
+        let passes = self.samples.iter().zip(&other.samples);
+        Self {
+            median: self.median / other.median,
+            ..Self::of(passes.map(|(this, other)| this / other).collect())
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -48,10 +59,19 @@ pub enum Cell {
     Absent(Absence),
 }
 
+/// ctlpool beside one peer.
+#[derive(Serialize)]
+pub struct Comparison {
+    pub peer: PoolName,
+    /// The peer's measurement over ctlpool's: above 1, ctlpool is ahead.
+    pub ratio: Summary,
+}
+
 #[derive(Serialize)]
 pub struct Verdict {
     pub target: Target,
-    /// `None` when a figure that it needs is missing.
+    pub comparison: Option<Comparison>,
+    /// `None` when there is no target, or a measurement that it needs is missing.
     pub met: Option<bool>,
 }
 
@@ -61,46 +81,34 @@ pub struct RowResult {
     pub label: &'static str,
     pub unit: Unit,
     pub pools: BTreeMap<PoolName, Cell>,
-    pub best_peer: Option<PoolName>,
-    /// The best Rust peer's median over ctlpool's: above 1, ctlpool is ahead.
-    pub ratio: Option<f64>,
     pub verdicts: Vec<Verdict>,
 }
 
 impl RowResult {
     fn new(workload: &'static str, row: &Row, pools: BTreeMap<PoolName, Cell>) -> Self {
-        let median = |pool| match pools.get(&pool)? {
-            Cell::Measured(summary) => Some(summary.median),
-            Cell::Absent(_) => None,
-        };
-        let peers = pools.keys().filter(|pool| pool.is_rust_peer());
-        let best_peer = peers
-            .filter_map(|&pool| Some((pool, median(pool)?)))
-            .min_by(|a, b| a.1.total_cmp(&b.1))
-            .map(|(pool, _)| pool);
-        let ratio_to = |pool| Some(median(pool)? / median(PoolName::Ctlpool)?);
-        // A ratio to almost no allocations would say nothing.
-        let ratio = best_peer
-            .and_then(ratio_to)
-            .filter(|_| row.unit != Unit::Allocations);
-        let judge = |&target| {
-            let met = match target {
-                Target::Ratio(least) => ratio.map(|ratio| ratio >= least),
-                Target::JavaRatio(least) => ratio_to(PoolName::Java).map(|ratio| ratio >= least),
-                Target::AtMost(most) => median(PoolName::Ctlpool).map(|figure| figure <= most),
-            };
-            Verdict { target, met }
-        };
-        let verdicts = row.targets.iter().map(judge).collect();
-        Self {
+        let mut result = Self {
             workload,
             label: row.label,
             unit: row.unit,
             pools,
-            best_peer,
-            ratio,
-            verdicts,
-        }
+            verdicts: Vec::new(),
+        };
+        result.verdicts = row.targets.iter().map(|&t| result.judge(t)).collect();
+        result
+    }
+
+    /// The rows of a workload.
+    pub fn all(workload: &Workload, samples: &BTreeMap<PoolName, Samples>) -> Vec<Self> {
+        let result = |(index, row)| {
+            let column = |sample: &Vec<f64>| sample[index];
+            let cell = |samples: &Samples| match samples {
+                Ok(taken) => Cell::Measured(Summary::of(taken.iter().map(column).collect())),
+                Err(absence) => Cell::Absent(absence.clone()),
+            };
+            let pools = samples.iter().map(|(&pool, samples)| (pool, cell(samples)));
+            Self::new(workload.name, row, pools.collect())
+        };
+        workload.rows.iter().enumerate().map(result).collect()
     }
 
     pub fn summary(&self, pool: PoolName) -> Option<&Summary> {
@@ -109,46 +117,42 @@ impl RowResult {
             Cell::Absent(_) => None,
         }
     }
-}
 
-#[derive(Serialize)]
-pub struct Results {
-    pub cores: usize,
-    pub java: Option<String>,
-    pub samples: u32,
-    pub scale: f64,
-    pub pools: Vec<PoolName>,
-    pub rows: Vec<RowResult>,
-}
-
-impl Results {
-    pub fn new(pools: &[PoolName], samples: u32, scale: f64, java: Option<String>) -> Self {
-        Self {
-            cores: cores(),
-            java,
-            samples,
-            scale,
-            pools: pools.to_vec(),
-            rows: Vec::new(),
-        }
+    pub fn compare(&self, peer: Peer) -> Option<Comparison> {
+        let candidates = self.pools.keys().filter(|&&pool| match peer {
+            Peer::Best => pool.is_rust_peer(),
+            Peer::Named(name) => pool == name,
+        });
+        let (peer, theirs) = candidates
+            .filter_map(|&pool| Some((pool, self.summary(pool)?)))
+            .min_by(|a, b| a.1.median.total_cmp(&b.1.median))?;
+        let ratio = theirs.over(self.summary(PoolName::Ctlpool)?);
+        // A ratio to almost no allocations would say nothing.
+        (self.unit != Unit::Allocations).then_some(Comparison { peer, ratio })
     }
 
-    pub fn add(&mut self, workload: &Workload, samples: &BTreeMap<PoolName, Samples>) {
-        for (index, row) in workload.rows.iter().enumerate() {
-            let cell = |samples: &Samples| match samples {
-                Ok(taken) => Cell::Measured(Summary::of(taken.iter().map(|s| s[index]).collect())),
-                Err(absence) => Cell::Absent(absence.clone()),
-            };
-            let pools = samples.iter().map(|(&pool, samples)| (pool, cell(samples)));
-            self.rows
-                .push(RowResult::new(workload.name, row, pools.collect()));
+    fn judge(&self, target: Target) -> Verdict {
+        let comparison = self.compare(match target {
+            Target::Ratio(peer, _) | Target::EveryRun(peer, _) => peer,
+            Target::AtMost(_) | Target::None => Peer::Best,
+        });
+        let ratio = comparison.as_ref().map(|comparison| &comparison.ratio);
+        let met = match target {
+            Target::Ratio(_, least) => ratio.map(|ratio| ratio.median >= least),
+            Target::EveryRun(_, least) => ratio.map(|ratio| ratio.min >= least),
+            Target::AtMost(most) => (self.summary(PoolName::Ctlpool)).map(|own| own.median <= most),
+            Target::None => None,
+        };
+        Verdict {
+            target,
+            comparison,
+            met,
         }
     }
 
     /// A slow peer is a result. A crash, a lost task or a hang in ctlpool is a failure.
     pub fn has_failure(&self) -> bool {
-        let mut cells = self.rows.iter().flat_map(|row| &row.pools);
-        cells.any(|(&pool, cell)| match cell {
+        self.pools.iter().any(|(&pool, cell)| match cell {
             Cell::Measured(_) | Cell::Absent(Absence::SatOut(_)) => false,
             Cell::Absent(Absence::TimedOut(_)) => pool == PoolName::Ctlpool,
             Cell::Absent(Absence::Failed(_)) => true,
@@ -156,9 +160,39 @@ impl Results {
     }
 }
 
+/// What a run's measurements depend on, besides the machine.
+#[derive(Serialize)]
+pub struct Conditions {
+    pub cores: usize,
+    pub samples: u32,
+    pub scale: f64,
+    /// The arguments that changed the workloads' plans.
+    pub changes: Vec<String>,
+    pub java: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Results {
+    #[serde(flatten)]
+    pub conditions: Conditions,
+    pub rows: Vec<RowResult>,
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn verdicts(targets: &'static [Target], pools: &[(PoolName, &[f64])]) -> Vec<Option<bool>> {
+        let row = Row {
+            label: "",
+            unit: Unit::Nanoseconds,
+            targets,
+        };
+        let cell =
+            |&(pool, samples): &(_, &[f64])| (pool, Cell::Measured(Summary::of(samples.into())));
+        let result = RowResult::new("", &row, pools.iter().map(cell).collect());
+        result.verdicts.iter().map(|verdict| verdict.met).collect()
+    }
 
     #[test]
     fn a_summary_has_the_median_and_the_range() {
@@ -168,28 +202,37 @@ mod tests {
     }
 
     #[test]
-    fn the_ratio_is_against_the_best_rust_peer() {
-        let row = Row {
-            label: "",
-            unit: Unit::Nanoseconds,
-            targets: &[
-                Target::Ratio(3.0),
-                Target::Ratio(3.1),
-                Target::JavaRatio(1.0),
-                Target::AtMost(10.0),
-            ],
-        };
-        let medians = [
-            (PoolName::Ctlpool, 10.0),
-            (PoolName::Rayon, 50.0),
-            (PoolName::Tokio, 30.0),
-            (PoolName::Java, 9.0),
-            (PoolName::Ring, 5.0),
+    fn a_target_is_judged_against_its_own_peer() {
+        let targets = &[
+            Target::Ratio(Peer::Best, 3.0),
+            Target::Ratio(Peer::Best, 3.1),
+            Target::Ratio(Peer::Named(PoolName::Rayon), 5.0),
+            Target::Ratio(Peer::Named(PoolName::Java), 1.0),
+            Target::Ratio(Peer::Named(PoolName::Qubit), 1.0),
+            Target::AtMost(10.0),
         ];
-        let pools = medians.map(|(pool, median)| (pool, Cell::Measured(Summary::of(vec![median]))));
-        let result = RowResult::new("", &row, pools.into());
-        assert_eq!(result.ratio, Some(3.0));
-        let met: Vec<_> = result.verdicts.iter().map(|verdict| verdict.met).collect();
-        assert_eq!(met, [true, false, false, true].map(Some));
+        let pools: [(_, &[f64]); 5] = [
+            (PoolName::Ctlpool, &[10.0]),
+            (PoolName::Rayon, &[50.0]),
+            (PoolName::Tokio, &[30.0]),
+            (PoolName::Java, &[9.0]),
+            (PoolName::Ring, &[5.0]),
+        ];
+        let (yes, no) = (Some(true), Some(false));
+        assert_eq!(verdicts(targets, &pools), [yes, no, yes, no, None, yes]);
+    }
+
+    #[test]
+    fn one_bad_run_misses_a_target_for_every_run() {
+        let targets = &[
+            Target::Ratio(Peer::Best, 3.0),
+            Target::EveryRun(Peer::Best, 3.0),
+            Target::EveryRun(Peer::Best, 1.5),
+        ];
+        let pools: [(_, &[f64]); 2] = [
+            (PoolName::Ctlpool, &[10.0, 20.0, 10.0]),
+            (PoolName::Rayon, &[30.0, 30.0, 40.0]),
+        ];
+        assert_eq!(verdicts(targets, &pools), [true, false, true].map(Some));
     }
 }

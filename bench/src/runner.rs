@@ -10,17 +10,22 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use wait_timeout::ChildExt;
 
+use crate::plan::{Kind, Plan, Variation};
 use crate::pools::PoolName;
-use crate::results::Absence;
-use crate::workloads::{Kind, Workload};
+use crate::results::{Absence, RowResult, Samples};
+use crate::workloads::Workload;
 
 const MANIFEST: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml");
 const JAVA_SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/java/Sample.java");
 /// How long Java runs a workload before it is measured, at scale 1 and above.
 const JAVA_WARM_UP: Duration = Duration::from_millis(600);
 
-/// For each sample a figure for each row, or why there are none.
-pub type Samples = Result<Vec<Vec<f64>>, Absence>;
+/// A workload, with any changes to its plan.
+#[derive(Clone, Copy)]
+pub struct Case {
+    pub workload: &'static Workload,
+    pub variation: Variation,
+}
 
 pub struct Runner {
     this_binary: PathBuf,
@@ -50,7 +55,7 @@ impl Runner {
         };
         if workloads
             .iter()
-            .any(|workload| workload.plan(scale).kind == Kind::Memory)
+            .any(|workload| workload.plan.kind == Kind::Memory)
         {
             runner.build_counted()?;
         }
@@ -86,46 +91,46 @@ impl Runner {
     }
 
     /// The pools take turns, and a different one starts each pass, so that drift favours none.
-    pub fn run(
-        &self,
-        workload: &Workload,
-        pools: &[PoolName],
-        passes: u32,
-    ) -> Result<BTreeMap<PoolName, Samples>> {
+    pub fn run(&self, case: Case, pools: &[PoolName], passes: u32) -> Result<Vec<RowResult>> {
         let mut all = BTreeMap::new();
         let mut order = pools.to_vec();
+        order.retain(|pool| pool.is_set_up_for(case.workload.plan.kind));
         for _ in 0..passes {
             for &pool in &order {
-                let samples = all
-                    .entry(pool)
-                    .or_insert_with(|| self.admit(workload, pool));
+                let samples = all.entry(pool).or_insert_with(|| self.admit(case, pool));
                 if let Ok(taken) = samples {
-                    match self.sample(workload, pool)? {
-                        Ok(figures) => taken.push(figures),
+                    match self.sample(case, pool)? {
+                        Ok(measurements) => taken.push(measurements),
                         // A median of only the samples that ended well would flatter the pool.
                         Err(absence) => *samples = Err(absence),
                     }
                 }
             }
-            order.rotate_left(1);
+            if !order.is_empty() {
+                order.rotate_left(1);
+            }
         }
-        Ok(all)
+        Ok(RowResult::all(case.workload, &all))
     }
 
-    fn admit(&self, workload: &Workload, pool: PoolName) -> Samples {
+    fn plan(&self, case: Case) -> Plan {
+        case.workload.plan.varied(self.scale, case.variation)
+    }
+
+    fn admit(&self, case: Case, pool: PoolName) -> Samples {
         if pool == PoolName::Java && self.java_version.is_none() {
             return Err(Absence::SatOut(
                 "`java` and `javac` are not both on the PATH",
             ));
         }
-        match pool.sits_out(&workload.plan(self.scale)) {
+        match pool.sits_out(&self.plan(case)) {
             Some(reason) => Err(Absence::SatOut(reason)),
             None => Ok(Vec::new()),
         }
     }
 
-    fn sample(&self, workload: &Workload, pool: PoolName) -> Result<Result<Vec<f64>, Absence>> {
-        let mut command = self.command(workload, pool);
+    fn sample(&self, case: Case, pool: PoolName) -> Result<Result<Vec<f64>, Absence>> {
+        let mut command = self.command(case, pool);
         let spawned = command.stdout(Stdio::piped()).spawn();
         let mut child = spawned.with_context(|| format!("starting {command:?}"))?;
         let Some(status) = child.wait_timeout(self.time_limit)? else {
@@ -137,14 +142,14 @@ impl Runner {
             return Ok(Err(Absence::Failed(status.to_string())));
         }
         let output = io::read_to_string(child.stdout.context("no pipe from the sample")?)?;
-        let figures = serde_json::from_str::<Vec<f64>>(&output).ok();
-        Ok(figures
-            .filter(|figures| figures.len() == workload.rows.len())
+        let measurements = serde_json::from_str::<Vec<f64>>(&output).ok();
+        Ok(measurements
+            .filter(|measurements| measurements.len() == case.workload.rows.len())
             .ok_or_else(|| Absence::Failed(format!("it printed {output:?}"))))
     }
 
-    fn command(&self, workload: &Workload, pool: PoolName) -> Command {
-        let plan = workload.plan(self.scale);
+    fn command(&self, case: Case, pool: PoolName) -> Command {
+        let plan = self.plan(case);
         if pool == PoolName::Java {
             let warm_up = JAVA_WARM_UP.mul_f64(self.scale.min(1.0));
             let mut java = Command::new("java");
@@ -152,7 +157,7 @@ impl Runner {
             java.args(["-XX:+UseParallelGC", "-Xms256m", "-Xmx256m", "-cp"])
                 .arg(self.java_classes())
                 .arg(format!("-Dkind={:?}", plan.kind))
-                .arg(format!("-Dsteps={}", plan.size.steps()))
+                .arg(format!("-Dsteps={}", plan.steps()))
                 .arg(format!("-Dproducers={}", plan.producers))
                 .arg(format!("-Dworkers={}", plan.workers))
                 .arg(format!("-Dcapacity={}", plan.capacity))
@@ -168,8 +173,9 @@ impl Runner {
         } else {
             self.this_binary.clone()
         });
-        rust.args(["sample", workload.name, &pool.to_string()]);
+        rust.args(["sample", case.workload.name, &pool.to_string()]);
         rust.args(["--scale", &self.scale.to_string()]);
+        rust.args(case.variation.arguments());
         rust
     }
 }

@@ -1,49 +1,76 @@
 //! What tasks do.
 
 use std::hint::black_box;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex};
 
+use crossbeam_utils::CachePadded;
+
 use crate::tally;
-use crate::workloads::Size;
 
 /// The body of a task. It is a type, so that a task captures only its 8-byte id.
 pub trait Work: 'static {
     /// Returns `id`.
     fn run(id: u64) -> u64;
+
+    /// The closure that a pool is given.
+    #[inline]
+    fn task(id: u64) -> impl Fn() -> u64 + Copy + Send + 'static {
+        move || Self::run(id)
+    }
+
+    /// The same for a pool's `execute`, which wants no result.
+    #[inline]
+    fn detached(id: u64) -> impl Fn() + Copy + Send + 'static {
+        let task = Self::task(id);
+        move || _ = task()
+    }
 }
 
-/// Only signs the tally.
-pub struct Tiny;
+/// A fixed computation, which may be empty, and an entry in the tally. Watching the clock instead
+/// would count time off the CPU as work done.
+pub struct Compute;
 
-impl Work for Tiny {
+static STEPS: CachePadded<AtomicU64> = CachePadded::new(AtomicU64::new(0));
+
+impl Compute {
+    /// Sets the length of every task in this process. Call it before any pool starts.
+    pub fn set_steps(steps: u64) {
+        STEPS.store(steps, Relaxed);
+    }
+}
+
+impl Work for Compute {
     #[inline]
     fn run(id: u64) -> u64 {
+        let steps = STEPS.load(Relaxed);
+        if steps > 0 {
+            compute(id, steps);
+        }
         tally::record(id);
         id
     }
 }
 
-impl Size {
-    /// Steps of `Compute`. A step is a chain of 5 cycles, so these suit a 3 GHz core.
-    pub const fn steps(self) -> u32 {
-        match self {
-            Self::Tiny => 0,
-            Self::TenMicros => 6000,
-            Self::OneMilli => 600_000,
-        }
-    }
+// One copy of the loop for all pools, so that its alignment favours none.
+#[inline(never)]
+fn compute(seed: u64, steps: u64) {
+    let step = |x: u64, _| (x ^ (x >> 29)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    black_box((0..steps).fold(seed, step));
 }
 
-/// A fixed computation. Watching the clock instead would count time off the CPU as work done.
-pub struct Compute<const STEPS: u32>;
+/// As `Compute`, in a closure that captures this many words and reads them all.
+pub struct Capturing<const WORDS: usize>;
 
-impl<const STEPS: u32> Work for Compute<STEPS> {
-    // One copy of the loop for all pools, so that its alignment favours none.
-    #[inline(never)]
+impl<const WORDS: usize> Work for Capturing<WORDS> {
     fn run(id: u64) -> u64 {
-        let step = |x: u64, _| (x ^ (x >> 29)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        black_box((0..STEPS).fold(id, step));
-        Tiny::run(id)
+        Compute::run(id)
+    }
+
+    #[inline]
+    fn task(id: u64) -> impl Fn() -> u64 + Copy + Send + 'static {
+        let words = [id; WORDS];
+        move || Self::run(black_box(words)[WORDS - 1])
     }
 }
 
@@ -56,7 +83,7 @@ impl Work for Marker {
     }
 }
 
-/// Signs the tally, then holds its worker until `Gate::open`.
+/// Adds to the tally, then holds its worker until `Gate::open`.
 pub struct Gate;
 
 static OPENINGS: Mutex<u64> = Mutex::new(0);
@@ -76,5 +103,16 @@ impl Work for Gate {
         tally::record(id);
         drop(OPENED.wait_while(openings, |now| *now == before));
         id
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tasks_capture_the_stated_bytes() {
+        assert_eq!(size_of_val(&Compute::detached(1)), 8);
+        assert_eq!(size_of_val(&Capturing::<7>::detached(1)), 56);
     }
 }

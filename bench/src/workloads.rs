@@ -1,88 +1,33 @@
 //! The workloads, their rows in the report, and ctlpool's targets.
 
-use std::num::NonZero;
-use std::thread;
 use std::time::Duration;
 
-/// What a sample does, and what it returns. Times are in nanoseconds.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
-    /// Executes tasks as fast as the pool takes them. Time for each.
-    Flood,
-    /// Submits and joins one task at a time. Median and 99th percentile.
-    RoundTrip,
-    /// The same, timing only the submitting call. Median.
-    SubmitCall,
-    /// Submits every task, then joins them all. Time for each.
-    Batch,
-    /// Builds a pool, executes the tasks and drops it. Time for each pool.
-    Lifecycle,
-    /// Executes one task a millisecond. The process's CPU time for each.
-    Trickle,
-    /// Bytes for each queued task, and allocations for each execute and each submit.
-    Memory,
-}
+use anyhow::{Context, Result};
 
-/// The computation in each task of a flood.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Size {
-    Tiny,
-    TenMicros,
-    OneMilli,
-}
+use crate::plan::{FLOOD, Kind, Neighbours, Plan, Shape};
+use crate::pools::PoolName;
 
-/// The cores that threads outside the pool keep busy.
-#[derive(Clone, Copy)]
-pub enum Neighbours {
-    None,
-    HalfTheCores,
-    EveryCore,
-}
-
-impl Neighbours {
-    pub fn count(self) -> usize {
-        match self {
-            Self::None => 0,
-            Self::HalfTheCores => cores().div_ceil(2),
-            Self::EveryCore => cores(),
-        }
-    }
-}
-
-pub fn cores() -> usize {
-    thread::available_parallelism().map_or(1, NonZero::get)
-}
-
-/// Everything that one sample needs to know.
-#[derive(Clone, Copy)]
-pub struct Plan {
-    pub kind: Kind,
-    pub size: Size,
-    pub producers: u64,
-    pub workers: usize,
-    /// The queue's bound, for pools that have one.
-    pub capacity: usize,
-    /// The bound is the point of the workload, so a pool without one sits out.
-    pub needs_bound: bool,
-    /// The pool starts empty, and adds threads up to `workers` before it queues.
-    pub threads_first: bool,
-    pub neighbours: Neighbours,
-    /// Tasks in one round.
-    pub tasks: u64,
-    /// Rounds repeat until this has passed, so that fast and slow pools are measured equally long.
-    pub time: Duration,
+/// The pool that ctlpool is compared with.
+#[derive(Clone, Copy, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Peer {
+    /// The Rust peer with the lowest median, among those that ran.
+    Best,
+    Named(PoolName),
 }
 
 /// What ctlpool aims at in a row.
 #[derive(Clone, Copy, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Target {
-    /// The best Rust peer's figure is at least this many times ctlpool's.
-    Ratio(f64),
-    /// Java's figure is at least this many times ctlpool's.
-    JavaRatio(f64),
-    /// ctlpool's own figure is at most this.
+    /// The peer's median is at least this many times ctlpool's.
+    Ratio(Peer, f64),
+    /// The same holds for the two samples of each pass, and so for the worst.
+    EveryRun(Peer, f64),
+    /// ctlpool's own median is at most this.
     AtMost(f64),
+    /// The row is only reported.
+    None,
 }
 
 #[derive(Clone, Copy, PartialEq, serde::Serialize)]
@@ -91,9 +36,10 @@ pub enum Unit {
     Nanoseconds,
     Bytes,
     Allocations,
+    Factor,
 }
 
-/// One figure of a workload. Lower is better in all of them.
+/// One measurement of a workload. Lower is better in all of them.
 pub struct Row {
     pub label: &'static str,
     pub unit: Unit,
@@ -102,45 +48,28 @@ pub struct Row {
 
 pub struct Workload {
     pub name: &'static str,
-    plan: Plan,
-    /// In the order of the figures that its kind returns.
+    pub plan: Plan,
+    /// In the order of the measurements that its kind returns.
     pub rows: &'static [Row],
-}
-
-impl Workload {
-    pub fn is_named(&self, name: &str) -> bool {
-        self.name.eq_ignore_ascii_case(name)
-    }
-
-    pub fn plan(&self, scale: f64) -> Plan {
-        let mut plan = self.plan;
-        plan.time = plan.time.mul_f64(scale);
-        // In these two the number of tasks is part of what is measured, and they are quick anyway.
-        if !matches!(plan.kind, Kind::Lifecycle | Kind::Memory) {
-            plan.tasks = (plan.tasks as f64 * scale.min(1.0)).ceil() as u64;
-        }
-        plan
-    }
 }
 
 /// "Level" allows 5% for noise.
 const LEVEL: f64 = 0.95;
-const NOT_FAR_BEHIND: &[Target] = &[Target::Ratio(0.8)];
+const NOT_FAR_BEHIND: &[Target] = &[Target::Ratio(Peer::Best, 0.8)];
 /// What "amortised" allows: one allocation in a hundred tasks.
 const AMORTISED: f64 = 0.01;
+/// What "flat" allows, since a million tasks do not fit in the caches.
+const FLAT: f64 = 2.0;
 
-const FLOOD: Plan = Plan {
-    kind: Kind::Flood,
-    size: Size::Tiny,
-    producers: 1,
-    workers: 2,
-    capacity: 65_536,
-    needs_bound: false,
-    threads_first: false,
-    neighbours: Neighbours::None,
-    tasks: 200_000,
-    time: Duration::from_millis(150),
-};
+const JAVA: Peer = Peer::Named(PoolName::Java);
+const RAYON: Peer = Peer::Named(PoolName::Rayon);
+const RUSTY_POOL: Peer = Peer::Named(PoolName::RustyPool);
+const TWICE_RUSTY_POOL: &[Target] = &[Target::Ratio(RUSTY_POOL, 2.0)];
+const TWICE_TOKIO: &[Target] = &[Target::Ratio(Peer::Named(PoolName::Tokio), 2.0)];
+const TWICE_SCHEDULED: &[Target] = &[Target::Ratio(Peer::Named(PoolName::Scheduled), 2.0)];
+const NEAR_RAYON: &[Target] = &[Target::Ratio(RAYON, 0.85)];
+const BESIDE_BUSY_CORES: &[Target] = &[Target::Ratio(RUSTY_POOL, 0.8), NOT_FAR_BEHIND[0]];
+
 const ROUND_TRIP: Plan = Plan {
     kind: Kind::RoundTrip,
     tasks: 50,
@@ -151,6 +80,15 @@ const SUBMIT_CALL: Plan = Plan {
     time: Duration::from_millis(50),
     ..ROUND_TRIP
 };
+
+const fn scoped(shape: Shape, tasks: u64, task_nanos: u64) -> Plan {
+    Plan {
+        kind: Kind::Scoped(shape),
+        tasks,
+        task_nanos,
+        ..FLOOD
+    }
+}
 
 const fn timed(label: &'static str, targets: &'static [Target]) -> Row {
     Row {
@@ -166,7 +104,7 @@ pub const WORKLOADS: &[Workload] = &[
         plan: FLOOD,
         rows: &[timed(
             "1 producer, 2 workers",
-            &[Target::Ratio(3.0), Target::JavaRatio(LEVEL)],
+            &[Target::Ratio(Peer::Best, 3.0), Target::Ratio(JAVA, LEVEL)],
         )],
     },
     Workload {
@@ -176,14 +114,17 @@ pub const WORKLOADS: &[Workload] = &[
             workers: 4,
             ..FLOOD
         },
-        rows: &[timed("4 producers, 4 workers", &[Target::Ratio(2.5)])],
+        rows: &[timed(
+            "4 producers, 4 workers",
+            &[Target::Ratio(Peer::Best, 2.5)],
+        )],
     },
     Workload {
         name: "round-trip",
         plan: ROUND_TRIP,
         rows: &[
-            timed("submit and join, median", &[Target::Ratio(2.5)]),
-            timed("submit and join, p99", &[Target::Ratio(2.5)]),
+            timed("submit and join, median", &[Target::Ratio(Peer::Best, 2.5)]),
+            timed("submit and join, p99", &[Target::Ratio(Peer::Best, 2.5)]),
         ],
     },
     Workload {
@@ -195,7 +136,7 @@ pub const WORKLOADS: &[Workload] = &[
         },
         rows: &[timed(
             "100,000 submits, then join all",
-            &[Target::Ratio(2.0)],
+            &[Target::Ratio(Peer::Best, 2.0)],
         )],
     },
     Workload {
@@ -207,7 +148,10 @@ pub const WORKLOADS: &[Workload] = &[
             tasks: 64,
             ..FLOOD
         },
-        rows: &[timed("build, 64 tasks, drop", &[Target::Ratio(LEVEL)])],
+        rows: &[timed(
+            "build, 64 tasks, drop",
+            &[Target::Ratio(Peer::Best, LEVEL)],
+        )],
     },
     Workload {
         name: "trickle",
@@ -219,7 +163,7 @@ pub const WORKLOADS: &[Workload] = &[
         },
         rows: &[timed(
             "CPU time at one task a millisecond",
-            &[Target::Ratio(1.0 / 1.2)],
+            &[Target::Ratio(Peer::Best, 1.0 / 1.2)],
         )],
     },
     Workload {
@@ -250,7 +194,7 @@ pub const WORKLOADS: &[Workload] = &[
     Workload {
         name: "10us",
         plan: Plan {
-            size: Size::TenMicros,
+            task_nanos: 10_000,
             tasks: 5000,
             ..FLOOD
         },
@@ -259,7 +203,7 @@ pub const WORKLOADS: &[Workload] = &[
     Workload {
         name: "1ms",
         plan: Plan {
-            size: Size::OneMilli,
+            task_nanos: 1_000_000,
             tasks: 80,
             ..FLOOD
         },
@@ -310,14 +254,17 @@ pub const WORKLOADS: &[Workload] = &[
             ..ROUND_TRIP
         },
         rows: &[
-            timed("every core busy: submit and join, median", NOT_FAR_BEHIND),
-            timed("every core busy: submit and join, p99", NOT_FAR_BEHIND),
+            timed(
+                "every core busy: submit and join, median",
+                BESIDE_BUSY_CORES,
+            ),
+            timed("every core busy: submit and join, p99", BESIDE_BUSY_CORES),
         ],
     },
     Workload {
         name: "submit-2",
         plan: SUBMIT_CALL,
-        rows: &[timed("the submit call, 2 threads", &[])],
+        rows: &[timed("the submit call, 2 threads", &[Target::None])],
     },
     Workload {
         name: "submit-1000",
@@ -325,6 +272,133 @@ pub const WORKLOADS: &[Workload] = &[
             workers: 1000,
             ..SUBMIT_CALL
         },
-        rows: &[timed("the submit call, 1,000 threads", &[])],
+        rows: &[timed("the submit call, 1,000 threads", &[Target::None])],
+    },
+    Workload {
+        name: "round-trip-2us",
+        plan: Plan {
+            kind: Kind::RoundTripMean,
+            task_nanos: 2000,
+            ..ROUND_TRIP
+        },
+        rows: &[
+            timed("submit and join 2 µs, median", TWICE_RUSTY_POOL),
+            timed("submit and join 2 µs, mean", TWICE_RUSTY_POOL),
+        ],
+    },
+    Workload {
+        name: "burst-round-trip",
+        plan: Plan {
+            kind: Kind::RoundTripMean,
+            neighbours: Neighbours::Bursts,
+            ..ROUND_TRIP
+        },
+        rows: &[
+            timed("busy 1 ms in 20: submit and join, median", TWICE_RUSTY_POOL),
+            timed("busy 1 ms in 20: submit and join, mean", TWICE_RUSTY_POOL),
+        ],
+    },
+    Workload {
+        name: "scope",
+        plan: scoped(Shape::Flat, 300_000, 0),
+        rows: &[timed(
+            "a scope of 300,000 borrowing tasks",
+            &[Target::Ratio(RAYON, 2.0)],
+        )],
+    },
+    Workload {
+        name: "tree",
+        plan: scoped(Shape::Tree, (1 << 17) - 1, 0),
+        rows: &[timed(
+            "a tree of 131,071 tasks in one scope",
+            &[Target::Ratio(RAYON, 1.0)],
+        )],
+    },
+    Workload {
+        name: "fork-scope",
+        plan: scoped(Shape::ForkInScope, 1 << 15, 1000),
+        rows: &[timed("fork and join by scopes, 1 µs leaves", NEAR_RAYON)],
+    },
+    Workload {
+        name: "fork-submit",
+        plan: scoped(Shape::ForkBySubmit, 1 << 15, 1000),
+        rows: &[timed("fork and join by handles, 1 µs leaves", NEAR_RAYON)],
+    },
+    Workload {
+        name: "small-scopes",
+        plan: scoped(Shape::SmallScopes, 3200, 200),
+        rows: &[timed(
+            "scopes of 8 tasks of 0.2 µs",
+            &[Target::EveryRun(RAYON, 1.5)],
+        )],
+    },
+    Workload {
+        name: "captures",
+        plan: Plan {
+            captures: 56,
+            ..FLOOD
+        },
+        rows: &[timed(
+            "execute with 56 bytes of captures",
+            &[Target::EveryRun(RAYON, 2.0)],
+        )],
+    },
+    Workload {
+        name: "await",
+        plan: Plan {
+            kind: Kind::Await,
+            tasks: 500,
+            ..FLOOD
+        },
+        rows: &[timed("await one task at a time", TWICE_TOKIO)],
+    },
+    Workload {
+        name: "await-64",
+        plan: Plan {
+            kind: Kind::Await,
+            producers: 64,
+            tasks: 12_800,
+            ..FLOOD
+        },
+        rows: &[timed("64 async clients", TWICE_TOKIO)],
+    },
+    Workload {
+        name: "overload",
+        plan: Plan {
+            kind: Kind::Overload,
+            capacity: 1_000_000,
+            tasks: 2_000_000,
+            ..FLOOD
+        },
+        rows: &[
+            timed("cancel, submit, stats: 1,000 queued", &[Target::None]),
+            timed("cancel, submit, stats: 1,000,000 queued", &[Target::None]),
+            Row {
+                label: "cancel, submit, stats: growth",
+                unit: Unit::Factor,
+                targets: &[Target::AtMost(FLAT)],
+            },
+        ],
+    },
+    Workload {
+        name: "timers",
+        plan: Plan {
+            kind: Kind::Timers,
+            tasks: 100_000,
+            ..FLOOD
+        },
+        rows: &[
+            timed("100,000 timers: schedule", TWICE_SCHEDULED),
+            timed("100,000 timers: the cancel call", &[Target::None]),
+            timed("100,000 timers: cancel and free", TWICE_SCHEDULED),
+            timed("100,000 timers: fire", TWICE_SCHEDULED),
+        ],
     },
 ];
+
+/// The workload with this name, in any letter case.
+pub fn named(name: &str) -> Result<&'static Workload> {
+    let mut all = WORKLOADS.iter();
+    all.find(|workload| workload.name.eq_ignore_ascii_case(name))
+        .with_context(|| format!("no workload is named `{name}`"))
+}

@@ -1,10 +1,13 @@
 //! ctlpool, through its public surface: a bounded queue and `Block`.
 
-use ctlpool::{Growth, Handle, Queue, Saturation, TaskHandle, ThreadPool};
+use std::ops::Range;
+use std::time::Duration;
 
-use super::Pool;
-use crate::work::Work;
-use crate::workloads::Plan;
+use ctlpool::{Growth, Handle, Queue, Saturation, Scope, TaskHandle, ThreadPool};
+
+use super::traits::{Awaits, Pool, Scopes, Timers, children, halves};
+use crate::plan::Plan;
+use crate::work::{Compute, Work};
 
 impl Pool for ThreadPool {
     type Handle = TaskHandle<u64>;
@@ -21,14 +24,82 @@ impl Pool for ThreadPool {
     }
 
     fn execute<W: Work>(&self, id: u64) {
-        Handle::execute(self, move || _ = W::run(id)).unwrap();
+        Handle::execute(self, W::detached(id)).unwrap();
     }
 
     fn submit<W: Work>(&self, id: u64) -> Self::Handle {
-        Handle::submit(self, move || W::run(id)).unwrap()
+        Handle::submit(self, W::task(id)).unwrap()
     }
 
     fn join(handle: Self::Handle) -> u64 {
         handle.join().unwrap()
+    }
+}
+
+impl Scopes for ThreadPool {
+    fn for_each(&self, ids: &[u64]) {
+        self.scope(|scope| {
+            for id in ids {
+                scope.execute(move || _ = Compute::run(*id)).unwrap();
+            }
+        });
+    }
+
+    fn tree(&self, last: u64) {
+        fn spawn<'scope>(scope: &'scope Scope<'scope, '_>, id: u64, last: u64) {
+            let task = move || {
+                children(id, last).for_each(|child| spawn(scope, child, last));
+                Compute::run(id);
+            };
+            scope.execute(task).unwrap();
+        }
+        self.scope(|scope| spawn(scope, 1, last));
+    }
+
+    fn fork_in_scope(&self, ids: Range<u64>) -> u64 {
+        fn sum(pool: &Handle, ids: Range<u64>) -> u64 {
+            halves(ids, |low, high| {
+                let mut forked = 0;
+                let own = pool.scope(|scope| {
+                    scope.execute(|| forked = sum(pool, high)).unwrap();
+                    sum(pool, low)
+                });
+                own + forked
+            })
+        }
+        self.scope(|scope| scope.submit(|| sum(self, ids)).unwrap().join().unwrap())
+    }
+
+    fn fork_by_submit(&'static self, ids: Range<u64>) -> u64 {
+        fn sum(pool: &'static Handle, ids: Range<u64>) -> u64 {
+            halves(ids, |low, high| {
+                let forked = pool.submit(move || sum(pool, high)).unwrap();
+                sum(pool, low) + forked.join().unwrap()
+            })
+        }
+        Self::join(Handle::submit(self, move || sum(self, ids)).unwrap())
+    }
+}
+
+impl Awaits for ThreadPool {
+    async fn offload(&self, id: u64) -> u64 {
+        let accepted = self.submit_async(Compute::task(id)).await.unwrap();
+        accepted.await.unwrap()
+    }
+}
+
+impl Timers for ThreadPool {
+    type Timer = TaskHandle<()>;
+
+    fn build(plan: &Plan) -> Self {
+        Pool::build(plan)
+    }
+
+    fn after(&self, delay: Duration, id: u64) -> Self::Timer {
+        self.schedule(delay, Compute::detached(id)).unwrap()
+    }
+
+    fn cancel(timer: Self::Timer) {
+        timer.cancel();
     }
 }

@@ -1,22 +1,23 @@
-//! The Rust peers. `README.md` says how each is set up.
+//! The Rust peers other than rayon.
 
 use std::convert::Infallible;
 use std::num::NonZero;
-use std::thread::{self, JoinHandle};
+use std::thread;
 use std::time::Duration;
 
 use futures_lite::future::block_on;
 use qubit_executor::service::{ExecutorService, SubmissionError};
 use qubit_thread_pool::FixedThreadPool;
+use scheduled_thread_pool::{JobHandle, ScheduledThreadPool};
 
-use super::Pool;
-use crate::work::{Marker, Work};
-use crate::workloads::Plan;
+use super::traits::{Awaits, Pool, Timers};
+use crate::plan::Plan;
+use crate::work::{Compute, Marker, Work};
 
 const KEEP_ALIVE: Duration = Duration::from_secs(60);
 
 /// A task and a handle to its result, for pools that have no handles.
-fn with_reply<W: Work>(id: u64) -> (impl FnOnce() + Send, oneshot::Receiver<u64>) {
+pub fn with_reply<W: Work>(id: u64) -> (impl FnOnce() + Send, oneshot::Receiver<u64>) {
     let (reply, handle) = oneshot::channel();
     (move || _ = reply.send(W::run(id)), handle)
 }
@@ -29,7 +30,7 @@ impl Pool for threadpool::ThreadPool {
     }
 
     fn execute<W: Work>(&self, id: u64) {
-        self.execute(move || _ = W::run(id));
+        self.execute(W::detached(id));
     }
 
     fn submit<W: Work>(&self, id: u64) -> Self::Handle {
@@ -47,54 +48,6 @@ impl Pool for threadpool::ThreadPool {
     }
 }
 
-pub struct Rayon {
-    pool: rayon::ThreadPool,
-    /// Dropping the pool waits for nothing, but its threads end only after the last task.
-    threads: Vec<JoinHandle<()>>,
-}
-
-impl Pool for Rayon {
-    type Handle = oneshot::Receiver<u64>;
-
-    fn build(plan: &Plan) -> Self {
-        let mut threads = Vec::new();
-        let pool = rayon::ThreadPoolBuilder::new()
-            .num_threads(plan.workers)
-            .spawn_handler(|worker| {
-                threads.push(thread::Builder::new().spawn(|| worker.run())?);
-                Ok(())
-            })
-            .build()
-            .unwrap();
-        Self { pool, threads }
-    }
-
-    fn execute<W: Work>(&self, id: u64) {
-        self.pool.spawn(move || _ = W::run(id));
-    }
-
-    fn submit<W: Work>(&self, id: u64) -> Self::Handle {
-        let (task, handle) = with_reply::<W>(id);
-        self.pool.spawn(task);
-        handle
-    }
-
-    fn join(handle: Self::Handle) -> u64 {
-        handle.recv().unwrap()
-    }
-
-    fn call<W: Work>(&self, id: u64) -> u64 {
-        self.pool.install(move || W::run(id))
-    }
-
-    fn close(self) {
-        drop(self.pool);
-        for thread in self.threads {
-            thread.join().unwrap();
-        }
-    }
-}
-
 impl Pool for tokio::runtime::Runtime {
     type Handle = tokio::task::JoinHandle<u64>;
 
@@ -107,11 +60,11 @@ impl Pool for tokio::runtime::Runtime {
     }
 
     fn execute<W: Work>(&self, id: u64) {
-        drop(self.spawn_blocking(move || _ = W::run(id)));
+        drop(self.spawn_blocking(W::detached(id)));
     }
 
     fn submit<W: Work>(&self, id: u64) -> Self::Handle {
-        self.spawn_blocking(move || W::run(id))
+        self.spawn_blocking(W::task(id))
     }
 
     fn join(handle: Self::Handle) -> u64 {
@@ -121,6 +74,12 @@ impl Pool for tokio::runtime::Runtime {
     fn close(self) {
         // Dropping the runtime waits for the tasks that have started, and may cancel the rest.
         self.call::<Marker>(0);
+    }
+}
+
+impl Awaits for tokio::runtime::Runtime {
+    async fn offload(&self, id: u64) -> u64 {
+        self.spawn_blocking(Compute::task(id)).await.unwrap()
     }
 }
 
@@ -135,11 +94,11 @@ impl Pool for Blocking {
     }
 
     fn execute<W: Work>(&self, id: u64) {
-        blocking::unblock(move || _ = W::run(id)).detach();
+        blocking::unblock(W::detached(id)).detach();
     }
 
     fn submit<W: Work>(&self, id: u64) -> Self::Handle {
-        blocking::unblock(move || W::run(id))
+        blocking::unblock(W::task(id))
     }
 
     fn join(handle: Self::Handle) -> u64 {
@@ -156,11 +115,11 @@ impl Pool for rusty_pool::ThreadPool {
     }
 
     fn execute<W: Work>(&self, id: u64) {
-        self.execute(move || _ = W::run(id));
+        self.execute(W::detached(id));
     }
 
     fn submit<W: Work>(&self, id: u64) -> Self::Handle {
-        self.evaluate(move || W::run(id))
+        self.evaluate(W::task(id))
     }
 
     fn join(handle: Self::Handle) -> u64 {
@@ -194,8 +153,9 @@ impl Pool for FixedThreadPool {
     }
 
     fn execute<W: Work>(&self, id: u64) {
+        let work = W::detached(id);
         let task = move || {
-            W::run(id);
+            work();
             Ok::<_, Infallible>(())
         };
         retry_while_full(|| ExecutorService::submit(self, task));
@@ -212,5 +172,21 @@ impl Pool for FixedThreadPool {
     fn close(self) {
         self.shutdown();
         self.wait_termination();
+    }
+}
+
+impl Timers for ScheduledThreadPool {
+    type Timer = JobHandle;
+
+    fn build(plan: &Plan) -> Self {
+        Self::new(plan.workers)
+    }
+
+    fn after(&self, delay: Duration, id: u64) -> JobHandle {
+        self.execute_after(delay, Compute::detached(id))
+    }
+
+    fn cancel(timer: JobHandle) {
+        timer.cancel();
     }
 }

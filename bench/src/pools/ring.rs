@@ -1,4 +1,4 @@
-//! The limit: a preallocated ring of fixed-size tasks, with no sizes, policies, statistics or panics.
+//! The limit: a preallocated ring of fixed-size tasks, with no sizes, policies, stats or panics.
 //!
 //! No wake-up is lost, since a pusher writes the ring and then reads the two counts, a worker
 //! writes the counts and then reads the ring, and all of these are `SeqCst` (in `ArrayQueue` too).
@@ -11,9 +11,9 @@ use crossbeam_queue::ArrayQueue;
 use crossbeam_utils::CachePadded;
 use crossbeam_utils::sync::{Parker, Unparker};
 
-use super::Pool;
+use super::traits::Pool;
+use crate::plan::Plan;
 use crate::work::Work;
-use crate::workloads::Plan;
 
 /// How often a worker or a joiner yields before it sleeps.
 const YIELDS: usize = 4;

@@ -1,0 +1,87 @@
+//! rayon, on a pool of its own.
+
+use std::ops::Range;
+use std::thread::{self, JoinHandle};
+
+use super::peers::with_reply;
+use super::traits::{Pool, Scopes, children, halves};
+use crate::plan::Plan;
+use crate::work::{Compute, Work};
+
+pub struct Rayon {
+    pool: rayon::ThreadPool,
+    /// Dropping the pool waits for nothing, but its threads end only after the last task.
+    threads: Vec<JoinHandle<()>>,
+}
+
+impl Pool for Rayon {
+    type Handle = oneshot::Receiver<u64>;
+
+    fn build(plan: &Plan) -> Self {
+        let mut threads = Vec::new();
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(plan.workers)
+            .spawn_handler(|worker| {
+                threads.push(thread::Builder::new().spawn(|| worker.run())?);
+                Ok(())
+            })
+            .build()
+            .unwrap();
+        Self { pool, threads }
+    }
+
+    fn execute<W: Work>(&self, id: u64) {
+        self.pool.spawn(W::detached(id));
+    }
+
+    fn submit<W: Work>(&self, id: u64) -> Self::Handle {
+        let (task, handle) = with_reply::<W>(id);
+        self.pool.spawn(task);
+        handle
+    }
+
+    fn join(handle: Self::Handle) -> u64 {
+        handle.recv().unwrap()
+    }
+
+    fn call<W: Work>(&self, id: u64) -> u64 {
+        self.pool.install(W::task(id))
+    }
+
+    fn close(self) {
+        drop(self.pool);
+        for thread in self.threads {
+            thread.join().unwrap();
+        }
+    }
+}
+
+impl Scopes for Rayon {
+    fn for_each(&self, ids: &[u64]) {
+        self.pool.scope(|scope| {
+            for id in ids {
+                scope.spawn(move |_| _ = Compute::run(*id));
+            }
+        });
+    }
+
+    fn tree(&self, last: u64) {
+        fn spawn(scope: &rayon::Scope<'_>, id: u64, last: u64) {
+            scope.spawn(move |scope| {
+                children(id, last).for_each(|child| spawn(scope, child, last));
+                Compute::run(id);
+            });
+        }
+        self.pool.scope(|scope| spawn(scope, 1, last));
+    }
+
+    fn fork_in_scope(&self, ids: Range<u64>) -> u64 {
+        fn sum(ids: Range<u64>) -> u64 {
+            halves(ids, |low, high| {
+                let (low, high) = rayon::join(|| sum(low), || sum(high));
+                low + high
+            })
+        }
+        self.pool.install(|| sum(ids))
+    }
+}

@@ -1,0 +1,80 @@
+//! What the measurements ask of a pool.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use crate::plan::Plan;
+use crate::work::{Compute, Work};
+
+/// A pool as the workloads use it. A refused or failed task panics, which fails the sample.
+pub trait Pool: Sync + Sized + 'static {
+    type Handle;
+
+    fn build(plan: &Plan) -> Self;
+
+    /// Starts a task whose result nobody wants.
+    fn execute<W: Work>(&self, id: u64);
+
+    fn submit<W: Work>(&self, id: u64) -> Self::Handle;
+
+    fn join(handle: Self::Handle) -> u64;
+
+    /// Runs one task and waits for its result.
+    fn call<W: Work>(&self, id: u64) -> u64 {
+        Self::join(self.submit::<W>(id))
+    }
+
+    /// Waits for the tasks and ends the pool.
+    fn close(self) {}
+}
+
+/// A pool whose tasks can borrow, and wait for tasks of their own. All calls come from outside the
+/// pool, and return when their tasks have run.
+pub trait Scopes: Pool {
+    /// Opens a scope, and spawns a task that borrows each id.
+    fn for_each(&self, ids: &[u64]);
+
+    /// Opens a scope with task 1. Each task spawns its [`children`] in that scope.
+    fn tree(&self, last: u64);
+
+    /// Adds up the ids by [`halves`], with a fork that may borrow.
+    fn fork_in_scope(&self, ids: Range<u64>) -> u64;
+
+    /// The same, with a fork that has a handle, if the pool has handles.
+    fn fork_by_submit(&'static self, ids: Range<u64>) -> u64 {
+        self.fork_in_scope(ids)
+    }
+}
+
+/// The children of `id` in a binary tree of the ids `1..=last`.
+pub fn children(id: u64, last: u64) -> Range<u64> {
+    2 * id..(2 * id + 2).min(last + 1)
+}
+
+/// Runs a single id as a leaf. Otherwise returns what `fork` makes of the range's two halves.
+#[inline]
+pub fn halves(ids: Range<u64>, fork: impl FnOnce(Range<u64>, Range<u64>) -> u64) -> u64 {
+    let middle = ids.start.midpoint(ids.end);
+    if middle == ids.start {
+        Compute::run(ids.start)
+    } else {
+        fork(ids.start..middle, middle..ids.end)
+    }
+}
+
+/// A pool that async code can wait for.
+pub trait Awaits: Pool {
+    fn offload(&self, id: u64) -> impl Future<Output = u64> + Send;
+}
+
+/// A pool that runs tasks after a delay.
+pub trait Timers {
+    /// Dropping it leaves the timer pending.
+    type Timer;
+
+    fn build(plan: &Plan) -> Self;
+
+    fn after(&self, delay: Duration, id: u64) -> Self::Timer;
+
+    fn cancel(timer: Self::Timer);
+}
