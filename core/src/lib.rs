@@ -76,6 +76,7 @@ mod effect;
 #[cfg(feature = "alloc")]
 mod fifo;
 mod host;
+mod lease;
 mod machine;
 mod priority;
 mod queue;
@@ -97,6 +98,7 @@ pub use execute::{Execute, Executed, Policy};
 pub use fifo::Fifo;
 pub use host::{AsyncHost, BlockingHost, Host};
 pub use join::Join;
+pub use lease::{Leasing, Source};
 pub use let_go::LetGo;
 pub use machine::{Machine, Step, Stepped};
 pub use priority::{Levels, Priority};

@@ -4,19 +4,31 @@
 
 use std::collections::VecDeque;
 use std::marker::PhantomData;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 use std::{fmt, mem, panic};
 
 use super::Handle;
-use crate::runtime::{RejectReason, WhenFull};
+use crate::runtime::{RejectReason, Runtime, WhenFull};
+use crate::sync::Ordering::Relaxed;
 use crate::sync::unwind::{self, Payload};
-use crate::sync::{Instant, Mutex, note};
-use crate::task::{AnyCell, Cell, Class, JoinError, Output, TaskHandle, Tracked};
+use crate::sync::{Atomic, Instant, Mutex, note};
+use crate::task::{
+    AnyCell, Cell, Class, Closure, FirstOwner, JoinError, Latch, Output, Owner, Task, TaskHandle,
+    Tracked, context,
+};
+
+/// A scope that opens behind a longer queue gives every task a cell. Without cells, its cancel has to
+/// search the queue.
+const SHORT_QUEUE: usize = 256;
 
 /// Submits tasks that may borrow for `'env`. See [`Handle::scope`].
 pub struct Scope<'scope, 'env: 'scope> {
-    pub(super) pool: Handle,
+    pub(super) pool: &'scope Handle,
+    /// Counts the tasks that have no handle, unless they need cells; see [`Scope::new`].
+    latch: Option<Arc<Latch>>,
+    /// 1 once it is cancelled. It is written under the lock of `tasks`.
+    cancelled: Atomic<usize>,
     /// The scope keeps its own list because a handle can be leaked.
     tasks: Mutex<Tasks>,
     /// Both lifetimes are invariant, as in `std::thread::Scope`. If `'scope` could shrink, a task
@@ -32,13 +44,13 @@ struct Tasks {
     started: VecDeque<Arc<AnyCell>>,
     /// The one that it is running or waiting for.
     in_hand: Option<Arc<AnyCell>>,
-    cancelled: bool,
 }
 
 /// The result to come of a task in a [`Scope`]. Its methods are those of [`TaskHandle`].
 pub struct ScopedTaskHandle<'scope, T> {
+    /// It has no owner of its own, so whatever needs the pool goes through `pool`.
     handle: TaskHandle<T>,
-    scope: PhantomData<&'scope ()>,
+    pool: &'scope Handle,
 }
 
 impl Handle {
@@ -89,11 +101,7 @@ impl Handle {
         &self,
         body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
     ) -> Result<R, JoinError> {
-        let scope = Scope {
-            pool: self.clone(),
-            tasks: Mutex::default(),
-            lifetimes: PhantomData,
-        };
+        let scope = Scope::new(self);
         let result = unwind::catch(|| body(&scope));
         let failure = {
             let _call = note::call("scope");
@@ -119,11 +127,46 @@ impl Drop for AbortOnUnwind {
 }
 
 impl<'scope> Scope<'scope, '_> {
+    /// A waiter that works for the pool must be able to find the scope's tasks in the queue, and run
+    /// them. For that they need cells.
+    fn new(pool: &'scope Handle) -> Self {
+        let runtime = &pool.runtime;
+        let needs_cells = context::is_inside(runtime.id) || runtime.queue.len_hint() > SHORT_QUEUE;
+        Self {
+            pool,
+            latch: (!needs_cells).then(Arc::default),
+            cancelled: Atomic::default(),
+            tasks: Mutex::default(),
+            lifetimes: PhantomData,
+        }
+    }
+
     /// As [`Handle::execute`], but it waits for room whatever the policy. It fails only if the pool is
     /// shut down or cannot start a thread. The task is then dropped, since it must not leave the scope.
     #[track_caller]
     pub fn execute(&'scope self, task: impl FnOnce() + Send + 'scope) -> Result<(), RejectReason> {
-        self.submit(task).map(drop)
+        let _call = note::call("Scope::execute");
+        let Some(latch) = &self.latch else {
+            return self.spawn_for(task, no_owner()).map(drop);
+        };
+        let runtime = &self.pool.runtime;
+        // SAFETY: `Handle::try_scope` does not end while the latch has a member.
+        let task = unsafe { Closure::of_member(latch.member(), runtime.observer.instrument(task)) };
+        let task = Task::of_member(task);
+        if latch.is_cancelled() {
+            task.withdraw();
+            return Ok(());
+        }
+        if let Err(rejected) = self.pool.offer(task, WhenFull::Awaited(Instant::NEVER)) {
+            let reason = rejected.reason();
+            rejected.into_task().withdraw();
+            return Err(reason);
+        }
+        // The cancel may have come while this waited for room.
+        if latch.is_cancelled() {
+            runtime.cancel_members(latch);
+        }
+        Ok(())
     }
 
     /// As [`execute`](Self::execute), with a handle for the result.
@@ -134,8 +177,8 @@ impl<'scope> Scope<'scope, '_> {
     ) -> Result<ScopedTaskHandle<'scope, T>, RejectReason> {
         let _call = note::call("Scope::submit");
         Ok(ScopedTaskHandle {
-            handle: self.spawn(task)?,
-            scope: PhantomData,
+            handle: self.spawn_for(task, no_owner())?,
+            pool: self.pool,
         })
     }
 
@@ -155,11 +198,12 @@ impl<'scope> Scope<'scope, '_> {
     pub fn cancel(&self) {
         let _call = note::call("Scope::cancel");
         let cells: Vec<Arc<AnyCell>> = {
-            let mut tasks = self.tasks.lock();
+            let tasks = self.tasks.lock();
             // Many tasks may call it, and only the first has anything to do.
-            if mem::replace(&mut tasks.cancelled, true) {
+            if self.is_cancelled() {
                 return;
             }
+            self.cancelled.store(1, Relaxed);
             tasks
                 .started
                 .iter()
@@ -172,7 +216,13 @@ impl<'scope> Scope<'scope, '_> {
         cells
             .iter()
             .rev()
-            .for_each(|cell| _ = self.with(cell, |task| task.cancel()));
+            .for_each(|cell| _ = self.pool.tracks(cell).cancel());
+        if let Some(latch) = &self.latch {
+            latch.cancel();
+            if !latch.is_open() {
+                self.pool.runtime.cancel_members(latch);
+            }
+        }
         cells.iter().for_each(|cell| cell.interrupt());
     }
 
@@ -180,6 +230,14 @@ impl<'scope> Scope<'scope, '_> {
     pub(super) fn spawn<T: Send + 'scope>(
         &'scope self,
         task: impl FnOnce() -> T + Send + 'scope,
+    ) -> Result<TaskHandle<T>, RejectReason> {
+        self.spawn_for(task, self.pool.owner())
+    }
+
+    fn spawn_for<T: Send + 'scope>(
+        &'scope self,
+        task: impl FnOnce() -> T + Send + 'scope,
+        owner: Weak<dyn Owner>,
     ) -> Result<TaskHandle<T>, RejectReason> {
         let task = self.pool.runtime.observer.instrument(task);
         let cell: Arc<Cell<dyn Output<T> + 'scope>> = Cell::new(task, Class::Scoped);
@@ -193,7 +251,7 @@ impl<'scope> Scope<'scope, '_> {
         // - Otherwise the handle takes the result when it is joined or dropped, which its type
         //   confines to `'scope`. If it is leaked, so is the cell, and the result is never dropped.
         let cell: Arc<Cell<dyn Output<T>>> = unsafe { mem::transmute(cell) };
-        let (task, handle) = TaskHandle::pair(cell, self.pool.owner());
+        let (task, handle) = TaskHandle::pair(cell, owner);
         let abort = AbortOnUnwind;
         // Listed only once it is queued, so that the scope's waiter finds it where it can run it.
         let offered = match self.is_cancelled() {
@@ -205,8 +263,8 @@ impl<'scope> Scope<'scope, '_> {
         };
         let is_cancelled = offered.is_ok() && self.list(handle.any_cell());
         mem::forget(abort);
-        if is_cancelled {
-            handle.stop();
+        if is_cancelled && !self.pool.tracks(&handle.any_cell()).cancel() {
+            handle.any_cell().interrupt();
         }
         offered
             .map(|_| handle)
@@ -214,7 +272,7 @@ impl<'scope> Scope<'scope, '_> {
     }
 
     fn is_cancelled(&self) -> bool {
-        self.tasks.lock().cancelled
+        self.cancelled.load(Relaxed) > 0
     }
 
     /// Says whether the scope has been cancelled.
@@ -228,26 +286,49 @@ impl<'scope> Scope<'scope, '_> {
             tasks.listed.reserve(kept);
         }
         tasks.listed.push_back(cell);
-        tasks.cancelled
-    }
-
-    fn with<R>(&self, cell: &Arc<AnyCell>, act: impl FnOnce(Tracked<'_>) -> R) -> R {
-        act(Tracked {
-            cell,
-            first_owner: &self.pool.owner(),
-        })
+        self.is_cancelled()
     }
 
     /// Returns the failure that nobody has seen, if there is one and it is `wanted`.
     fn wait_for_tasks(&self, wanted: bool) -> Option<JoinError> {
         let mut failed = Vec::new();
-        let first_owner = &self.pool.owner();
-        // Only a listed task can list another, and it does so before it finishes.
+        self.wait_for_cells(&mut failed);
+        // Tasks of either kind may submit the other. Once the latch has been open with no cell left
+        // before or after, no task is left that could.
+        while let Some(latch) = &self.latch {
+            latch.wait(|| context::is_inside_any().then(|| self.pool.runtime.note_join()));
+            if !self.wait_for_cells(&mut failed) {
+                break;
+            }
+        }
+        // Only now is it certain that no later task joins them.
+        let members = self
+            .latch
+            .as_ref()
+            .map(|latch| latch.take_failures())
+            .unwrap_or_default();
+        let panics = failed.iter().filter_map(|cell| cell.take_panic());
+        let mut panic: Option<Payload> = None;
+        for unjoined in members.first_panic.into_iter().chain(panics) {
+            if wanted && panic.is_none() {
+                panic = Some(unjoined.into_payload());
+            }
+        }
+        let lost = members.lost
+            || failed
+                .iter()
+                .any(|cell| cell.state().is_cancelled_unnoticed());
+        let cancelled = (lost && !self.is_cancelled()).then_some(JoinError::CANCELLED);
+        panic.map(JoinError::panicked).or(cancelled)
+    }
+
+    /// Waits until no cell is listed, and says whether one was. Those that went wrong go to `failed`.
+    fn wait_for_cells(&self, failed: &mut Vec<Arc<AnyCell>>) -> bool {
+        let mut any = false;
+        // A task that lists another does so before it finishes.
         while let Some((cell, is_new)) = self.next_task() {
-            let task = Tracked {
-                cell: &cell,
-                first_owner,
-            };
+            any = true;
+            let task = self.pool.tracks(&cell);
             // Help them all before waiting for any: a running task may need a later one.
             if is_new {
                 task.help(Instant::NEVER);
@@ -259,20 +340,7 @@ impl<'scope> Scope<'scope, '_> {
                 failed.extend(Some(cell).filter(|cell| matters(cell)));
             }
         }
-        // Only now is it certain that no later task joins them.
-        let mut panic: Option<Payload> = None;
-        for unjoined in failed.iter().filter_map(|cell| cell.take_panic()) {
-            if wanted && panic.is_none() {
-                panic = Some(unjoined.into_payload());
-            }
-        }
-        let stopped = || {
-            failed
-                .iter()
-                .any(|cell| cell.state().is_cancelled_unnoticed())
-        };
-        let cancelled = || (stopped() && !self.is_cancelled()).then_some(JoinError::CANCELLED);
-        panic.map(JoinError::panicked).or_else(cancelled)
+        any
     }
 
     /// The task for the scope's waiter to see to, and whether it sees it for the first time.
@@ -285,6 +353,19 @@ impl<'scope> Scope<'scope, '_> {
     }
 }
 
+impl Handle {
+    fn tracks<'a>(&'a self, cell: &'a Arc<AnyCell>) -> Tracked<'a> {
+        Tracked {
+            cell,
+            first_owner: FirstOwner::Borrowed(&*self.runtime),
+        }
+    }
+}
+
+fn no_owner() -> Weak<dyn Owner> {
+    Weak::<Runtime>::new()
+}
+
 /// Whether the scope must still wait for this task, or report it.
 fn matters(cell: &AnyCell) -> bool {
     let state = cell.state();
@@ -295,7 +376,10 @@ impl<T> ScopedTaskHandle<'_, T> {
     /// As [`TaskHandle::join`]. A panic that is joined does not make the scope panic.
     #[track_caller]
     pub fn join(self) -> Result<T, JoinError> {
-        self.handle.join()
+        let _call = note::call("join");
+        let mut handle = self.handle;
+        self.pool.tracks(&handle.any_cell()).complete();
+        handle.take_result()
     }
 
     /// As [`TaskHandle::wait_timeout`].
@@ -314,7 +398,8 @@ impl<T> ScopedTaskHandle<'_, T> {
     /// As [`TaskHandle::cancel`].
     #[track_caller]
     pub fn cancel(&self) -> bool {
-        self.handle.cancel()
+        let _call = note::call("cancel");
+        self.pool.tracks(&self.handle.any_cell()).cancel()
     }
 
     /// As [`TaskHandle::interrupt`].

@@ -122,21 +122,29 @@ impl<T: Item> Lanes<T> {
         Some(self.lane(level, head))
     }
 
-    /// Drops every tombstone.
-    pub(super) fn sweep(&mut self, head: &mut Head<T>) {
-        let is_live = |task: &T| !task.is_tombstone();
-        // Each live task goes to new blocks, which keeps the order and packs them.
-        let live: Vec<T> = iter::from_fn(|| self.blocks.refill(&mut head.front).pop_front())
-            .filter(is_live)
-            .collect();
-        live.into_iter().for_each(|task| self.blocks.push(task));
+    /// Drops every tombstone, and removes the live tasks that `pick` accepts.
+    pub(super) fn sweep(&mut self, head: &mut Head<T>, pick: impl Fn(&T) -> bool) -> Vec<T> {
+        let mut picked = Vec::new();
+        let mut sort = |task: T| match (task.is_tombstone(), pick(&task)) {
+            (true, _) => None,
+            (false, true) => {
+                picked.push(task);
+                None
+            }
+            (false, false) => Some(task),
+        };
+        // Each task that stays goes to new blocks, which keeps the order and packs them.
+        let oldest = iter::from_fn(|| self.blocks.refill(&mut head.front).pop_front());
+        let staying: Vec<T> = oldest.filter_map(&mut sort).collect();
+        staying.into_iter().for_each(|task| self.blocks.push(task));
         if let Some(side) = &mut self.side {
             for lane in side.lanes.iter_mut().chain(&mut side.spared) {
-                lane.retain(is_live);
+                *lane = lane.drain(..).filter_map(&mut sort).collect();
             }
         }
         self.drop_side_if_empty();
         head.tombstones = 0;
+        picked
     }
 
     /// The part of a lane that has its oldest live task at the front, or is empty if it has none.

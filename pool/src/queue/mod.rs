@@ -6,11 +6,13 @@
 //!
 //! Each operation takes effect at one instant, and the core's rules give its answer. [`push`] is the
 //! submitters' side and [`take`] the workers'. Idle workers wait in [`sleep`], and submitters in
-//! [`room`]. [`lanes`] keeps the order, and [`holds`] what delays termination.
+//! [`room`]. [`lanes`] keeps the order, [`lease`] the slots that workers have to themselves, and
+//! [`holds`] what delays termination.
 
 mod blocks;
 mod holds;
 mod lanes;
+mod lease;
 mod push;
 mod room;
 mod sleep;
@@ -24,6 +26,8 @@ use ctlpool_core::{Census, Ctl, Occupancy, Peek, Sizes};
 
 use self::blocks::Block;
 use self::lanes::Lanes;
+pub(crate) use self::lease::Lease;
+use self::lease::Leases;
 pub(crate) use self::push::Offer;
 use self::room::Room;
 pub(crate) use self::room::{Plea, Waiter};
@@ -40,6 +44,12 @@ use crate::sync::{Atomic, Instant, Mutex, MutexGuard, PoolId, WaitsFor};
 pub(crate) trait Item {
     /// Marks it as queued. It fails if the task has been cancelled.
     fn enter(&self) -> bool;
+
+    /// As `enter`, for a lease.
+    fn enter_lease(&self) -> bool;
+
+    /// Marks it as moved from there to the shared queue.
+    fn leave_lease(&self);
 
     /// Takes it out to be run. It fails for a tombstone.
     fn claim(&mut self) -> bool;
@@ -80,6 +90,7 @@ struct Head<T> {
 
 struct Tail<T> {
     lanes: Lanes<T>,
+    leases: Leases<T>,
     capacity: usize,
     closed: bool,
     /// `head.passed` when it was last read. An old value only makes the queue look longer.
@@ -122,6 +133,7 @@ impl<T: Item> TaskQueue<T> {
         };
         let tail = Tail {
             lanes: Lanes::default(),
+            leases: Leases::default(),
             capacity,
             closed: false,
             popped: 0,
@@ -143,11 +155,11 @@ impl<T: Item> TaskQueue<T> {
     }
 
     pub(crate) fn peek(&self) -> Peek {
-        self.occupancy(&mut self.tail.lock.lock()).peek()
+        self.lock().occupancy().peek()
     }
 
     pub(crate) fn census(&self, load: Load<'_>) -> Census {
-        self.lock().census(load().0)
+        self.lock_with_leases().census(load().0)
     }
 
     /// Those who wait notice at the next [`wake_everyone`](Self::wake_everyone).
@@ -187,6 +199,25 @@ impl<T: Item> TaskQueue<T> {
         Some(buried)
     }
 
+    /// Removes the tasks that `pick` accepts, none of which has a cell. It reads the whole queue.
+    pub(crate) fn extract(&self, pick: impl Fn(&T) -> bool, wakeups: &mut Wakeups) -> Vec<T> {
+        let mut locked = self.lock();
+        let Locked { head, tail, .. } = &mut locked;
+        let removed = tail.lanes.sweep(head, pick);
+        for _ in &removed {
+            self.head.advance();
+            locked.made_room(wakeups);
+        }
+        locked.announce_idleness(wakeups);
+        removed
+    }
+
+    /// Roughly how many tasks are queued, without a lock.
+    pub(crate) fn len_hint(&self) -> usize {
+        let popped = self.head.passed.load(Acquire);
+        self.tail.passed.load(Relaxed).wrapping_sub(popped)
+    }
+
     /// Waits for an instant at which no task is queued or running.
     pub(crate) fn wait_idle(&self, deadline: Instant) -> bool {
         // Woken by `announce_idleness`, which alone takes waiters off this list.
@@ -200,21 +231,30 @@ impl<T: Item> TaskQueue<T> {
     }
 
     pub(crate) fn counts(&self) -> Counts {
-        let mut locked = self.lock();
+        let mut locked = self.lock_with_leases();
         let queue = locked.occupancy();
         // Tasks beyond the bound got in because takers were free for them.
         let handed_over = queue.len.saturating_sub(queue.capacity).min(queue.takers);
         // A joiner is a busy worker as a rule, but it may be a spawner or a waker.
         let running = locked.tail.busy.max(locked.tail.joined.min(1));
+        let (mut queued, mut tally) = (queue.len - handed_over, locked.head.tally);
+        locked.count_leased(&mut queued, &mut tally);
         Counts {
             active: running + handed_over,
-            queued: queue.len - handed_over,
+            queued,
             waiting_submitters: locked.tail.room.submitters(),
-            tally: locked.head.tally,
+            tally,
         }
     }
 
+    /// Takes both locks and recalls the leases, so that the queue's numbers are exact.
     fn lock(&self) -> Locked<'_, T> {
+        let mut locked = self.lock_with_leases();
+        locked.recall_leases();
+        locked
+    }
+
+    fn lock_with_leases(&self) -> Locked<'_, T> {
         self.lock_tail_too(self.head.lock.lock())
     }
 
@@ -238,7 +278,7 @@ impl<T: Item> TaskQueue<T> {
         Occupancy {
             len: self.tail.passed.load(Relaxed).wrapping_sub(tail.popped),
             takers: tail.takers,
-            capacity: tail.capacity,
+            capacity: tail.capacity.saturating_sub(tail.leases.slots),
             closed: tail.closed,
         }
     }
@@ -295,7 +335,7 @@ impl<T: Item> Locked<'_, T> {
         self.queue.head.advance();
         self.head.tombstones += 1;
         if self.head.tombstones > self.occupancy().len {
-            self.tail.lanes.sweep(&mut self.head);
+            self.tail.lanes.sweep(&mut self.head, |_| false);
         }
         self.made_room(wakeups);
     }

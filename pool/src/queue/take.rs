@@ -1,11 +1,13 @@
 //! The workers' side of the queue: announcing, taking, joining and leaving.
 
+use std::collections::VecDeque;
 use std::mem;
 use std::time::Duration;
 
-use ctlpool_core::{Change, Patience, Swap, Take};
+use ctlpool_core::{Change, Leasing, Patience, Source, Swap, Take};
 
-use super::{Head, Item, Load, Locked, TaskQueue};
+use super::lease::claimed;
+use super::{Item, Lease, Load, Locked, TaskQueue};
 use crate::sync::Ordering::Relaxed;
 use crate::sync::wait::{Wakeups, waking};
 use crate::sync::{Instant, WaitsFor, thread, wait_briefly};
@@ -23,6 +25,14 @@ pub(crate) struct Tally {
 }
 
 impl Tally {
+    /// Moves the counts of `other` here.
+    #[inline(always)]
+    pub(super) fn absorb(&mut self, other: &mut Self) {
+        let other = mem::take(other);
+        self.completed += other.completed;
+        self.panicked += other.panicked;
+    }
+
     #[inline]
     pub(crate) fn count(&mut self, panicked: bool) {
         self.completed += 1;
@@ -53,6 +63,7 @@ pub(crate) struct WorkerState {
     idle_since: Option<Instant>,
     /// Whether its last task was so long in coming that a search would only burn CPU.
     trickle: bool,
+    leasing: Leasing,
 }
 
 impl WorkerState {
@@ -83,26 +94,40 @@ impl<T: Item> TaskQueue<T> {
     #[inline(always)]
     pub(crate) fn announce(
         &self,
-        worker: &mut WorkerState,
+        (worker, lease): (&mut WorkerState, Option<&Lease<T>>),
         slot: &mut Option<T>,
         wakeups: &mut Wakeups,
-        publish: impl FnOnce(),
+        mut publish: impl FnMut(Option<&T>),
     ) {
+        let mut must_review = false;
+        if let Some(lease) = lease.filter(|lease| lease.is_out()) {
+            let source = worker.leasing.next_source();
+            must_review = source == Source::Review;
+            let pick = |tasks: &mut VecDeque<T>| match source {
+                Source::Oldest => tasks.pop_front(),
+                Source::Shared if !self.looks_empty() => None,
+                _ if must_review => None,
+                _ => tasks.pop_back(),
+            };
+            *slot = lease.pop(&mut worker.tally, pick, |next| publish(Some(next)));
+            if slot.is_some() {
+                return;
+            }
+        }
         let mut head = self.head.lock.lock();
-        head.report(&mut worker.tally);
-        if worker.status == Status::Busy && !head.needs_tail {
+        head.tally.absorb(&mut worker.tally);
+        if worker.status == Status::Busy && !head.needs_tail && !must_review {
             while let Some(mut task) = head.front.pop_front() {
                 if task.claim() {
-                    *slot = Some(task);
                     self.head.advance();
-                    return publish();
+                    return publish(Some(slot.insert(task)));
                 }
                 head.tombstones -= 1;
             }
         }
         let mut locked = self.lock_tail_too(head);
         *slot = locked.announce(worker, wakeups);
-        publish();
+        publish(slot.as_ref());
     }
 
     pub(crate) fn withdraw(&self) {
@@ -181,7 +206,7 @@ impl<T: Item> TaskQueue<T> {
         if !swap_and_publish() {
             return Swap::Lost;
         }
-        locked.head.report(&mut worker.tally);
+        locked.head.tally.absorb(&mut worker.tally);
         match mem::take(&mut worker.status) {
             Status::Free => {}
             Status::Busy => locked.tail.busy -= 1,
@@ -192,10 +217,19 @@ impl<T: Item> TaskQueue<T> {
         Swap::Won
     }
 
-    /// Takes a task from the middle for its joiner to run, if `claim` wins it.
-    pub(crate) fn begin_joined(&self, claim: impl FnOnce() -> Option<T>) -> Option<T> {
+    /// Takes a task from the middle for its joiner to run, if `claim` wins it. One that `is_leased` is
+    /// only moved to the shared queue, for another try.
+    pub(crate) fn begin_joined(
+        &self,
+        is_leased: bool,
+        claim: impl FnOnce() -> Option<T>,
+    ) -> Option<T> {
         waking(|wakeups| {
-            let mut locked = self.lock();
+            let mut locked = self.lock_with_leases();
+            if is_leased {
+                locked.recall_leases();
+                return None;
+            }
             let task = claim()?;
             locked.tail.joined += 1;
             locked.count_tombstone(wakeups);
@@ -203,16 +237,18 @@ impl<T: Item> TaskQueue<T> {
         })
     }
 
-    /// Counts that task as ended, and calls `publish` in the same action.
+    /// Reports the end of a task that its joiner ran, and calls `publish` in the same action.
+    /// `was_begun` says whether it came from `begin_joined`, rather than from the joiner's lease.
     pub(crate) fn end_joined(
         &self,
-        mut tally: Tally,
+        was_begun: bool,
+        tally: &mut Tally,
         wakeups: &mut Wakeups,
         publish: impl FnOnce(),
     ) {
-        let mut locked = self.lock();
-        locked.head.report(&mut tally);
-        locked.tail.joined -= 1;
+        let mut locked = self.lock_with_leases();
+        locked.head.tally.absorb(tally);
+        locked.tail.joined -= usize::from(was_begun);
         locked.announce_idleness(wakeups);
         publish();
     }
@@ -230,8 +266,14 @@ impl<T: Item> Locked<'_, T> {
     #[inline(never)]
     fn announce(&mut self, worker: &mut WorkerState, wakeups: &mut Wakeups) -> Option<T> {
         let task = match worker.status {
-            Status::Busy => self.pop_claimed(),
-            Status::Free => None,
+            Status::Busy => {
+                self.review_lease();
+                self.pop_claimed().or_else(|| self.steal())
+            }
+            Status::Free => {
+                self.recall_leases();
+                None
+            }
             Status::StillTaker => {
                 worker.status = Status::Free;
                 return None;
@@ -269,18 +311,6 @@ impl<T: Item> Locked<'_, T> {
     }
 
     fn pop_claimed(&mut self) -> Option<T> {
-        let mut task = self.pop()?;
-        let claimed = task.claim();
-        debug_assert!(claimed, "only a holder of the locks makes a tombstone");
-        Some(task)
-    }
-}
-
-impl<T> Head<T> {
-    #[inline(always)]
-    fn report(&mut self, tally: &mut Tally) {
-        let tally = mem::take(tally);
-        self.tally.completed += tally.completed;
-        self.tally.panicked += tally.panicked;
+        self.pop().map(claimed)
     }
 }

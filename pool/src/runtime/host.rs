@@ -12,11 +12,11 @@ use super::control::Epoch;
 use super::run::Hook;
 use super::waiting::Waiting;
 use super::{Runtime, worker};
-use crate::queue::{Idling, Offer, WorkerState};
+use crate::queue::{Idling, Lease, Offer, WorkerState};
 use crate::sync::Instant;
 use crate::sync::Ordering::Relaxed;
 use crate::task::context;
-use crate::task::{Outcome, Phase, Ran, Task};
+use crate::task::{Class, Outcome, Phase, Ran, Task};
 
 /// The host of one call into a pool, or of one worker.
 pub(super) struct PoolHost<'a> {
@@ -34,6 +34,7 @@ pub(super) struct PoolHost<'a> {
     ran: Ran,
     state: WorkerState,
     is_worker: bool,
+    pub(super) lease: Option<&'a Lease<Task>>,
     /// Of the last load.
     epoch: Epoch,
     /// The count that this thread's last CAS made.
@@ -56,6 +57,7 @@ impl<'a> PoolHost<'a> {
             ran: Ran::default(),
             state: WorkerState::default(),
             is_worker: false,
+            lease: None,
             epoch: Epoch::default(),
             count: 0,
             last_hook: None,
@@ -127,7 +129,7 @@ impl<'a> PoolHost<'a> {
     pub(super) fn return_permit(&mut self, guarded: bool, swap: impl FnOnce() -> bool) -> Swap {
         let runtime = self.runtime;
         let answer = self.ran.publish_in(|ran, wakeups| {
-            let swap_and_publish = || swap().then(|| ran.publish()).is_some();
+            let swap_and_publish = || swap().then(|| ran.publish(None)).is_some();
             let look = (&runtime.loader() as _, guarded);
             let answer = runtime
                 .queue
@@ -231,16 +233,32 @@ impl Host for PoolHost<'_> {
 
     #[inline(never)]
     fn push_owed(&mut self, admit: Admit) -> Push {
+        let runtime = self.runtime;
+        let is_scoped = self
+            .submitted
+            .as_ref()
+            .is_some_and(|task| task.class() == Class::Scoped);
+        let sizes = || runtime.control.load().1;
+        let push = |lease: &_| runtime.queue.push_leased(&mut self.submitted, lease, sizes);
+        if is_scoped
+            && self.priority == Priority::Normal
+            && runtime.on_own_lease(push) == Some(true)
+        {
+            if self.submitted.is_none() {
+                runtime.observer.enqueued();
+            }
+            return Push::Queued;
+        }
         self.offer(admit, true)
     }
 
     #[inline(always)]
     fn announce(&mut self) {
         let queue = &self.runtime.queue;
-        let (state, current) = (&mut self.state, &mut self.current);
+        let (worker, current) = ((&mut self.state, self.lease), &mut self.current);
         self.ran.publish_in(
             #[inline(always)]
-            |ran, wakeups| queue.announce(state, current, wakeups, || ran.publish()),
+            |ran, wakeups| queue.announce(worker, current, wakeups, |next| ran.publish(next)),
         );
     }
 
@@ -353,9 +371,6 @@ impl BlockingHost for PoolHost<'_> {
             false => self.run_as_stand_in(task),
         };
         self.state.tally.count(outcome == Outcome::Panicked);
-        match outcome {
-            Outcome::Completed => Run::Completed,
-            Outcome::Panicked => Run::Panicked,
-        }
+        outcome.into()
     }
 }

@@ -14,6 +14,7 @@ pub(crate) mod door;
 mod ending;
 mod host;
 mod hot_path;
+mod leasing;
 mod limits;
 mod rejected;
 mod ring;
@@ -26,7 +27,7 @@ mod timers;
 mod waiting;
 mod worker;
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::task::Waker;
 
 use crossbeam_utils::CachePadded;
@@ -60,6 +61,7 @@ use crate::task::Task;
 /// The state that a pool's handles and workers share.
 pub(crate) struct Runtime {
     pub(crate) id: PoolId,
+    this: Weak<Self>,
     pub(crate) name: String,
     pub(crate) control: CachePadded<Control>,
     pub(crate) queue: TaskQueue<Task>,
@@ -102,6 +104,7 @@ impl Runtime {
         }
         let runtime = Arc::new_cyclic(|runtime| Self {
             id,
+            this: runtime.clone(),
             observer: Observer::new(&name, settings.name.is_some()),
             name,
             control: CachePadded::new(control),
@@ -117,6 +120,11 @@ impl Runtime {
         #[cfg(feature = "checker")]
         door::introduce(&runtime);
         Ok(runtime)
+    }
+
+    /// For a caller that has only a reference, which some `Arc` lends it.
+    fn to_arc(&self) -> Arc<Self> {
+        self.this.upgrade().expect("the pool is alive")
     }
 
     /// The word and the sizes, in the form that the queue takes.

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use ctlpool_core::{Effect, Event, Join, Machine, Run, Seen, Take, TryTerminate};
 
 use super::host::PoolHost;
+use super::leasing::OwnLease;
 use super::{Runtime, Spawner, worker};
 use crate::queue::{Item, Tally};
 use crate::sync::Ordering::Relaxed;
 use crate::sync::wait::{WaitList, Wakeups};
 use crate::sync::{Instant, Mutex, PoolId, unwind};
 use crate::task::context::{self, Frame};
-use crate::task::{AnyCell, Class, Outcome, Owner, PanicHook, Phase, Ran, Snapshot, Task};
+use crate::task::{AnyCell, Class, Latch, Outcome, Owner, PanicHook, Phase, Ran, Snapshot, Task};
 
 pub(super) type Hook = Option<Arc<dyn Fn() + Send + Sync>>;
 type Wrapper = dyn Fn(Box<dyn FnOnce() + '_>) + Send + Sync;
@@ -66,26 +67,37 @@ impl Runtime {
 
     /// The core's `Join`. It has no `PoolHost`, which would make each level of nested joins cost far
     /// more of the stack.
-    fn join(self: &Arc<Self>, cell: &Arc<AnyCell>, seen: Snapshot, deadline: Instant) {
+    fn join(&self, cell: &Arc<AnyCell>, seen: Snapshot, deadline: Instant) {
         let (mut state, mut claimed) = (Some(Join::START), None);
         while let Some(join) = state {
             let event = match (join.effect(), claimed.take()) {
                 (Effect::Load, _) => self.look(),
                 (Effect::Claim, _) => {
-                    claimed = self
-                        .queue
-                        .begin_joined(|| Task::claim_as_joiner(cell, seen));
+                    claimed = self.claim(cell, seen);
                     Event::Took(if claimed.is_some() {
                         Take::Task
                     } else {
                         Take::Empty
                     })
                 }
-                (Effect::RunTask, Some(task)) => Event::Ran(self.run_joined(task, deadline)),
+                (Effect::RunTask, Some(task)) => {
+                    Event::Ran(self.run_joined(task, seen.is_leased(), deadline))
+                }
                 (effect, _) => unreachable!("a join has no {effect:?}"),
             };
             state = join.step(event).expect("it answers the effect").next();
         }
+    }
+
+    #[inline(never)]
+    fn claim(&self, cell: &Arc<AnyCell>, seen: Snapshot) -> Option<Task> {
+        let is_joined = |task: &Task| task.cell().is_some_and(|other| Arc::ptr_eq(other, cell));
+        let from_own_lease = || self.on_own_lease(|lease| lease.take_joined(is_joined))?;
+        let own = seen.is_leased().then(from_own_lease).flatten();
+        // A task that has been stolen is no reason to recall the leases.
+        let is_there = || cell.state().phase() == Phase::Queued;
+        let claim = || Task::claim_as_joiner(cell, seen);
+        own.or_else(|| is_there().then(|| self.queue.begin_joined(seen.is_leased(), claim))?)
     }
 
     #[inline(never)]
@@ -94,19 +106,50 @@ impl Runtime {
         Event::Loaded(Seen::new(ctl, sizes))
     }
 
-    fn run_joined(self: &Arc<Self>, task: Task, deadline: Instant) -> Run {
+    fn run_joined(&self, task: Task, was_leased: bool, deadline: Instant) -> Run {
         self.observer.dequeued(1);
         let (mut ran, mut tally) = (Ran::default(), Tally::default());
-        // The frame says whose task this is, since the joiner may be in a hook.
-        let frame = Frame::Worker(Arc::clone(self) as _);
-        let panicked =
-            context::within(frame, || self.run(task, deadline, &mut ran)) == Outcome::Panicked;
-        tally.count(panicked);
-        ran.publish_in(|ran, wakeups| self.queue.end_joined(tally, wakeups, || ran.publish()));
-        if panicked {
-            Run::Panicked
-        } else {
-            Run::Completed
+        let run = || self.run(task, deadline, &mut ran);
+        // A joiner in a hook needs a frame that says whose task this is.
+        let outcome = match context::is_working_for(self.id) {
+            true => run(),
+            false => context::within(Frame::Worker(self.to_arc()), run),
+        };
+        tally.count(outcome == Outcome::Panicked);
+        ran.publish_in(|ran, wakeups| {
+            let in_lease = |lease: &OwnLease| lease.report(&mut tally, || ran.publish(None));
+            if !was_leased || self.on_own_lease(in_lease) != Some(true) {
+                self.queue
+                    .end_joined(!was_leased, &mut tally, wakeups, || ran.publish(None));
+            }
+        });
+        outcome.into()
+    }
+
+    /// Cancels the queued tasks that `latch` counts.
+    pub(crate) fn cancel_members(self: &Arc<Self>, latch: &Latch) {
+        let mut wakeups = Wakeups::default();
+        let removed = self
+            .queue
+            .extract(|task| task.is_member_of(latch), &mut wakeups);
+        self.counters
+            .cancelled
+            .fetch_add(removed.len() as u64, Relaxed);
+        self.observer.dequeued(removed.len());
+        context::mid_call(self.id, || {
+            wakeups.deliver();
+            removed.into_iter().for_each(Task::withdraw);
+        });
+        PoolHost::new(self).drive(TryTerminate::START);
+    }
+}
+
+impl From<Outcome> for Run {
+    #[inline]
+    fn from(outcome: Outcome) -> Self {
+        match outcome {
+            Outcome::Completed => Self::Completed,
+            Outcome::Panicked => Self::Panicked,
         }
     }
 }
@@ -116,7 +159,7 @@ impl Owner for Runtime {
         self.id
     }
 
-    fn cancel(self: Arc<Self>, cell: &AnyCell, seen: Snapshot) -> bool {
+    fn cancel(&self, cell: &AnyCell, seen: Snapshot) -> bool {
         let mut wakeups = Wakeups::default();
         let begin = || cell.begin_cancel(seen);
         let cancel = match seen.phase() {
@@ -135,25 +178,25 @@ impl Owner for Runtime {
         });
         if seen.phase() == Phase::Queued {
             self.observer.dequeued(1);
-            PoolHost::new(&self).drive(TryTerminate::START);
+            PoolHost::new(&self.to_arc()).drive(TryTerminate::START);
         } else if seen.phase() == Phase::Scheduled {
-            self.end_deferral();
+            self.to_arc().end_deferral();
         }
         true
     }
 
-    fn help(self: Arc<Self>, cell: &Arc<AnyCell>, seen: Snapshot, deadline: Instant) {
+    fn help(&self, cell: &Arc<AnyCell>, seen: Snapshot, deadline: Instant) {
         if context::holds_permit(self.id) {
             self.join(cell, seen, deadline);
         } else {
-            worker::on_borrowed_permit(&self, || {
-                self.as_worker(|| self.join(cell, seen, deadline))
+            worker::on_borrowed_permit(self, || {
+                self.to_arc().as_worker(|| self.join(cell, seen, deadline))
             });
         }
     }
 
-    fn note_join(self: Arc<Self>) -> Box<dyn Any> {
-        Box::new(self.await_result())
+    fn note_join(&self) -> Box<dyn Any> {
+        Box::new(self.to_arc().await_result())
     }
 
     fn is_interrupting(&self) -> bool {
@@ -174,6 +217,15 @@ impl Item for Task {
     #[inline(always)]
     fn claim(&mut self) -> bool {
         self.claim(Phase::Queued)
+    }
+
+    #[inline]
+    fn enter_lease(&self) -> bool {
+        self.enter_lease()
+    }
+
+    fn leave_lease(&self) {
+        self.leave_lease();
     }
 
     fn release(&self) {

@@ -144,7 +144,11 @@ fn work(runtime: &Arc<Runtime>, first_task: Option<Task>) {
         } else {
             Start::Idle
         };
-        hot_path::run_worker(start, &mut PoolHost::of_worker(runtime, start, first_task));
+        runtime.with_new_lease(|lease| {
+            let mut host = PoolHost::of_worker(runtime, start, first_task);
+            host.lease = Some(lease);
+            hot_path::run_worker(start, &mut host);
+        });
     });
 }
 

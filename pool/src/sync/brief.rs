@@ -2,70 +2,133 @@
 //!
 //! They yield rather than spin, because the thread that they wait for may need this very core. But
 //! beside a busy neighbour a yield gives away a whole time slice, where a parked thread would be
-//! woken at once. So a thread that loses a slice that way stops yielding for a while.
+//! woken at once. So a thread that keeps losing slices that way stops yielding for a while.
+//!
+//! A wait that is shorter than a wake-up has a trap: once one of two threads has parked, the other's
+//! wait ends before that one is back, and from then on both park on every exchange. So a wait may be
+//! long enough to span a wake-up. A thread does that for as long as its waits then turn out short, and
+//! otherwise tries it more and more rarely, since it would burn CPU under a trickle of work.
 
 use std::cell::Cell;
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{mem, thread};
 
-/// More would burn CPU under a trickle of work.
+/// Every wait may yield this often.
 const YIELDS: u32 = 4;
+/// A wait that ends within this has cost less than parking.
+const SHORT_WAIT: Duration = Duration::from_micros(25);
+/// Longer than a wake-up takes.
+const LONG_WAIT: Duration = Duration::from_micros(150);
+/// At worst, one wait in so many is long.
+const RAREST_TRY: u32 = 256;
 /// A yield this long let another thread compute.
 const SLOW_YIELD: Duration = Duration::from_micros(500);
-/// A ban begins short, since one slow yield may be chance, and grows while the neighbour stays.
+/// A ban begins short, and grows while the neighbour stays.
 const SHORTEST_BAN: Duration = Duration::from_millis(4);
 const BAN_GROWTH: u32 = 8;
 const LONGEST_BAN: Duration = Duration::from_secs(1);
 
+/// What a thread has learned from its waits.
 #[derive(Clone, Copy)]
-struct Ban {
-    until: Instant,
-    length: Duration,
+struct Habits {
+    /// When the last ban ends or ended, and its length. A first slow yield may be chance, so its ban
+    /// has no length.
+    ban: Option<(Instant, Duration)>,
+    /// Waits that must stay brief before the next long one, and how many that will be if it fails too.
+    brief_waits_left: u32,
+    next_pause: u32,
+    /// Whether the last long wait ended, but late.
+    ended_late: bool,
 }
 
 thread_local! {
-    static LAST_BAN: Cell<Option<Ban>> = const { Cell::new(None) };
+    static HABITS: Cell<Habits> = const {
+        Cell::new(Habits { ban: None, brief_waits_left: 0, next_pause: 0, ended_late: false })
+    };
 }
 
 /// Waits a moment for `done`, and returns false if it is time to park.
 ///
 /// After a slow yield, `well_spent` says whether the pool's own threads made good use of that time.
+#[inline]
 pub(crate) fn wait_briefly(
     mut done: impl FnMut() -> bool,
     well_spent: impl FnOnce(Duration) -> bool,
 ) -> bool {
     if_checked!(checker => checker.waits_briefly() && done());
-    if done() {
-        return true;
-    }
-    let mut before = Instant::now();
-    if LAST_BAN.get().is_some_and(|ban| before < ban.until) {
-        return false;
-    }
-    for _ in 0..YIELDS {
-        thread::yield_now();
-        let after = Instant::now();
-        if after - before >= SLOW_YIELD {
-            if !well_spent(after - before) {
-                ban(before, after);
-            }
-            return done();
-        }
-        if done() {
-            return true;
-        }
-        before = after;
-    }
-    false
+    done() || learning(|habits| habits.wait(true, done, well_spent))
 }
 
-fn ban(yielded: Instant, now: Instant) {
-    let length = match LAST_BAN.get() {
-        Some(last) if yielded < last.until + last.length => {
-            LONGEST_BAN.min(last.length * BAN_GROWTH)
+/// As [`wait_briefly`], for a thread that is running and a few instructions from its goal.
+pub(super) fn wait_for_lock(acquired: impl FnMut() -> bool) {
+    learning(|habits| habits.wait(false, acquired, |_| true));
+}
+
+fn learning(wait: impl FnOnce(&mut Habits) -> bool) -> bool {
+    let mut habits = HABITS.get();
+    let ended = wait(&mut habits);
+    HABITS.set(habits);
+    ended
+}
+
+impl Habits {
+    fn wait(
+        &mut self,
+        may_be_long: bool,
+        mut done: impl FnMut() -> bool,
+        well_spent: impl FnOnce(Duration) -> bool,
+    ) -> bool {
+        let start = Instant::now();
+        if self.ban.is_some_and(|(until, _)| start < until) {
+            return false;
         }
-        Some(_) | None => SHORTEST_BAN,
-    };
-    let until = now + length;
-    LAST_BAN.set(Some(Ban { until, length }));
+        let is_long = may_be_long && self.brief_waits_left == 0;
+        self.brief_waits_left -= u32::from(may_be_long && !is_long);
+        let (mut before, mut yields) = (start, 0);
+        let ended = loop {
+            thread::yield_now();
+            yields += 1;
+            let after = Instant::now();
+            if after - before >= SLOW_YIELD {
+                if !well_spent(after - before) {
+                    self.lost_slice(before, after);
+                }
+                return done();
+            }
+            before = after;
+            if done() {
+                break true;
+            }
+            if yields >= YIELDS && (!is_long || after - start >= LONG_WAIT) {
+                break false;
+            }
+        };
+        if is_long {
+            self.waited_long(ended, before - start);
+        }
+        ended
+    }
+
+    fn waited_long(&mut self, ended: bool, time: Duration) {
+        let is_late = ended && time > SHORT_WAIT;
+        // One late end may have spanned a wake-up, and then the next wait is short.
+        let late_again = mem::replace(&mut self.ended_late, is_late) && is_late;
+        if !ended || late_again {
+            self.brief_waits_left = self.next_pause;
+            self.next_pause = RAREST_TRY.min(self.next_pause * 4 + 1);
+            self.ended_late = false;
+        } else if !is_late {
+            self.next_pause /= 2;
+        }
+    }
+
+    fn lost_slice(&mut self, yielded: Instant, now: Instant) {
+        let length = match self.ban {
+            Some((until, last)) if yielded < until + last.max(SHORTEST_BAN) => {
+                (last * BAN_GROWTH).clamp(SHORTEST_BAN, LONGEST_BAN)
+            }
+            Some(_) | None => Duration::ZERO,
+        };
+        self.ban = Some((now + length, length));
+    }
 }

@@ -3,9 +3,9 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::{self, PoisonError, TryLockError};
 
+use super::brief::wait_for_lock;
 #[cfg(feature = "checker")]
 use super::checker::{self, Lock};
-use super::wait_briefly;
 
 /// A lock for short sections that run no user code, so poison means nothing.
 pub(crate) struct Mutex<T> {
@@ -81,7 +81,7 @@ impl<T> Mutex<T> {
             guard = self.try_lock();
             guard.is_some()
         };
-        wait_briefly(acquired, |_| true);
+        wait_for_lock(acquired);
         guard.unwrap_or_else(|| self.inner.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }

@@ -62,7 +62,10 @@ pub(crate) use self::time::Instant;
 /// std's own, for what outlives a checker's execution or takes no part in the protocol.
 pub(crate) mod unchecked {
     pub(crate) use std::sync::atomic::AtomicU64;
+    pub(crate) use std::sync::atomic::AtomicUsize;
     pub(crate) use std::sync::{Mutex, PoisonError};
+    /// Declares a thread-local of the OS thread, which unlike `per_thread` may have a destructor.
+    pub(crate) use std::thread_local as with_destructor;
 }
 
 /// Numbers the pools that have no name, from 1.

@@ -233,6 +233,15 @@ impl<B: ?Sized> Cell<B> {
         }
     }
 
+    #[inline]
+    pub(super) fn enter_lease(&self) -> bool {
+        self.state.enter_lease()
+    }
+
+    pub(super) fn leave_lease(&self) {
+        self.state.leave_lease();
+    }
+
     /// Moves between `Loose` and `Scheduled`, under the timers' lock.
     pub(super) fn set_scheduled(&self, entry: Option<usize>) -> bool {
         match entry {

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
+use super::latch::Running;
 use super::{AnyCell, Owner};
 use crate::sync::{Instant, PoolId, per_thread};
 
@@ -20,6 +21,8 @@ pub(crate) enum Frame {
     CallerRuns(PoolId),
     /// Runs a task, which has an interrupt flag if it has a handle, and a deadline.
     Task(Option<Arc<AnyCell>>, Instant),
+    /// Runs a scope's task that has no handle.
+    Member(Running),
 }
 
 struct Context {
@@ -123,7 +126,7 @@ pub(crate) fn is_inside(pool: PoolId) -> bool {
     let pool_of = |frame: &Frame| match frame {
         Frame::Worker(owner) => Some(owner.id()),
         Frame::Hook(id) | Frame::Spawner(id, _) => Some(*id),
-        Frame::CallerRuns(_) | Frame::Task(..) => None,
+        Frame::CallerRuns(_) | Frame::Task(..) | Frame::Member(_) => None,
     };
     find_frame(|frame| pool_of(frame).filter(|&id| id == pool)).is_some()
 }
@@ -138,7 +141,11 @@ pub(crate) fn is_caller_run(matters: impl Fn(PoolId) -> bool) -> bool {
 pub(crate) fn spawning_for(pool: PoolId) -> Option<Arc<dyn Any + Send + Sync>> {
     find_frame(|frame| match frame {
         Frame::Spawner(id, launch) => (*id == pool).then(|| Arc::clone(launch)),
-        Frame::Worker(_) | Frame::Hook(_) | Frame::CallerRuns(_) | Frame::Task(..) => None,
+        Frame::Worker(_)
+        | Frame::Hook(_)
+        | Frame::CallerRuns(_)
+        | Frame::Task(..)
+        | Frame::Member(_) => None,
     })
 }
 
@@ -173,7 +180,13 @@ pub(super) struct Interrupters<'a> {
     pub(super) cell: Option<&'a Arc<AnyCell>>,
     /// The pool whose worker this is.
     pub(super) pool: Option<&'a Arc<dyn Owner>>,
+    pub(super) scope: Option<&'a Running>,
     pub(super) deadline: Instant,
+}
+
+/// Whether an interrupt of all of `pool`'s tasks reaches the code that is running.
+pub(crate) fn is_working_for(pool: PoolId) -> bool {
+    interrupters(|by| by.pool.is_some_and(|owner| owner.id() == pool))
 }
 
 pub(super) fn interrupters<R>(look: impl FnOnce(Interrupters<'_>) -> R) -> R {
@@ -181,15 +194,26 @@ pub(super) fn interrupters<R>(look: impl FnOnce(Interrupters<'_>) -> R) -> R {
         let frames = context.frames.borrow();
         let (cell, deadline) = match frames.last() {
             Some(Frame::Task(cell, deadline)) => (cell.as_ref(), *deadline),
-            Some(Frame::Worker(_) | Frame::Hook(_) | Frame::Spawner(..) | Frame::CallerRuns(_))
+            Some(
+                Frame::Worker(_)
+                | Frame::Hook(_)
+                | Frame::Spawner(..)
+                | Frame::CallerRuns(_)
+                | Frame::Member(_),
+            )
             | None => (None, Instant::NEVER),
         };
         let pool = frames.iter().rev().find_map(|frame| match frame {
             Frame::Worker(owner) => Some(Some(owner)),
             Frame::Hook(_) | Frame::Spawner(..) => Some(None),
-            Frame::CallerRuns(_) | Frame::Task(..) => None,
+            Frame::CallerRuns(_) | Frame::Task(..) | Frame::Member(_) => None,
         });
+        let scope = match frames.last() {
+            Some(Frame::Member(running)) => Some(running),
+            _ => None,
+        };
         look(Interrupters {
+            scope,
             cell,
             pool: pool.flatten(),
             deadline,

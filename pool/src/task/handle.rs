@@ -7,7 +7,9 @@ use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use super::{AnyCell, Cell, JoinError, Output, Owner, Snapshot, Task, Tracked, context};
+use super::{
+    AnyCell, Cell, FirstOwner, JoinError, Output, Owner, Snapshot, Task, Tracked, context,
+};
 use crate::sync::wait::Ticket;
 use crate::sync::{Instant, note, wait_briefly};
 
@@ -152,7 +154,7 @@ impl<T> TaskHandle<T> {
     pub(crate) fn tracked<R>(&self, act: impl FnOnce(Tracked<'_>) -> R) -> R {
         act(Tracked {
             cell: &self.any_cell(),
-            first_owner: &self.first_owner,
+            first_owner: FirstOwner::Weak(&self.first_owner),
         })
     }
 

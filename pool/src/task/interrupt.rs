@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::latch::Running;
 use super::{Interrupted, context};
 use crate::sync::wait::Wake;
 use crate::sync::{Instant, WaitsFor, note, thread};
@@ -31,6 +32,7 @@ fn is_interrupted() -> bool {
     context::interrupters(|by| {
         by.cell.is_some_and(|cell| cell.state().is_interrupted())
             || by.pool.is_some_and(|pool| pool.is_interrupting())
+            || by.scope.is_some_and(|scope| scope.latch().is_cancelled())
             || by.deadline.has_passed()
     })
 }
@@ -50,13 +52,23 @@ fn is_interrupted() -> bool {
 pub fn sleep(duration: Duration) -> Result<(), Interrupted> {
     let _call = note::call("sleep");
     let end = Instant::after(duration);
-    let (cell, pool, deadline) =
-        context::interrupters(|by| (by.cell.cloned(), by.pool.cloned(), by.deadline));
+    let (cell, pool, scope, deadline) = context::interrupters(|by| {
+        (
+            by.cell.cloned(),
+            by.pool.cloned(),
+            by.scope.map(Running::to_arc),
+            by.deadline,
+        )
+    });
+    let lists = [
+        pool.as_ref().map(|pool| pool.sleeping_tasks()),
+        scope.as_ref().map(|scope| &scope.sleeping),
+    ];
     loop {
         // Each sets its flag and then wakes its list, so join the lists before the look at the flags.
         let cell = cell.as_ref().map(|cell| (cell, cell.watch()));
-        let pool = pool.as_ref().map(|pool| pool.sleeping_tasks());
-        let pool = pool.map(|list| (list, list.lock().add(Wake::this_thread())));
+        let entries =
+            lists.map(|list| list.map(|list| (list, list.lock().add(Wake::this_thread()))));
         let slept = match is_interrupted() {
             true => Some(Err(Interrupted)),
             false => end.has_passed().then_some(Ok(())),
@@ -67,7 +79,7 @@ pub fn sleep(duration: Duration) -> Result<(), Interrupted> {
         if let Some((cell, ticket)) = cell {
             cell.unwatch(ticket);
         }
-        if let Some((list, ticket)) = pool {
+        for (list, ticket) in entries.into_iter().flatten() {
             list.lock().remove(ticket);
         }
         if let Some(slept) = slept {

@@ -6,7 +6,9 @@ use std::{fmt, mem};
 use super::cell::{Claim, Finish};
 use super::closure::Closure;
 use super::context::{self, Frame};
+use super::latch::{Latch, Member, Opened};
 use super::{AnyCell, Class, Owner, PanicHook, Phase, Snapshot};
+use crate::sync::unwind::Payload;
 use crate::sync::wait::Wakeups;
 use crate::sync::{Instant, note, unwind};
 
@@ -57,9 +59,15 @@ pub enum Outcome {
     Panicked,
 }
 
-/// The handle of the last task that a thread ran, if it has one and does not know yet.
+/// The last task that a thread ran, if its handle or scope does not know yet.
 #[derive(Default)]
-pub(crate) struct Ran(Option<Finish>);
+pub(crate) struct Ran(Option<Unpublished>);
+
+enum Unpublished {
+    Cell(Finish),
+    Member(Member),
+    Opened(Opened),
+}
 
 impl Ran {
     /// Runs `action`, which is given the means to resolve the handle at a moment of its choice, even
@@ -69,17 +77,37 @@ impl Ran {
         // `waking`, written out: through its closure, this was not inlined into the worker's loop.
         let mut wakeups = Wakeups::default();
         let result = action(self, &mut wakeups);
-        if let Some(finish) = self.0.take_if(|finish| finish.is_published()) {
-            finish.notify(&mut wakeups);
+        if self.0.is_some() {
+            self.notify(&mut wakeups);
         }
         wakeups.deliver();
         result
     }
 
+    #[inline]
+    fn notify(&mut self, wakeups: &mut Wakeups) {
+        match self.0.take() {
+            Some(Unpublished::Cell(finish)) if finish.is_published() => finish.notify(wakeups),
+            Some(Unpublished::Opened(opened)) => opened.notify(wakeups),
+            unpublished @ (Some(Unpublished::Cell(_) | Unpublished::Member(_)) | None) => {
+                self.0 = unpublished
+            }
+        }
+    }
+
+    /// `next` is the task that this thread has taken to run next, if it has.
     #[inline(always)]
-    pub(crate) fn publish(&mut self) {
-        if let Some(finish) = &mut self.0 {
-            finish.publish();
+    pub(crate) fn publish(&mut self, next: Option<&Task>) {
+        match &mut self.0 {
+            None | Some(Unpublished::Opened(_)) => {}
+            Some(Unpublished::Cell(finish)) => finish.publish(),
+            Some(Unpublished::Member(_)) => {
+                if let Some(Unpublished::Member(member)) = self.0.take() {
+                    self.0 = member
+                        .finish(next.and_then(Task::member))
+                        .map(Unpublished::Opened);
+                }
+            }
         }
     }
 }
@@ -88,6 +116,33 @@ impl Task {
     #[inline]
     pub(crate) fn plain(body: impl FnOnce() + Send + 'static) -> Self {
         Self(Kind::Plain(Closure::new(body)))
+    }
+
+    #[inline]
+    pub(crate) fn of_member(closure: Closure) -> Self {
+        Self(Kind::Plain(closure))
+    }
+
+    #[inline(always)]
+    fn member(&self) -> Option<&Member> {
+        match &self.0 {
+            Kind::Plain(closure) => closure.member(),
+            Kind::Cell(_) => None,
+        }
+    }
+
+    pub(crate) fn is_member_of(&self, latch: &Latch) -> bool {
+        self.member()
+            .is_some_and(|member| std::ptr::eq(member.latch(), latch))
+    }
+
+    /// Drops the task, for a reason that its scope need not report.
+    pub(crate) fn withdraw(self) {
+        if let Kind::Plain(closure) = self.0 {
+            let (member, body) = closure.split();
+            unwind::discard(body);
+            member.into_iter().for_each(Member::withdraw);
+        }
     }
 
     #[inline]
@@ -123,7 +178,7 @@ impl Task {
             Kind::Cell(_) => {
                 let mut ran = Ran::default();
                 self.run_claimed(on_panic, Instant::NEVER, &mut ran);
-                ran.publish_in(|ran, _| ran.publish());
+                ran.publish_in(|ran, _| ran.publish(None));
             }
         }
     }
@@ -155,11 +210,25 @@ impl Task {
         match self.0 {
             Kind::Plain(closure) => {
                 let _task = note::task_starts(None);
-                match unwind::catch(|| closure.call()) {
-                    Ok(()) => Outcome::Completed,
-                    Err(payload) => {
-                        on_panic.receive(payload);
-                        Outcome::Panicked
+                match closure.split() {
+                    (None, body) => outcome(unwind::catch(|| body.call()), |payload| {
+                        on_panic.receive(payload)
+                    }),
+                    (Some(member), body) => {
+                        // A cancel may have missed it on its way into the queue.
+                        let run = || {
+                            if member.latch().is_cancelled() {
+                                drop(body)
+                            } else {
+                                body.call()
+                            }
+                        };
+                        let result = member.run(|| unwind::catch(run));
+                        let outcome = outcome(result, |payload| {
+                            member.latch().record_panic(on_panic.catch(payload))
+                        });
+                        ran.0 = Some(Unpublished::Member(member));
+                        outcome
                     }
                 }
             }
@@ -167,7 +236,7 @@ impl Task {
                 let _task = note::task_starts(Some(claim.cell().id()));
                 let frame = Frame::Task(Some(Arc::clone(claim.cell())), deadline);
                 let (finish, outcome) = context::within(frame, || claim.run(on_panic));
-                ran.0 = Some(finish);
+                ran.0 = Some(Unpublished::Cell(finish));
                 outcome
             }
             Kind::Cell(Hold::Unclaimed(_)) => unreachable!("a task is claimed before it runs"),
@@ -188,15 +257,31 @@ impl Task {
         self.cell().is_none_or(|cell| cell.state().is_pending())
     }
 
+    #[inline]
     pub(crate) fn class(&self) -> Class {
+        let without_cell = if self.member().is_some() {
+            Class::Scoped
+        } else {
+            Class::Ordinary
+        };
         self.cell()
-            .map_or(Class::Ordinary, |cell| cell.state().class())
+            .map_or(without_cell, |cell| cell.state().class())
     }
 
     /// Marks it as in a queue, or as out of it again. It fails if the task is not live.
     #[inline(always)]
     pub(crate) fn set_queued(&self, queued: bool) -> bool {
         self.cell().is_none_or(|cell| cell.set_queued(queued))
+    }
+
+    /// Marks it as in a lease. It fails if the task is not live.
+    #[inline]
+    pub(crate) fn enter_lease(&self) -> bool {
+        self.cell().is_none_or(|cell| cell.enter_lease())
+    }
+
+    pub(crate) fn leave_lease(&self) {
+        self.cell().inspect(|cell| cell.leave_lease());
     }
 
     /// As `set_queued`, for this entry of the timers.
@@ -209,6 +294,14 @@ impl Task {
         if let Some(cell) = self.cell() {
             cell.move_to(owner);
         }
+    }
+}
+
+#[inline(always)]
+fn outcome(result: Result<(), Payload>, on_panic: impl FnOnce(Payload)) -> Outcome {
+    match result.map_err(on_panic) {
+        Ok(()) => Outcome::Completed,
+        Err(()) => Outcome::Panicked,
     }
 }
 

@@ -5,7 +5,9 @@
 //! and `join` takes it. A cell reaches the pool that has its task only through [`Owner`]. The
 //! [`context`] records what this thread is running, and for which pools.
 //!
-//! Its one lock is a cell's list of waiters, under which no other is taken.
+//! A scope's task that has no handle needs no cell: a [`Latch`] counts it.
+//!
+//! A cell and a latch have locks for their waiters, under which no other is taken.
 
 mod cell;
 mod closure;
@@ -14,16 +16,20 @@ mod error;
 mod handle;
 mod interrupt;
 mod item;
+mod latch;
 mod owner;
 mod panic;
+mod spill;
 mod state;
 
 pub(crate) use self::cell::{AnyCell, Cell, Output};
+pub(crate) use self::closure::Closure;
 pub use self::error::{Interrupted, JoinError};
 pub use self::handle::TaskHandle;
 pub use self::interrupt::{interrupted, sleep};
 pub(crate) use self::item::Ran;
 pub use self::item::{Outcome, Task};
-pub(crate) use self::owner::{Owner, Tracked};
+pub(crate) use self::latch::Latch;
+pub(crate) use self::owner::{FirstOwner, Owner, Tracked};
 pub(crate) use self::panic::PanicHook;
 pub(crate) use self::state::{Class, Phase, Snapshot};

@@ -35,9 +35,11 @@ const DETACHED: u64 = 1 << 9;
 /// Somebody may be on the list of waiters.
 const WATCHED: u64 = 1 << 10;
 const INTERRUPTED: u64 = 1 << 11;
+/// While `Queued`: the task is in a worker's lease, whose lock then stands for the queue's.
+const LEASED: u64 = 1 << 12;
 /// The rest of the word numbers the timer's entry while `Scheduled`. Otherwise it counts the moves
 /// to another pool, so that a former owner cannot act on the task.
-const TAG_SHIFT: u32 = 12;
+const TAG_SHIFT: u32 = 13;
 
 /// Where a task is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -131,6 +133,17 @@ impl Snapshot {
             self.phase(),
             Phase::Loose | Phase::Queued | Phase::Scheduled
         )
+    }
+
+    #[inline]
+    pub(crate) fn is_leased(self) -> bool {
+        self.has(LEASED)
+    }
+
+    /// Whether the task is in the same queue, lease or hands in both.
+    #[inline]
+    pub(super) fn is_where(self, other: Self) -> bool {
+        (self.0 ^ other.0) & (PHASE | LEASED | u64::MAX << TAG_SHIFT) == 0
     }
 
     pub(crate) fn is_interrupted(self) -> bool {
@@ -233,6 +246,20 @@ impl State {
         self.attempt(|now| (now.phase() == from).then(|| now.in_phase(to)))
     }
 
+    /// Moves a loose task into a lease.
+    #[inline]
+    #[must_use]
+    pub(super) fn enter_lease(&self) -> bool {
+        self.attempt(|now| {
+            (now.phase() == Phase::Loose).then(|| now.in_phase(Phase::Queued).with(LEASED))
+        })
+    }
+
+    /// Moves it on to the shared queue.
+    pub(super) fn leave_lease(&self) {
+        self.0.fetch_sub(LEASED, AcqRel);
+    }
+
     /// Hands a new task to the timers, whose `entry` it is.
     #[must_use]
     pub(super) fn schedule(&self, entry: usize) -> bool {
@@ -268,8 +295,7 @@ impl State {
 
     fn leave(&self, seen: Snapshot, to: Phase, flags: u64) -> bool {
         self.attempt(|now| {
-            let is_there =
-                now.is_pending() && (now.phase(), now.tag()) == (seen.phase(), seen.tag());
+            let is_there = now.is_pending() && now.is_where(seen);
             is_there.then(|| now.in_phase(to).with(flags))
         })
     }
