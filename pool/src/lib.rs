@@ -23,32 +23,41 @@
 //! 1. **Nothing accepted is lost.** After `Ok`, a task runs exactly once, unless it is cancelled,
 //!    discarded by the policy, or handed back by `shutdown_now`. After `Err` it has not run. If the
 //!    OS refuses a thread, the task queues for the workers there are; with none, the call returns
-//!    [`RejectReason::SpawnFailed`]. Where accepted tasks would be stranded, the call that met the
-//!    refusal runs them until a thread starts.
-//! 2. **Every handle resolves**, also for a task that was discarded, or drained and dropped.
-//! 3. **After shutdown, every policy returns [`RejectReason::ShutDown`].**
-//! 4. **No task waits beside an idle worker**, nor while a running pool is below core (below max
-//!    under [`Growth::ThreadsFirst`]), unless the OS refused the thread. Raising that size starts
+//!    [`RejectReason::SpawnFailed`]. As a last resort, where accepted tasks would be stranded, the call
+//!    that met the refusal runs them until a thread starts.
+//! 2. **Every handle resolves**, also for a task that was discarded, or drained and dropped. A scope
+//!    returns normally only if each of its tasks ran, or you cancelled it or were told.
+//! 3. **After shutdown, every policy returns [`RejectReason::ShutDown`]**, except that a running task
+//!    can still complete a scope or a batch until `shutdown_now`.
+//! 4. **No task waits beside an idle worker**, nor while a running or dropped pool is below core (below
+//!    max under [`Growth::ThreadsFirst`]), unless the OS refused the thread. Raising that size starts
 //!    the backlog and releases blocked submitters.
 //! 5. **A panic** in a task, a hook or a destructor never shrinks the pool, wedges it or skips
 //!    termination.
-//! 6. **Calling back in is safe.** User code runs outside the pool's locks. From the pool's own
-//!    tasks and hooks, drop does not wait, and `wait_idle` and `await_termination` return false. A
-//!    worker runs a task itself rather than wait for room in its own pool, or for an unstarted task
-//!    of its own pool that it joins.
-//! 7. **Dropping the [`ThreadPool`]** shuts down, waits for the accepted tasks, and joins the
-//!    threads that it spawned, thread-local destructors included.
+//! 6. **Tasks may use their own pool.** User code runs outside the pool's locks. A submitting call
+//!    runs no task, but for one level of `CallerRuns` and the last resort above. A task or hook waits
+//!    for room as long as others make room, and goes beyond the bound only where its wait would never
+//!    end: at once if all workers of its pool, or of a ring of pools, wait for room, and after a
+//!    patience if its own pool stands still. A worker that joins an unstarted task of its own pool runs
+//!    it. From the pool's own tasks and hooks, drop does not wait, and `wait_idle` and
+//!    `await_termination` return false.
+//! 7. **Dropping the [`ThreadPool`] lets the work finish.** It refuses outsiders, lets the pool's own
+//!    tasks submit until all are done, and waits for the threads that it spawned, thread-local
+//!    destructors included. A pool is `Terminated` only once every hook has returned.
 //! 8. **An idle pool costs nothing.** Nothing polls, and surplus threads time out even under a
 //!    steady trickle of work.
-//! 9. **An interrupt reaches only the task that it was meant for.** `shutdown_now` interrupts all
-//!    running tasks, and `shutdown` none.
+//! 9. **An interrupt reaches only the task that it was meant for.** `shutdown_now` and a drop during a
+//!    panic interrupt all tasks, and `shutdown` none.
 //! 10. **Memory follows the tasks queued**, not the bound. An empty pool holds under 256 KiB of
 //!     heap, plus 1 KiB a thread.
 //! 11. **`join` comes last.** When it returns, `after_task` has run, `stats` counts the task, and
 //!     the worker is free for a handoff.
 //! 12. **Waiters are not missed.** `wait_idle` returns even if work arrives right after the idle
-//!     instant, shutdown releases blocked submitters, and `Duration::MAX` is a valid timeout.
-//! 13. **With max 1, one submitter's tasks start in order**, those run by a caller or a joiner aside.
+//!     instant, shutdown releases blocked submitters, and `Duration::MAX` is a valid timeout. No
+//!     submitter depends on another's future being polled, and once 1,000 tasks have passed the first
+//!     of them, a slot is held for it.
+//! 13. **With max 1, one submitter's tasks of one priority start in order**, those run by a caller or a
+//!     joiner aside.
 //!
 //! # Features
 //!

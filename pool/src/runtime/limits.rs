@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use ctlpool_core::{Ctl, Growth, SizeError, Sizes};
 
-/// Where tasks wait for a worker. They start in the order in which they came.
+/// Where tasks wait for a worker. Those of one priority start in the order in which they came,
+/// except that with several workers, one runs the scoped tasks that it spawns newest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Queue {
     /// Exactly this many tasks may wait. Memory follows the tasks, not the bound.
