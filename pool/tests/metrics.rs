@@ -158,7 +158,7 @@ fn rejections_are_counted_by_reason() {
     let pool = readings.build(ThreadPool::builder().max_threads(1).queue(Queue::Handoff));
     pool.execute(|| _ = ctlpool::sleep(LIMIT)).unwrap();
     (0..2).for_each(|_| drop(pool.execute(|| ())));
-    pool.shutdown_now();
+    drop(pool.shutdown_now());
     (0..3).for_each(|_| drop(pool.execute(|| ())));
     let rejected =
         |reason| readings.total(&format!("ctlpool_rejected_total pool=p reason={reason}"));

@@ -105,7 +105,7 @@ fn eventful_life(name: &str) -> Vec<String> {
     pool.try_execute(|| ()).unwrap_err();
     pool.shutdown();
     pool.execute(|| ()).unwrap_err();
-    pool.shutdown_now();
+    drop(pool.shutdown_now());
     assert!(pool.await_termination(LIMIT));
     let mut events = events_of(name);
     // Two threads report the last three, each after its own change.

@@ -16,7 +16,7 @@ use ctlpool::{Handle, Queue, Saturation, Scope, ScopedTaskHandle, Task};
 use crate::{Gate, Log, explode, sized};
 
 /// The message of the one panic that is planned and yet reaches std's hook.
-pub const SCOPE_PANIC: &str = "a scoped task panicked";
+pub const SCOPE_PANIC: &str = "the pool was stopped, and cancelled a task of the scope";
 
 /// Counts itself among the living, in a count that it owns a share of or borrows.
 struct Token<C: Deref<Target = AtomicIsize>>(C);
@@ -43,6 +43,7 @@ type Borrowed<'a> = Box<Token<&'a AtomicIsize>>;
 struct Driver<'a> {
     bytes: slice::Iter<'a, u8>,
     pool: Handle,
+    bound: usize,
     /// Holds the workers, so that tasks queue.
     gate: Gate,
     /// Tasks that came back: rejected, drained, or given to the handler.
@@ -73,14 +74,14 @@ pub fn run(bytes: &[u8]) {
             Ok(())
         }),
     };
-    let queues = [
-        Queue::Handoff,
-        Queue::Bounded(1),
-        Queue::Bounded(6),
-        Queue::Unbounded,
-    ];
+    let (queue, bound) = [
+        (Queue::Handoff, 0),
+        (Queue::Bounded(1), 1),
+        (Queue::Bounded(6), 6),
+        (Queue::Unbounded, usize::MAX),
+    ][usize::from(shape >> 1) % 4];
     let (threads, gate) = (1 + usize::from(shape & 1), Gate::new());
-    let builder = sized(threads, threads).queue(queues[usize::from(shape >> 1) % 4]);
+    let builder = sized(threads, threads).queue(queue);
     let pool = builder
         .on_saturation(policy)
         .on_thread_start(gate.stop())
@@ -89,6 +90,7 @@ pub fn run(bytes: &[u8]) {
     let mut driver = Driver {
         bytes: program.iter(),
         pool: pool.handle(),
+        bound,
         gate,
         returned,
         living: Arc::default(),
@@ -134,6 +136,14 @@ impl Driver<'_> {
                     _ => survive(|| task.run()),
                 }
             }
+        }
+    }
+
+    /// A scope's task waits for room, which only the workers can make.
+    fn open_gate_if_full(&self) {
+        let stats = self.pool.stats();
+        if stats.threads == stats.max_threads && stats.queued >= self.bound {
+            self.gate.open();
         }
     }
 
@@ -187,6 +197,9 @@ impl Driver<'_> {
             let (byte, held) = (self.byte(), borrow());
             let chosen = usize::from(byte >> 4).checked_rem(handles.len());
             let mut take = || chosen.map(|index| handles.swap_remove(index));
+            if (1..=5).contains(&(byte % 16)) {
+                self.open_gate_if_full();
+            }
             match byte % 16 {
                 0 => break byte >= 128,
                 1 | 2 => handles.extend(scope.submit(|| held)),
@@ -225,6 +238,7 @@ impl Driver<'_> {
                     .into_iter()
                     .for_each(|task| self.returned.push(task)),
                 14 if byte < 16 => self.pool.shutdown(),
+                15 if byte >= 192 => scope.cancel(),
                 _ => self.gate.open(),
             }
         };

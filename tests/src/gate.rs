@@ -1,4 +1,4 @@
-//! Holds threads at a known place.
+//! Holds threads at a known point.
 
 use std::sync::{Arc, Condvar, Mutex};
 

@@ -13,17 +13,22 @@ impl OsThread {
         Self(fs::canonicalize("/proc/thread-self").unwrap_or_default())
     }
 
-    /// The threads of the pool `name`. It must be short: Linux keeps 15 bytes of a name.
+    /// The workers of the pool `name`. It must be short: Linux keeps 15 bytes of a name.
     pub fn of_pool(name: &str) -> Vec<Self> {
-        let prefix = format!("{name}-thread-");
+        Self::named(&format!("{name}-thread-"))
+    }
+
+    /// The threads whose names begin with `prefix`.
+    pub fn named(prefix: &str) -> Vec<Self> {
         let all = fs::read_dir(Path::new("/proc/self/task")).unwrap();
         all.filter_map(|entry| Some(Self(entry.ok()?.path())))
-            .filter(|thread| {
-                thread
-                    .field("Name:")
-                    .is_some_and(|name| name.starts_with(&prefix))
-            })
+            .filter(|thread| thread.name().is_some_and(|name| name.starts_with(prefix)))
             .collect()
+    }
+
+    /// The name that `top` shows, unless it has ended.
+    pub fn name(&self) -> Option<String> {
+        self.field("Name:")
     }
 
     /// Whether it waits for something other than a processor, or has ended.

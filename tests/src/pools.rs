@@ -13,6 +13,13 @@ pub fn sized(core: usize, max: usize) -> Builder {
     ThreadPool::builder().core_threads(core).max_threads(max)
 }
 
+/// A builder of `threads` workers, whose submitters wait when `queue` is full.
+pub fn blocking(threads: usize, queue: Queue) -> Builder {
+    sized(threads, threads)
+        .queue(queue)
+        .on_saturation(Saturation::Block)
+}
+
 /// Gives `pool` `count` tasks that wait at the returned gate, and waits until all have started.
 pub fn occupy(pool: &Handle, count: usize) -> Gate {
     let gate = Gate::new();

@@ -61,7 +61,7 @@ fn an_empty_pool_is_small_whatever_its_bound_and_its_past() {
             (0..burst).for_each(|_| pool.execute(|| ()).unwrap());
             assert!((16 * burst..256 * burst).contains(&heap.growth()));
             if drain {
-                pool.shutdown_now();
+                drop(pool.shutdown_now());
             }
             gate.open();
             assert!(pool.wait_idle(Duration::MAX));
@@ -115,7 +115,6 @@ fn tasks_and_waiters_that_gave_up_do_not_pile_up() {
         assert!(!pool.wait_idle(Duration::ZERO) && !pending.wait_timeout(Duration::ZERO));
         full.submit(|| ()).unwrap();
     }
-    // Not by `stats`, which would sweep the queue first.
     assert!(heap.growth() < 256 * KIB, "{} bytes", heap.growth());
 }
 

@@ -37,7 +37,16 @@ fn the_defaults() {
         (pool.stats().run_state, pool.stats().threads),
         (RunState::Running, 0)
     );
-    let _gate = fill(&pool, cpus);
+    let gate = fill(&pool, cpus);
+    let submitter = blocked_on(&pool, |pool| pool.execute(|| ()));
+    gate.open();
+    submitter.join().unwrap();
+}
+
+#[apply(watched!)]
+fn a_chosen_queue_aborts_unless_a_policy_is_chosen_too() {
+    let pool = sized(1, 1).queue(Queue::default()).build().unwrap();
+    let _gate = fill(&pool, 1);
     assert_eq!(reason(pool.execute(|| ())), Some(RejectReason::Saturated));
 }
 
@@ -170,7 +179,7 @@ fn a_builder_can_be_cloned_for_several_pools() {
 }
 
 #[apply(watched!)]
-fn errors_and_figures_explain_themselves() {
+fn errors_and_stats_explain_themselves() {
     let (pool, _gate) = full(Saturation::Abort);
     let message = || pool.execute(|| ()).unwrap_err().to_string();
     assert_eq!(message(), "task rejected: the pool is saturated");
@@ -196,6 +205,7 @@ const _: () = {
     error::<RejectReason>();
     error::<JoinError>();
     error::<Interrupted>();
+    error::<Unfinished>();
     error::<InvokeAnyError<io::Error>>();
     plain::<Queue>();
     plain::<Growth>();

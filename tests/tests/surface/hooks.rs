@@ -87,7 +87,7 @@ fn the_run_state_only_advances() {
     assert!(!pool.is_shutdown());
     pool.shutdown();
     assert_eq!(log.take(), [RunState::Shutdown]);
-    pool.shutdown_now();
+    drop(pool.shutdown_now());
     pool.shutdown();
     assert_eq!(pool.stats().run_state, RunState::Stop);
     assert!(pool.is_shutdown() && !pool.is_terminated());
@@ -108,7 +108,7 @@ fn a_second_shutdown_does_not_let_on_terminated_overtake_on_shutdown() {
     let (pool, gate) = (builder.on_terminated(ends.bump()).build().unwrap(), gate);
     let first = blocked_on(&pool, |pool| pool.shutdown());
     gate.await_arrivals(1);
-    pool.shutdown_now();
+    drop(pool.shutdown_now());
     assert_eq!(ends.get(), 0);
     gate.open();
     assert!(pool.await_termination(FOREVER));

@@ -193,7 +193,7 @@ fn block_waits_for_room() {
 }
 
 #[apply(watched!)]
-fn a_custom_handler_gets_the_task_and_the_figures() {
+fn a_custom_handler_gets_the_task_and_the_stats() {
     let seen = Log::new();
     let log = seen.clone();
     let policy = Saturation::custom(move |task, stats| {

@@ -147,7 +147,7 @@ fn unwanted_results_are_dropped_within_the_scope() {
 }
 
 #[apply(watched!)]
-fn every_task_is_run_or_dropped_within_the_scope_under_every_policy() {
+fn every_task_runs_within_the_scope_under_every_policy() {
     for policy in every_policy() {
         still_alive(format!("{policy:?}"));
         let pool = sized(1, 1)
@@ -167,54 +167,24 @@ fn every_task_is_run_or_dropped_within_the_scope_under_every_policy() {
                 .flat_map(ScopedTaskHandle::join)
                 .count()
         });
-        assert_eq!((ran.load(SeqCst), dropped.load(SeqCst)), (succeeded, 8));
+        assert_eq!([succeeded, ran.load(SeqCst), dropped.load(SeqCst)], [8; 3]);
     }
 }
 
 #[apply(watched!)]
 fn the_scope_waits_for_a_destructor_that_another_thread_runs() {
-    let builder = sized(1, 1).queue(Queue::Bounded(1));
-    let pool = builder
-        .on_saturation(Saturation::DiscardOldest)
-        .build()
-        .unwrap();
+    let pool = ThreadPool::single();
     let (_worker, destructor) = (occupy(&pool, 1), Gate::new());
     let task = OnDrop::new(destructor.stop()).into_task();
     let handle = pool.handle();
-    let scope = blocked_on(&pool, |pool| pool.scope(|scope| scope.execute(task)));
+    let scope = blocked_on(&pool, |pool| pool.try_scope(|scope| scope.execute(task)));
     until("the task is queued", || pool.stats().queued == 1);
-    let displacer = background(move || handle.execute(|| ()));
+    let stopper = background(move || handle.shutdown_now());
     destructor.await_arrivals(1);
     assert!(scope.keeps_waiting());
     destructor.open();
-    scope.join().unwrap();
-    displacer.join().unwrap();
-}
-
-#[apply(watched!)]
-fn the_scope_waits_for_a_task_that_a_handler_keeps() {
-    for fate in [Task::run, drop] {
-        let (kept, dropped) = (Log::new(), Arc::new(tally()));
-        let keep = kept.clone();
-        let (pool, _gate) = full(Saturation::custom(move |task, _| {
-            keep.push(task);
-            Ok(())
-        }));
-        let borrowed = Arc::clone(&dropped);
-        let scope = blocked_on(&pool, move |pool| {
-            pool.scope(|scope| scope.execute(borrower(&borrowed).into_task()))
-                .unwrap();
-            borrowed.load(SeqCst)
-        });
-        let mut task = None;
-        until("the handler has the task", || {
-            task = kept.take().pop();
-            task.is_some()
-        });
-        assert!(scope.keeps_waiting());
-        fate(task.unwrap());
-        assert_eq!(scope.join(), 1);
-    }
+    assert!(scope.join().unwrap_err().is_cancelled());
+    assert!(stopper.join().is_empty());
 }
 
 #[apply(watched!)]
@@ -238,7 +208,7 @@ fn shutdown_now_cancels_scoped_tasks_rather_than_hand_them_out() {
 }
 
 #[apply(watched!)]
-fn a_cancelled_tasks_shell_may_outlive_the_scope() {
+fn a_cancelled_tasks_tombstone_may_outlive_the_scope() {
     let pool = ThreadPool::single();
     let gate = occupy(&pool, 1);
     // Enough live tasks that the cancelled one is not swept out.
@@ -278,7 +248,7 @@ fn a_scope_races_shutdown_now() {
         pool.prestart_core_threads();
         let scope = || {
             let mut touched = vec![0_u8; 16];
-            pool.scope(|scope| {
+            let _stopped = pool.try_scope(|scope| {
                 for slot in &mut touched {
                     let _rejected = scope.execute(OnDrop::new(|| *slot += 1).into_task());
                 }

@@ -110,7 +110,7 @@ fn a_spawner_may_run_the_worker_on_the_callers_thread() {
     assert_eq!(pool.submit(here).unwrap().join().unwrap(), here());
     // The thread is its own again.
     assert!(pool.wait_idle(FOREVER));
-    pool.shutdown_now();
+    drop(pool.shutdown_now());
     assert!(pool.await_termination(FOREVER) && !interrupted());
 }
 
@@ -124,7 +124,7 @@ fn one_pool_can_lend_its_threads_to_another() {
             move |worker: Worker| lender.execute(|| worker.run()).map_err(io::Error::other);
         let pool = sized(1, 1).spawner(spawner).build().unwrap();
         assert_eq!(pool.submit(here).unwrap().join().unwrap(), thread);
-        pool.shutdown_now();
+        drop(pool.shutdown_now());
     }
     assert!(!lender.submit(interrupted).unwrap().join().unwrap());
 }

@@ -43,7 +43,7 @@ fn a_timeout_waits_for_room_whatever_the_policy() {
 }
 
 #[apply(watched!)]
-fn a_zero_timeout_still_takes_a_free_place() {
+fn a_zero_timeout_still_takes_a_free_slot() {
     let pool = sized(1, 2).queue(Queue::Bounded(1)).build().unwrap();
     let gate = Gate::new();
     (0..3).for_each(|_| pool.execute_timeout(gate.stop(), Duration::ZERO).unwrap());

@@ -1,12 +1,32 @@
-//! After shutdown, every policy and every way to submit returns `ShutDown`.
+//! After shutdown, every policy and every way to submit returns `ShutDown`. The scopes and batches of
+//! running tasks are the exception, until `shutdown_now`.
 
 use futures_executor::block_on;
 
 use crate::prelude::*;
 
-fn rejects_everything(pool: &Handle) {
+fn rejects_single_tasks(pool: &Handle) {
     let (runs, before) = (Counter::new(), pool.stats());
     let task = pool.execute(runs.bump()).unwrap_err().into_task();
+    let reasons = [
+        reason(pool.execute_task(task)),
+        reason(pool.submit(runs.bump())),
+        reason(pool.try_execute(runs.bump())),
+        reason(pool.try_submit(runs.bump())),
+        reason(pool.execute_timeout(runs.bump(), FOREVER)),
+        reason(pool.submit_timeout(runs.bump(), Duration::ZERO)),
+        reason(block_on(pool.execute_async(runs.bump()))),
+        reason(block_on(pool.submit_async(runs.bump()))),
+    ];
+    assert_eq!(reasons, [Some(RejectReason::ShutDown); 8]);
+    let after = pool.stats();
+    assert_eq!((runs.get(), after.rejected - before.rejected), (0, 9));
+    assert_eq!((after.queued, after.discarded), (before.queued, 0));
+}
+
+fn rejects_everything(pool: &Handle) {
+    rejects_single_tasks(pool);
+    let (runs, before) = (Counter::new(), pool.stats().rejected);
     let any = match pool.invoke_any([runs.bump()].map(|task| {
         move || {
             task();
@@ -17,22 +37,12 @@ fn rejects_everything(pool: &Handle) {
         Ok(()) | Err(InvokeAnyError::AllFailed { .. } | InvokeAnyError::TimedOut) => None,
     };
     let reasons = [
-        reason(pool.execute_task(task)),
-        reason(pool.submit(runs.bump())),
-        reason(pool.try_execute(runs.bump())),
-        reason(pool.try_submit(runs.bump())),
-        reason(pool.execute_timeout(runs.bump(), FOREVER)),
-        reason(pool.submit_timeout(runs.bump(), Duration::ZERO)),
-        reason(block_on(pool.execute_async(runs.bump()))),
-        reason(block_on(pool.submit_async(runs.bump()))),
         reason(pool.invoke_all([runs.bump()])),
         any,
         pool.scope(|scope| scope.execute(runs.bump()).err()),
     ];
-    assert_eq!(reasons, [Some(RejectReason::ShutDown); 11]);
-    let after = pool.stats();
-    assert_eq!((runs.get(), after.rejected - before.rejected), (0, 12));
-    assert_eq!((after.queued, after.discarded), (before.queued, 0));
+    assert_eq!(reasons, [Some(RejectReason::ShutDown); 3]);
+    assert_eq!((runs.get(), pool.stats().rejected - before), (0, 3));
 }
 
 #[apply(watched!)]
@@ -42,7 +52,7 @@ fn in_every_later_state() {
         let (pool, gate) = full(policy);
         pool.shutdown();
         rejects_everything(&pool);
-        pool.shutdown_now();
+        drop(pool.shutdown_now());
         rejects_everything(&pool);
         let handle = pool.handle();
         drop((gate, pool));
@@ -56,6 +66,8 @@ fn from_the_pools_own_task() {
         let pool = sized(1, 2).on_saturation(policy).build().unwrap();
         let task = inside(&pool, |pool| {
             pool.shutdown();
+            rejects_single_tasks(&pool);
+            drop(pool.shutdown_now());
             rejects_everything(&pool);
         });
         task.join().unwrap();

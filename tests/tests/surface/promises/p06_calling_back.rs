@@ -264,7 +264,7 @@ fn a_task_does_wait_for_another_pool() {
 }
 
 #[apply(watched!)]
-fn a_worker_runs_the_task_that_its_own_full_queue_would_block() {
+fn the_only_worker_goes_beyond_the_bound_unless_it_set_a_time_limit() {
     let hooks = Counter::new();
     let builder = sized(1, 1).queue(Queue::Handoff).before_task(hooks.bump());
     let pool = builder.on_saturation(Saturation::Block).build().unwrap();
@@ -333,7 +333,7 @@ fn nested_joins_starve_no_pool() {
 }
 
 #[apply(watched!)]
-fn a_task_that_its_joiner_ran_leaves_its_place_in_the_queue() {
+fn a_task_that_its_joiner_ran_frees_its_slot_in_the_queue() {
     let pool = sized(1, 1).queue(Queue::Bounded(5)).build().unwrap();
     let task = inside(&pool, |pool| {
         (0..4).for_each(|_| pool.execute(|| ()).unwrap());
@@ -394,8 +394,8 @@ fn a_task_that_resubmits_itself_to_a_full_queue_does_not_overflow_the_stack() {
     let builder = sized(1, 1).queue(Queue::Handoff).stack_size(256 << 10);
     let pool = builder.on_saturation(Saturation::Block).build().unwrap();
     let handle = pool.handle();
-    let first = pool.submit(move || tick(handle, 100_000)).unwrap();
-    first.join().unwrap();
+    pool.execute(move || tick(handle, 100_000)).unwrap();
+    assert!(pool.wait_idle(FOREVER));
     assert_eq!(pool.stats().completed, 100_001);
 }
 

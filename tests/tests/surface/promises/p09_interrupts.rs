@@ -78,23 +78,23 @@ fn a_task_inside_another_has_its_own_flag() {
             .build()
             .unwrap();
         let gate = Gate::new();
-        let stop = gate.stop();
+        let (stop, seen) = (gate.stop(), Log::new());
+        let plain = seen.record(interrupted);
         let outer = inside(&pool, move |pool| {
             let meant = pool.submit(interrupted).unwrap();
             meant.interrupt();
             let first = (meant.join().unwrap(), interrupted());
             stop();
-            let (joined, seen) = (pool.submit(interrupted).unwrap(), Log::new());
-            pool.execute(seen.record(interrupted)).unwrap();
-            (first, seen.take(), joined.join().unwrap(), interrupted())
+            let joined = pool.submit(interrupted).unwrap();
+            pool.execute(plain).unwrap();
+            (first, joined.join().unwrap(), interrupted())
         });
         gate.await_arrivals(1);
         outer.interrupt();
         gate.open();
-        assert_eq!(
-            outer.join().unwrap(),
-            ((true, false), vec![false], false, true)
-        );
+        assert_eq!(outer.join().unwrap(), ((true, false), false, true));
+        drop(pool);
+        assert_eq!(seen.take(), [false]);
     }
 }
 
@@ -119,7 +119,7 @@ fn shutdown_now_interrupts_every_running_task_and_shutdown_none() {
     started.await_arrivals(3);
     pool.shutdown();
     let early = plain.wait_timeout(BRIEF) || nested.is_finished() || !seen.take().is_empty();
-    pool.shutdown_now();
+    drop(pool.shutdown_now());
     assert!(pool.await_termination(FOREVER));
     let spared = !other.wait_timeout(BRIEF);
     other.interrupt();

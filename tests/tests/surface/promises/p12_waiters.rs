@@ -71,7 +71,7 @@ fn every_waiter_returns_at_the_end() {
         let waiters: Vec<_> = waits
             .map(|wait| blocked_on(&pool, move |pool| wait(&pool, FOREVER)))
             .collect();
-        pool.shutdown_now();
+        drop(pool.shutdown_now());
         gate.open();
         assert!(waiters.into_iter().all(Background::join));
     }
