@@ -24,6 +24,8 @@ struct Side<T> {
     /// Each lane's oldest tasks, which a displacing push has passed over. No later one looks at them
     /// again, which keeps its cost constant.
     spared: [VecDeque<T>; 3],
+    /// Except for so many at the front. They were spared for takers, which may have left since.
+    most_takers: usize,
     levels: Levels,
 }
 
@@ -48,6 +50,7 @@ impl<T> Lanes<T> {
             Box::new(Side {
                 lanes: Default::default(),
                 spared: Default::default(),
+                most_takers: 0,
                 levels: Levels::default(),
             })
         })
@@ -60,6 +63,22 @@ impl<T> Lanes<T> {
                 .chain(&side.spared)
                 .all(VecDeque::is_empty)
         });
+    }
+}
+
+impl<T: Item> Side<T> {
+    /// How many entries are more urgent than `level`.
+    fn above(&self, level: Priority) -> usize {
+        let lanes = self.lanes[..level as usize].iter();
+        let parts = lanes.chain(&self.spared[..level as usize]);
+        parts.map(VecDeque::len).sum()
+    }
+
+    /// The oldest task that was spared for a taker, and is not among the first `for_takers` now.
+    fn spared_in_vain(&self, level: Priority, for_takers: usize) -> Option<usize> {
+        let spared = &self.spared[level as usize];
+        (for_takers..self.most_takers.min(spared.len()))
+            .find(|&index| !spared[index].is_tombstone() && !spared[index].is_protected())
     }
 }
 
@@ -87,39 +106,37 @@ impl<T: Item> Lanes<T> {
 
     /// Finds the task that a push at `priority` displaces: the oldest of the lowest level, but none
     /// that is more urgent, is protected, or is among the `takers` that are as good as running.
-    /// Returns its lane, at whose front it is.
+    /// Returns its part of a lane, and its index there.
     pub(super) fn victim<'a>(
         &'a mut self,
         priority: Priority,
         takers: usize,
         head: &'a mut Head<T>,
-    ) -> Option<&'a mut VecDeque<T>> {
-        let mut from_the_lowest = Priority::ALL[priority as usize..].iter().rev().copied();
-        let level = from_the_lowest.find(|&level| {
-            loop {
-                let side = self.side.as_deref();
-                if side.is_none() && level != Priority::Normal {
-                    break false;
-                }
-                let ahead = side.map_or(0, |side| {
-                    let higher = side.lanes[..level as usize].iter();
-                    higher
-                        .chain(&side.spared[..=level as usize])
-                        .map(VecDeque::len)
-                        .sum()
-                });
-                let lane = self.lane(level, head);
-                match lane.front() {
-                    None => break false,
-                    Some(task) if ahead >= takers && !task.is_protected() => break true,
-                    Some(_) => {
-                        let task = lane.pop_front();
-                        self.side().spared[level as usize].extend(task);
-                    }
-                }
+    ) -> Option<(&'a mut VecDeque<T>, usize)> {
+        for &level in Priority::ALL[priority as usize..].iter().rev() {
+            if !self.is_mixed() && level != Priority::Normal {
+                continue;
             }
-        })?;
-        Some(self.lane(level, head))
+            let higher = self.side.as_ref().map_or(0, |side| side.above(level));
+            let for_takers = takers.saturating_sub(higher);
+            let side = self.side.as_ref();
+            if let Some(index) = side.and_then(|side| side.spared_in_vain(level, for_takers)) {
+                return Some((&mut self.side().spared[level as usize], index));
+            }
+            loop {
+                let side = self.side.as_ref();
+                let spared = side.map_or(0, |side| side.spared[level as usize].len());
+                let lane = self.lane(level, head);
+                let Some(task) = lane.front() else { break };
+                if spared >= for_takers && !task.is_protected() {
+                    return Some((self.lane(level, head), 0));
+                }
+                let (task, side) = (lane.pop_front(), self.side());
+                side.spared[level as usize].extend(task);
+                side.most_takers = side.most_takers.max(for_takers);
+            }
+        }
+        None
     }
 
     /// Drops every tombstone, and removes the live tasks that `pick` accepts.

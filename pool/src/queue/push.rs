@@ -84,13 +84,13 @@ impl<T: Item> Locked<'_, T> {
     /// Trades the task in `slot` for a waiting one. With none that may go, the queue is just full.
     fn displace(&mut self, slot: &mut Option<T>, priority: Priority) -> Push {
         let takers = self.tail.takers;
-        let Some(lane) = self.tail.lanes.victim(priority, takers, &mut self.head) else {
+        let Some((lane, index)) = self.tail.lanes.victim(priority, takers, &mut self.head) else {
             return Push::Full;
         };
         if !slot.as_ref().is_some_and(T::enter) {
             return Push::Queued;
         }
-        let displaced = lane.pop_front().inspect(T::release);
+        let displaced = lane.remove(index).inspect(T::release);
         let task = mem::replace(slot, displaced).expect("it has just entered");
         self.tail.lanes.push(task, priority);
         Push::Displaced
