@@ -1,8 +1,8 @@
 //! The contract between the machines and an executor.
 
 use crate::{
-    Admit, Change, Ctl, Patience, Peek, Push, Run, Sizes, Spawn, Start, Swap, Take, Terms, Until,
-    Wait,
+    Admit, Change, Ctl, Patience, Peek, Push, Run, RunState, Sizes, Spawn, Start, Swap, Take,
+    Terms, Until, Wait,
 };
 
 /// One thread's access to a pool, for the effects that never wait.
@@ -116,9 +116,12 @@ pub trait Host {
     }
 
     /// As `close`, if [`Census::has_finished`](crate::Census::has_finished). The provided method
-    /// does not wait for that, so finishing is then a graceful shutdown.
+    /// waits only until the pool is shut down, so finishing is then a graceful shutdown.
     fn close_if_idle(&mut self) {
-        self.close();
+        // A worker can see the mark of finishing before the run state has advanced.
+        if self.load().0.run_state() > RunState::Running {
+            self.close();
+        }
     }
 
     /// Adds a hold. So does a `spawn` that succeeds, for its worker.

@@ -101,6 +101,20 @@ const ALIASES: [(&str, &[Property]); 8] = [
     ("no-stuck-shutdown", &[Property::Terminates]),
 ];
 
+/// The same names, as `ctlpool_proofs::Property` first had them.
+#[doc(hidden)]
+#[allow(non_upper_case_globals, reason = "they were variants")]
+impl Property {
+    pub const SwapFacts: Self = Self::CasFacts;
+    pub const Accounting: Self = Self::CountHeld;
+    pub const WithinMaxResized: Self = Self::WithinMax;
+    pub const KeepsCore: Self = Self::CoreKept;
+    pub const ShrinksToCore: Self = Self::SurplusLeaves;
+    pub const TerminatesOnce: Self = Self::TerminatedOnce;
+    pub const NoBlockedSubmitter: Self = Self::NoBlockedCaller;
+    pub const NoStuckShutdown: Self = Self::Terminates;
+}
+
 impl Property {
     /// The properties that `name` stands for: one for its own name, and one or two for an alias.
     /// Letter case, spaces, hyphens and underscores are ignored.

@@ -1,22 +1,28 @@
 //! Builds the counter system by running a protocol's step functions on every event.
+//!
+//! A task's call into its own pool is a thread of its own. It takes one from `InTask` when it begins
+//! and gives it back when it ends, and a task can end only by taking one too. So the task's thread
+//! stays at `RunTask`, with its permit, for as long as the call lasts. A call for a deferred task
+//! borrows from `Dormant` in the same way.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
-use ctlpool_core::{Cas, Comparison, Effect, Event, Executed, Patience, RunState, Step};
+use ctlpool_core::{Comparison, Effect, Event, Patience, Step, Terms};
+use ctlpool_model::calls::{Call, Occasion, worker};
 use ctlpool_model::{Action, Outcome, Place as At, Protocol, Steps};
 
 use crate::Error;
-use crate::calls::{Occasion, calls, worker};
 use crate::holding::Holding;
-use crate::meaning::{self, Meaning};
-use crate::seen::{SizeVars, every_seen, load_shows};
+use crate::meaning::{self, Answers, Meaning};
+use crate::seen::Loads;
 use crate::system::{Place, Rule, System};
-use crate::term::Var::{Len, Refused, State};
-use crate::term::{Relate, Term, all};
+use crate::term::Var::{self, Dormant, HostGuards, InTask, Len, Refused};
+use crate::term::{Relate, Term};
 
 const LOAD: Action = Action::Core(Effect::Load);
 
-/// A machine's place, what the thread holds, and whether its sizes are stale.
+/// A machine's state, what the thread holds, and whether its sizes are stale.
 type Key = (At, Holding, bool);
 
 type Onward = Step<At, Outcome>;
@@ -25,49 +31,62 @@ impl System {
     /// Enumerates all that `steps` can reach from the calls of `protocol`.
     pub fn of(protocol: Protocol, steps: &dyn Steps) -> Result<Self, Error> {
         let mut builder = Builder {
-            protocol,
             steps,
+            loads: Loads::new(),
+            stores_sizes: Call::all(protocol).any(stores_sizes),
+            actions: BTreeMap::new(),
             indices: BTreeMap::new(),
-            places: Vec::new(),
-            rules: Vec::new(),
+            system: Self {
+                protocol,
+                places: Vec::new(),
+                rules: Vec::new(),
+            },
         };
-        for (occasion, first) in calls(protocol) {
-            builder.add_call(occasion, first)?;
+        for call in Call::all(protocol) {
+            builder.add_call(call)?;
         }
         builder.add_forgetting();
         let mut next = 0;
-        while next < builder.places.len() {
+        while next < builder.system.places.len() {
             builder.add_steps(next)?;
             next += 1;
         }
-        Ok(Self {
-            places: builder.places,
-            rules: builder.rules,
-        })
+        Ok(builder.system)
     }
 }
 
+/// How an action can end, and while what it blocks.
+type Contract = Rc<(Answers, Option<Term>)>;
+
 struct Builder<'a> {
-    protocol: Protocol,
     steps: &'a dyn Steps,
+    loads: Loads,
+    stores_sizes: bool,
+    /// By action, and by whether the thread's sizes are stale.
+    actions: BTreeMap<(Action, bool), Contract>,
     indices: BTreeMap<Key, usize>,
-    places: Vec<Place>,
-    rules: Vec<Rule>,
+    system: System,
 }
 
 impl Builder<'_> {
-    fn add_call(&mut self, occasion: Occasion, first: At) -> Result<(), Error> {
-        let holding = Holding {
-            submitted: occasion == Occasion::Submit,
-            ..Holding::default()
+    fn add_call(&mut self, call: Call) -> Result<(), Error> {
+        let Some(first) = call.first(self.system.protocol) else {
+            return Ok(());
         };
+        let holding = Holding::at_start(call);
+        let mut meaning = meaning::of_occasion(call.occasion());
+        if call == Call::Execute(Terms::Awaited) {
+            meaning = meaning.only_if(HostGuards);
+        }
         let to = self.place(first, holding, false)?;
-        let name = format!("a call begins at {first:?}");
-        self.rules.push(Rule {
+        let runs = self.system.places[to].runs_task();
+        meaning = transfer(meaning, InTask, holding.nested, u32::from(runs));
+        meaning = transfer(meaning, Dormant, holding.deferral, 0);
+        self.system.rules.push(Rule {
+            call: Some(call),
             to: vec![to],
-            outdates: occasion == Occasion::Resize,
-            backs_swaps: self.loads_before_it_swaps(to),
-            ..rule(name, meaning::of_occasion(occasion))
+            outdates: stores_sizes(call),
+            ..rule(format!("a call begins at {first:?}"), meaning)
         });
         Ok(())
     }
@@ -75,125 +94,110 @@ impl Builder<'_> {
     /// A refusal excuses a stall only until the queue is next empty.
     fn add_forgetting(&mut self) {
         let meaning = meaning::when(Len.is(0)).set(Refused, false);
-        self.rules
-            .push(rule("a refusal is forgotten".into(), meaning));
+        let forget = rule("a refusal is forgotten".into(), meaning);
+        self.system.rules.push(forget);
     }
 
     fn add_steps(&mut self, from: usize) -> Result<(), Error> {
-        let Place {
-            at,
-            action,
-            holding,
-            stale,
-            ..
-        } = self.places[from];
-        let loaded = self.places[from].loaded();
-        for (event, onward, mut meaning) in self.answers(at, loaded)? {
-            if holding.refused {
+        let source = self.system.places[from].clone();
+        for (event, onward, mut meaning) in self.answers(&source)? {
+            if source.holding.refused && !meaning.update.iter().any(|(var, _)| *var == Refused) {
                 meaning = meaning.set(Refused, true);
             }
-            let handover = holding.after(action, event);
-            let mut rule = rule(name(&self.places[from], event, onward), meaning);
-            rule.from = Some(from);
-            let mut keeps_tasks = vec![handover.tasks_in_order.into()];
-            let mut backs_swaps = Vec::new();
-            if action == Action::Core(Effect::Drain) {
-                keeps_tasks.push(State.at_least(RunState::Stop));
-            }
+            let (kept, started) = source.holding.after(source.action, event);
+            let (mut to, mut outcome) = (Vec::new(), None);
             match onward {
-                Step::Next(next) => {
-                    let to = self.place(next, handover.kept, stale)?;
-                    rule.to.push(to);
-                    if action == LOAD {
-                        let swaps = swaps(&self.places[to].ahead);
-                        backs_swaps.extend(swaps.map(|cas| SizeVars::CURRENT.facts(cas)));
-                    }
-                }
-                Step::Done(outcome) => {
-                    keeps_tasks.push(handover.kept.may_end(outcome).into());
-                    if outcome == Outcome::Executed(Executed::ShutDown) {
-                        keeps_tasks.push(State.above(RunState::Running));
-                    }
-                }
+                Step::Next(next) => to.push(self.place(next, kept, source.stale)?),
+                Step::Done(done) => outcome = Some(done),
             }
-            if let Some((start, heir)) = handover.worker {
-                let to = self.place(worker(self.protocol, start), heir, false)?;
-                rule.to.push(to);
-                backs_swaps.push(self.loads_before_it_swaps(to));
+            if let Some((start, heir)) = started {
+                to.push(self.place(worker(self.system.protocol, start), heir, false)?);
             }
-            (rule.keeps_tasks, rule.backs_swaps) = (all(keeps_tasks), all(backs_swaps));
-            self.rules.push(rule);
+            let starting = to.iter().filter(|&&to| self.system.places[to].runs_task());
+            let returning = |borrows: bool| u32::from(borrows && outcome.is_some());
+            let in_task = starting.count() as u32 + returning(kept.nested);
+            meaning = transfer(meaning, InTask, source.runs_task(), in_task);
+            meaning = transfer(meaning, Dormant, false, returning(kept.deferral));
+            self.system.rules.push(Rule {
+                from: Some(from),
+                event,
+                outcome,
+                to,
+                ..rule(name(&source, event, onward), meaning)
+            });
         }
         Ok(())
     }
 
-    /// Each answer at `at`, with where it leads. Loads that lead to the same place are one answer.
-    fn answers(&self, at: At, loaded: SizeVars) -> Result<Vec<(Event, Onward, Meaning)>, Error> {
-        let action = self.steps.action(at);
+    /// Each answer at `place`, with where it leads. Loads that lead the same way are one answer.
+    fn answers(&mut self, place: &Place) -> Result<Vec<(Event, Onward, Meaning)>, Error> {
         let mut answers = Vec::new();
-        if action == LOAD {
-            let mut steps = BTreeMap::new();
-            for seen in every_seen() {
-                steps.insert(seen, self.step(at, Event::Loaded(seen))?);
-            }
-            let examples: BTreeMap<_, _> = steps.iter().map(|(&seen, &to)| (to, seen)).collect();
-            for (onward, example) in examples {
-                let meaning = meaning::when(load_shows(|seen| steps[&seen] == onward));
-                answers.push((Event::Loaded(example), onward, meaning));
+        if place.action == LOAD {
+            let events = self.loads.every.iter().map(|&seen| Event::Loaded(seen));
+            let steps = events.clone().map(|event| self.step(place.at, event));
+            let steps = steps.collect::<Result<Vec<_>, _>>()?;
+            for (&onward, event) in steps.iter().zip(events) {
+                if answers.iter().all(|&(_, known, _)| known != onward) {
+                    let shown = self.loads.show(|seen| steps[seen] == onward);
+                    answers.push((event, onward, meaning::when(shown)));
+                }
             }
         }
-        for &event in action.events() {
-            let meaning = meaning::of_event(action, event, loaded);
-            answers.push((event, self.step(at, event)?, meaning));
+        for (event, meaning) in &self.contract(place.action, place.stale).0 {
+            answers.push((*event, self.step(place.at, *event)?, meaning.clone()));
         }
         Ok(answers)
+    }
+
+    fn contract(&mut self, action: Action, stale: bool) -> Contract {
+        let contract = self.actions.entry((action, stale)).or_insert_with(|| {
+            let answers = meaning::answers(action, stale, &self.loads);
+            Rc::new((answers, meaning::waits_while(action, stale, &self.loads)))
+        });
+        Rc::clone(contract)
     }
 
     /// The index of a place, which is added if it is new.
     fn place(&mut self, at: At, holding: Holding, stale: bool) -> Result<usize, Error> {
         let ahead = self.ahead(at)?;
-        let relies_on_sizes = swaps(&ahead).any(|cas| cas.count != Comparison::Zero)
-            || ahead.iter().any(|&action| is_waiting_take(action));
-        let stale = stale && relies_on_sizes;
+        let stale = stale && ahead.iter().any(|&action| relies_on_sizes(action));
         let key = (at, holding, stale);
         if let Some(&index) = self.indices.get(&key) {
             return Ok(index);
         }
-        let index = self.places.len();
+        let index = self.system.places.len();
         self.indices.insert(key, index);
-        self.places.push(Place {
+        let action = self.steps.action(at);
+        let waits_while = self.contract(action, stale).1.clone();
+        self.system.places.push(Place {
             at,
-            action: self.steps.action(at),
+            action,
             holding,
             stale,
             outdated: index,
             ahead,
+            waits_while,
         });
-        let calls = calls(self.protocol);
-        if calls.iter().any(|call| call.0 == Occasion::Resize) {
-            self.places[index].outdated = self.place(at, holding, true)?;
+        if self.stores_sizes {
+            self.system.places[index].outdated = self.place(at, holding, true)?;
         }
         Ok(index)
     }
 
     /// The actions that can be reached from `first` without a load.
-    fn ahead(&self, first: At) -> Result<BTreeSet<Action>, Error> {
+    fn ahead(&mut self, first: At) -> Result<BTreeSet<Action>, Error> {
         let (mut actions, mut visited) = (BTreeSet::new(), BTreeSet::new());
         let mut pending = vec![first];
         while let Some(at) = pending.pop() {
             let action = self.steps.action(at);
             if action != LOAD && visited.insert(at) {
                 actions.insert(action);
-                for &event in action.events() {
+                for &(event, _) in &self.contract(action, false).0 {
                     pending.extend(self.step(at, event)?.next());
                 }
             }
         }
         Ok(actions)
-    }
-
-    fn loads_before_it_swaps(&self, first: usize) -> Term {
-        swaps(&self.places[first].ahead).next().is_none().into()
     }
 
     fn step(&self, at: At, event: Event) -> Result<Onward, Error> {
@@ -202,17 +206,39 @@ impl Builder<'_> {
     }
 }
 
+fn stores_sizes(call: Call) -> bool {
+    matches!(call.occasion(), Occasion::Resize | Occasion::Finish)
+}
+
+fn relies_on_sizes(action: Action) -> bool {
+    meaning::cas(action).is_some_and(|cas| cas.count != Comparison::Zero)
+        || meaning::patience(action).is_some_and(|patience| patience != Patience::Poll)
+}
+
+/// `meaning`, for a step that also `takes` one from `stock` and `gives` so many to it.
+fn transfer(meaning: Meaning, stock: Var, takes: bool, gives: u32) -> Meaning {
+    match (takes, gives) {
+        (false, 0) => meaning,
+        (false, 1..) => meaning.set(stock, stock + gives),
+        (true, _) => meaning
+            .only_if(stock.above(0))
+            .set(stock, stock + gives - 1),
+    }
+}
+
 /// A rule that moves no thread.
 fn rule(name: String, meaning: Meaning) -> Rule {
     Rule {
         name,
+        call: None,
         from: None,
+        event: Event::Done,
+        outcome: None,
         to: Vec::new(),
         guard: meaning.guard,
         update: meaning.update,
         outdates: false,
-        keeps_tasks: true.into(),
-        backs_swaps: true.into(),
+        cause: meaning.cause,
     }
 }
 
@@ -227,18 +253,4 @@ fn name(from: &Place, event: Event, onward: Onward) -> String {
         Step::Done(outcome) => format!("{outcome:?}"),
     };
     format!("{from}{answer} -> {to}")
-}
-
-fn is_waiting_take(action: Action) -> bool {
-    meaning::patience(action).is_some_and(|patience| patience != Patience::Poll)
-}
-
-fn swaps(actions: &BTreeSet<Action>) -> impl Iterator<Item = Cas> {
-    actions.iter().filter_map(|action| {
-        if let Action::Core(Effect::Cas(cas)) = action {
-            Some(*cas)
-        } else {
-            None
-        }
-    })
 }

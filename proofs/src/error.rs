@@ -19,9 +19,12 @@ pub enum Error {
     /// The solver stopped, or gave no answer.
     #[error("the solver failed: {0}")]
     Solver(#[from] io::Error),
-    /// At this place a machine refuses an answer to its own effect.
+    /// In this state a machine refuses an answer to its own effect.
     #[error("{0:?} refuses {1:?}, which answers its own effect")]
     WrongEvent(Place, Event),
+    /// The core does not act as the proof takes it to.
+    #[error("the core does not act as the proof takes it to: {0}")]
+    Mismatch(String),
     /// One of the prover's checks on itself failed.
     #[error("the proof would mean nothing: {0}")]
     Unsound(&'static str),

@@ -2,18 +2,18 @@
 //!
 //! No lemma names a place. Its sets follow from what threads hold, or are found by the search.
 
+use ctlpool_core::Patience;
 use ctlpool_core::RunState::{Running, Shutdown, Stop, Terminated, Tidying};
-use ctlpool_core::{Patience, Peek};
 
 use crate::Error;
-use crate::meaning::{patience, peek};
+use crate::claims::{target, waits_for_hooks};
+use crate::meaning::patience;
 use crate::search::Search;
 use crate::seen::SizeVars;
-use crate::smt::Solver;
 use crate::system::{Place, System};
 use crate::term::Var::{
-    Capacity, Closed, Core, CoreTimeout, Count, HighestMax, Hooks, Len, Max, Refused, Resized,
-    State, Takers, WakeOwed,
+    Capacity, Closed, Core, CoreTimeout, Count, Deferred, Dormant, Finishing, HighestMax, Holds,
+    Hooks, HostGuards, InTask, Len, Max, Refused, Resized, State, Takers, WakeOwed,
 };
 use crate::term::{Places, Relate, Term, Var, all};
 
@@ -34,21 +34,72 @@ pub struct Invariant {
     pub(crate) sets: Vec<(&'static str, Places)>,
 }
 
+fn drained() -> Term {
+    Closed & Len.is(0)
+}
+
 impl Invariant {
-    /// The lemmas to try on `system`. None is checked yet.
-    pub(crate) fn propose(system: &System, solver: &mut Solver) -> Result<Self, Error> {
+    /// The lemmas that speak of shared variables alone. None is checked yet.
+    pub(crate) fn shared() -> Self {
         let mut invariant = Self::default();
-        invariant.add_shared();
-        let shared = all(invariant.lemmas.iter().map(|lemma| lemma.formula.clone()));
-        invariant.add_holdings(system);
-        invariant.add_sleepers(system);
-        solver.assuming(&shared, |solver| {
-            let mut search = Search::new(system, solver);
-            invariant.add_knowledge(&mut search)?;
-            invariant.add_debts(&mut search)?;
-            invariant.add_backlog(&mut search)
-        })?;
-        Ok(invariant)
+        let numbers = [
+            Count, Len, Takers, Capacity, Holds, Deferred, Dormant, InTask,
+        ];
+        let tidied = || State.at_least(Tidying);
+        for (name, formula) in [
+            (
+                "every variable is in range",
+                SizeVars::CURRENT.plausible()
+                    & State.at_least(Running)
+                    & State.at_most(Terminated)
+                    & all(numbers.map(|var| var.at_least(0))),
+            ),
+            (
+                "the count is within the highest max",
+                Count.at_most(HighestMax) & (Resized | HighestMax.is(Max)),
+            ),
+            ("every taker has a permit", Takers.at_most(Count)),
+            (
+                "the queue closes only after a shutdown",
+                Closed.implies(State.above(Running)),
+            ),
+            (
+                "only a host that guards its swaps defers tasks",
+                HostGuards | Deferred.is(0),
+            ),
+            (
+                "from Tidying on there is no worker",
+                tidied().implies(Count.is(0)),
+            ),
+            (
+                "from Tidying on the queue is closed and empty",
+                tidied().implies(drained()),
+            ),
+            (
+                "from Tidying on no task is deferred",
+                tidied().implies(Deferred.is(0)),
+            ),
+        ] {
+            invariant.lemma(name, formula);
+        }
+        invariant
+    }
+
+    /// Adds the lemmas that count threads. None is checked yet.
+    pub(crate) fn propose(&mut self, search: &mut Search) -> Result<(), Error> {
+        if !search.system.rules.iter().any(|rule| rule.outdates) {
+            self.lemma("the sizes never change", !Resized & !Finishing);
+        }
+        self.add_holdings(search.system);
+        self.add_sleepers(search.system);
+        self.add_knowledge(search)?;
+        self.add_debts(search)?;
+        self.add_backlog(search)
+    }
+
+    /// The conjunction of the lemmas.
+    pub(crate) fn formula(&self) -> Term {
+        all(self.lemmas.iter().map(|lemma| lemma.formula.clone()))
     }
 
     /// The variables and the sums that the lemmas read, with their names and sorts.
@@ -61,47 +112,35 @@ impl Invariant {
         )
     }
 
-    fn add_shared(&mut self) {
-        self.lemma(
-            "every variable is in range",
-            SizeVars::CURRENT.plausible()
-                & State.at_least(Running)
-                & State.at_most(Terminated)
-                & all([Count, Len, Takers, Capacity].map(|var| var.at_least(0))),
-        );
-        self.lemma(
-            "the count is within the highest max",
-            Count.at_most(HighestMax) & (Resized | HighestMax.is(Max)),
-        );
-        self.lemma(
-            "the queue closes only after a shutdown",
-            Closed.implies(State.above(Running)),
-        );
-        self.lemma(
-            "from Tidying on there is no worker",
-            State.at_least(Tidying).implies(Count.is(0)),
-        );
-        self.lemma(
-            "from Tidying on the queue is closed and empty",
-            State.at_least(Tidying).implies(peek(Peek::Drained)),
-        );
-    }
-
     fn add_holdings(&mut self, system: &System) {
-        let holders = self.set("holders", system.places_where(|place| place.holding.count));
-        self.lemma("the count equals its holders", Count.is(holders));
+        let mut set = |name, keep: fn(&Place) -> bool| self.set(name, system.places_where(keep));
+        let holders = set("permit_holders", |place| place.holding.permit);
+        let announcers = set("announcers", |place| place.holding.taker);
+        let holding = set("with_hold", |place| place.holding.hold);
+        let workers = set("workers_with_hold", |place| {
+            place.holding.hold && place.holding.worker
+        });
+        let runners = set("runners", Place::runs_task);
+        let nested = set("nested_calls", |place| place.holding.nested);
+        let deferring = set("with_deferral", |place| place.holding.deferral);
+        let tidiers = set("tidiers", |place| place.holding.tidying);
+        let hooked = set("hooked", |place| place.holding.hooked);
 
-        let announcers = self.set(
-            "announcers",
-            system.places_where(|place| place.holding.taker),
-        );
+        self.lemma("the count equals the permit holders", Count.is(holders));
         self.lemma("the takers equal their announcers", Takers.is(announcers));
-
-        let tidiers = self.set(
-            "tidiers",
-            system.places_where(|place| place.holding.tidying),
+        self.lemma("the holds equal their holders", Holds.is(holding));
+        self.lemma(
+            "from Tidying on no worker owes a hook",
+            (State.at_least(Tidying) & waits_for_hooks()).implies(workers.is(0)),
         );
-        let hooked = self.set("hooked", system.places_where(|place| place.holding.hooked));
+        self.lemma(
+            "each call from a task has its own task",
+            runners.is(InTask + nested),
+        );
+        self.lemma(
+            "each call for a deferred task has its own deferral",
+            Deferred.is(Dormant + deferring),
+        );
         self.lemma(
             "one thread tidies, and it runs the hook",
             tidiers.clone().is(State.is(Tidying).choose(1, 0))
@@ -138,6 +177,7 @@ impl Invariant {
     fn add_knowledge(&mut self, search: &mut Search) -> Result<(), Error> {
         let stopped = || State.at_least(Stop);
         for (set, name, fact) in [
+            ("unreachable", "no thread reaches some places", false.into()),
             (
                 "know_shut_down",
                 "some places come only after a shutdown",
@@ -149,19 +189,34 @@ impl Invariant {
                 stopped(),
             ),
             (
+                "know_closed_or_stopped",
+                "some places come only after the close or Stop",
+                Closed | stopped(),
+            ),
+            (
+                "know_drained",
+                "some places come only after the close, and the last task that no guard would see",
+                Closed & (HostGuards | Len.is(0)),
+            ),
+            (
                 "know_closed",
                 "some places come only after the close",
                 Closed.into(),
             ),
             (
-                "know_drained",
-                "some places come only after the queue is closed and empty",
-                peek(Peek::Drained),
+                "know_guarded",
+                "some places come only on a host that guards its swaps",
+                HostGuards.into(),
             ),
             (
-                "know_no_work",
-                "some places come only after the last task to run is taken",
-                stopped() | peek(Peek::Drained),
+                "know_finishing",
+                "some places come only after the mark of finishing",
+                Finishing.into(),
+            ),
+            (
+                "know_not_finishing",
+                "some places are left when the mark of finishing is stored",
+                !Finishing,
             ),
         ] {
             let witnesses = self.set(set, search.witnesses(&fact)?);
@@ -172,6 +227,8 @@ impl Invariant {
 
     /// Troubles that must not last: while one holds, some thread is on its way to end it.
     fn add_debts(&mut self, search: &mut Search) -> Result<(), Error> {
+        let idle = Len.is(0) & Deferred.is(0) & Count.at_most(Takers);
+        let hooks_ran = waits_for_hooks().implies(Holds.is(0));
         for (set, name, trouble) in [
             (
                 "owe_first_worker",
@@ -180,28 +237,36 @@ impl Invariant {
             ),
             (
                 "owe_close",
-                "someone will close the queue of a pool that is shut down",
-                State.above(Running) & !Closed,
+                "someone will close the queue of a pool that is shut down, unless it is finishing",
+                State.above(Running) & !Closed & !Finishing,
+            ),
+            (
+                "owe_idle_close",
+                "someone will close the queue of a finishing pool that is idle",
+                State.above(Running) & !Closed & Finishing & idle,
             ),
             (
                 "owe_drain",
                 "someone will drain the queue of a stopped pool",
-                State.at_least(Stop) & !peek(Peek::Drained),
+                State.at_least(Stop) & !drained(),
             ),
             (
                 "owe_termination",
                 "someone will terminate a pool that has nothing left",
-                State.below(Tidying) & Count.is(0) & peek(Peek::Drained),
-            ),
-            (
-                "owe_wake",
-                "someone will wake the workers after a resize",
-                WakeOwed.into(),
+                State.below(Tidying) & Count.is(0) & drained() & Deferred.is(0) & hooks_ran,
             ),
         ] {
-            let debtors = self.set(set, search.debtors(&trouble, &0.into())?);
+            let debtors = self.set(set, search.debtors(&trouble, &0.into(), true)?);
             self.lemma(name, trouble.implies(debtors.above(0)));
         }
+        let wakers = self.set(
+            "owe_wake",
+            search.debtors(&WakeOwed.into(), &0.into(), false)?,
+        );
+        self.lemma(
+            "someone will wake the workers after a store of sizes",
+            WakeOwed.implies(wakers.above(0)),
+        );
         Ok(())
     }
 
@@ -209,17 +274,19 @@ impl Invariant {
     /// on until the trouble has ended. Otherwise the debts must add up: to the workers that are
     /// missing, or to the tasks that have no taker.
     fn add_backlog(&mut self, search: &mut Search) -> Result<(), Error> {
-        let target = SizeVars::CURRENT.target();
-        let trouble =
-            State.below(Stop) & !Refused & Count.below(target.clone()) & Len.above(Takers);
-        let all_workers = self.set("owe_all_workers", search.debtors(&trouble, &0.into())?);
-        let a_worker = self.set("owe_a_worker", search.debtors(&trouble, &Count.into())?);
-        let a_taker = self.set("owe_a_taker", search.debtors(&trouble, &(Takers - Len))?);
+        let trouble = State.below(Stop) & !Refused & Count.below(target()) & Len.above(Takers);
+        let mut set = |name, measure: Term| {
+            let debtors = search.debtors(&trouble, &measure, true);
+            debtors.map(|debtors| self.set(name, debtors))
+        };
+        let all_workers = set("owe_all_workers", 0.into())?;
+        let a_worker = set("owe_a_worker", Count.into())?;
+        let a_taker = set("owe_a_taker", Takers - Len)?;
         self.lemma(
             "enough workers are on their way to a backlog below the target",
             trouble.implies(
                 all_workers.above(0)
-                    | (Count + a_worker).at_least(target)
+                    | (Count + a_worker).at_least(target())
                     | (Takers + a_taker).at_least(Len),
             ),
         );

@@ -18,23 +18,32 @@
 
 pub mod term;
 
-mod calls;
+mod check;
+mod claims;
+mod conformance;
+mod demands;
 mod enumerate;
 mod error;
+mod graph;
 mod holding;
 mod invariant;
 mod meaning;
+mod progress;
 mod proof;
 mod property;
+mod runs;
 mod script;
 mod search;
 mod seen;
+mod shipped;
 mod smt;
+mod symbolic;
 mod system;
+mod wake;
 
+pub use ctlpool_model::Property;
 pub use error::Error;
 pub use holding::Holding;
 pub use invariant::{Invariant, Lemma};
 pub use proof::{Gap, Proof};
-pub use property::Property;
 pub use system::{Place, Rule, System};

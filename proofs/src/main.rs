@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, ValueEnum};
 use ctlpool_model::{Protocol, Shipped};
-use ctlpool_proofs::{Error, Proof, Property};
+use ctlpool_proofs::{Error, Proof};
 
 const NOT_PROVED: u8 = 1;
 const CANNOT_RUN: u8 = 2;
@@ -45,7 +45,9 @@ fn main() -> ExitCode {
     let proof = match Proof::of(protocol, &Shipped) {
         Ok(proof) => proof,
         Err(error @ (Error::NoSolver(..) | Error::Solver(_))) => return fail(CANNOT_RUN, error),
-        Err(error @ (Error::WrongEvent(..) | Error::Unsound(_))) => return fail(NOT_PROVED, error),
+        Err(error @ (Error::WrongEvent(..) | Error::Mismatch(_) | Error::Unsound(_))) => {
+            return fail(NOT_PROVED, error);
+        }
     };
     // The exit status carries the verdict even if nobody reads the report.
     let _ = report(&proof, &mut io::stdout().lock());
@@ -76,16 +78,18 @@ fn report(proof: &Proof, out: &mut impl Write) -> io::Result<()> {
         proof.system.rules.len(),
         proof.invariant.lemmas.len()
     )?;
-    for property in Property::ALL {
+    for property in proof.properties() {
         let verdict = if proof.proves(property) {
             "proved"
         } else {
             "NOT PROVED"
         };
-        writeln!(out, "{verdict:10}  {property}")?;
+        writeln!(out, "{verdict:10}  {property}: {}", property.statement())?;
         let unproved = proof.unproved.iter().find(|(other, _)| *other == property);
-        if let Some((_, Some(step))) = unproved {
-            writeln!(out, "{:12}at {step}", "")?;
+        if let Some((_, Some(steps))) = unproved {
+            for step in steps.lines() {
+                writeln!(out, "{:14}at {step}", "")?;
+            }
         }
     }
     if proof.is_complete() {

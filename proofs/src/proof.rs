@@ -4,16 +4,18 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
-use ctlpool_model::{Protocol, Steps};
+use ctlpool_model::{Property, Protocol, Steps};
 use easy_smt::ContextBuilder;
 
-use crate::Error;
+use crate::check::Check;
+use crate::claims::claims;
 use crate::invariant::Invariant;
-use crate::property::Property;
-use crate::script::{Check, Script};
+use crate::property::{self, properties};
+use crate::script::{Failure, Script};
+use crate::search::Search;
 use crate::smt::Solver;
 use crate::system::System;
-use crate::term::Valuation;
+use crate::{Error, conformance};
 
 /// A lemma that had to be given up.
 #[derive(Clone, Debug)]
@@ -35,6 +37,8 @@ pub struct Proof {
     pub gaps: Vec<Gap>,
     /// The properties that are not proved, each with a step that it fails on if it is about steps.
     pub unproved: Vec<(Property, Option<String>)>,
+    /// What must follow from the invariant, and for which property.
+    checks: Vec<(Property, Check)>,
 }
 
 impl Proof {
@@ -42,24 +46,33 @@ impl Proof {
     /// [`Shipped`](ctlpool_model::Shipped), or a change to the machines that is to be tried.
     pub fn of(protocol: Protocol, steps: &dyn Steps) -> Result<Self, Error> {
         let mut solver = Solver::start()?;
-        let system = System::of(protocol, steps)?;
+        conformance::check().map_err(Error::Mismatch)?;
         let mut proof = Self {
-            invariant: Invariant::propose(&system, &mut solver)?,
-            system,
+            system: System::of(protocol, steps)?,
+            invariant: Invariant::shared(),
             gaps: Vec::new(),
             unproved: Vec::new(),
+            checks: Vec::new(),
         };
+        solver.assuming(&proof.invariant.formula(), |solver| proof.propose(solver))?;
         proof.make_inductive(&mut solver)?;
         proof.check_start(&mut solver)?;
         proof.check_properties(&mut solver)?;
+        proof.check_premises(&mut solver)?;
         Ok(proof)
     }
 
-    /// Whether `property` holds for all sizes. Without [`Property::SwapFacts`] none is proved,
+    /// The properties that it set out to prove.
+    pub fn properties(&self) -> Vec<Property> {
+        properties(self.system.protocol)
+    }
+
+    /// Whether `property` holds for all sizes. Without [`Property::CasFacts`] none is proved,
     /// because the system may then lack steps that the protocol has.
     pub fn proves(&self, property: Property) -> bool {
         let mut unproved = self.unproved.iter();
-        !unproved.any(|(unproved, _)| [property, Property::SwapFacts].contains(unproved))
+        self.properties().contains(&property)
+            && !unproved.any(|(unproved, _)| [property, Property::CasFacts].contains(unproved))
     }
 
     /// Whether every property holds for all sizes.
@@ -70,19 +83,14 @@ impl Proof {
     /// Writes the proof of the proved properties into `directory`, as three SMT-LIB files.
     pub fn write_certificates(&self, directory: &Path) -> io::Result<()> {
         let (system, invariant) = (&self.system, &self.invariant);
-        let proved: Vec<_> = Property::ALL
-            .into_iter()
-            .filter(|&p| self.proves(p))
-            .collect();
+        let proved = self.checks.iter().filter(|(it, _)| self.proves(*it));
+        let proved = proved.map(|(_, check)| check.clone()).collect();
         let smt = ContextBuilder::new().build()?;
         fs::create_dir_all(directory)?;
         for (file, script) in [
             ("initial.smt2", Script::initial(system, invariant)),
             ("induction.smt2", Script::induction(system, invariant)),
-            (
-                "properties.smt2",
-                Script::properties(system, invariant, &proved),
-            ),
+            ("properties.smt2", Script::new(system, invariant, proved)),
         ] {
             let mut out = BufWriter::new(File::create(directory.join(file))?);
             script.write(&smt, &mut out)?;
@@ -91,21 +99,34 @@ impl Proof {
         Ok(())
     }
 
+    /// Finds the lemmas and the checks. It proves nothing yet.
+    fn propose(&mut self, solver: &mut Solver) -> Result<(), Error> {
+        let mut search = Search::new(&self.system, solver);
+        self.invariant.propose(&mut search)?;
+        for property in properties(self.system.protocol) {
+            match property::checks(property, &mut search)? {
+                Ok(checks) => self
+                    .checks
+                    .extend(checks.into_iter().map(|it| (property, it))),
+                Err(steps) => self.unproved.push((property, Some(steps))),
+            }
+        }
+        Ok(())
+    }
+
     /// Gives up lemmas until every step keeps those that are left.
     fn make_inductive(&mut self, solver: &mut Solver) -> Result<(), Error> {
         loop {
-            let script = Script::induction(&self.system, &self.invariant);
-            let failures = self.failures(&script, solver)?;
+            let failures = Script::induction(&self.system, &self.invariant).failures(solver)?;
             if failures.is_empty() {
                 return Ok(());
             }
             let mut lemmas = self.invariant.lemmas.clone();
-            for (check, state) in failures {
-                for rule in &check.rules {
-                    let Some(next) = self.system.fire(rule, &state) else {
-                        continue;
-                    };
-                    let broken = lemmas.extract_if(.., |lemma| !lemma.formula.holds(&next));
+            for Failure { rules, state, .. } in failures {
+                for rule in rules {
+                    let broken = lemmas.extract_if(.., |lemma| {
+                        !self.system.after(rule, &lemma.formula).holds(&state)
+                    });
                     self.gaps.extend(broken.map(|lemma| Gap {
                         lemma: lemma.name,
                         step: rule.name.clone(),
@@ -123,7 +144,7 @@ impl Proof {
 
     fn check_start(&self, solver: &mut Solver) -> Result<(), Error> {
         let script = Script::initial(&self.system, &self.invariant);
-        if self.failures(&script, solver)?.is_empty() {
+        if script.failures(solver)?.is_empty() {
             Ok(())
         } else {
             Err(Error::Unsound("a new pool breaks the invariant"))
@@ -131,54 +152,27 @@ impl Proof {
     }
 
     fn check_properties(&mut self, solver: &mut Solver) -> Result<(), Error> {
-        let (system, invariant) = (&self.system, &self.invariant);
-        let declarations = Script::properties(system, invariant, &[]).declarations(&solver.smt);
-        self.unproved = solver.within(declarations, |solver| {
-            let mut unproved = Vec::new();
-            for property in Property::ALL {
-                let script = Script::properties(system, invariant, &[property]);
-                if let Some((check, state)) = self.run_checks(&script, solver)?.first() {
-                    let mut rules = check.rules.iter();
-                    let culprit = rules.find(|rule| system.fire(rule, state).is_some());
-                    unproved.push((property, culprit.map(|rule| rule.name.clone())));
-                }
-                // A claim about no state would be true for nothing.
-                for claim in property.claims(system) {
-                    if !solver.is_possible(&claim.given)? {
-                        return Err(Error::Unsound("a property speaks of no state at all"));
-                    }
-                }
+        let checks = self.checks.iter().map(|(_, check)| check.clone()).collect();
+        for failure in Script::new(&self.system, &self.invariant, checks).failures(solver)? {
+            let property = self.checks[failure.check].0;
+            if self.unproved.iter().all(|(known, _)| *known != property) {
+                let step = failure.rules.first().map(|rule| rule.name.clone());
+                self.unproved.push((property, step));
             }
-            Ok(unproved)
-        })?;
+        }
         Ok(())
     }
 
-    /// The checks of `script` that fail, each with a counterexample.
-    fn failures<'s>(
-        &self,
-        script: &'s Script,
-        solver: &mut Solver,
-    ) -> Result<Vec<(&'s Check<'s>, Valuation)>, Error> {
-        let declarations = script.declarations(&solver.smt);
-        solver.within(declarations, |solver| self.run_checks(script, solver))
-    }
-
-    /// As `failures`, once the declarations are sent.
-    fn run_checks<'s>(
-        &self,
-        script: &'s Script,
-        solver: &mut Solver,
-    ) -> Result<Vec<(&'s Check<'s>, Valuation)>, Error> {
-        let mut failures = Vec::new();
-        for check in &script.checks {
-            solver.within(script.query(&solver.smt, check), |solver| {
-                if solver.is_satisfiable()? {
-                    failures.push((check, solver.model(self.system.places.len())?));
-                }
-                Ok(())
-            })?;
+    /// A claim about no state would be true for nothing, so the denial of each premise must fail.
+    fn check_premises(&self, solver: &mut Solver) -> Result<(), Error> {
+        let properties = self.properties().into_iter();
+        let claims = properties.flat_map(|property| claims(property, &self.system));
+        let denials = claims.map(|(given, _)| Check::of_states("", given, false.into()));
+        let script = Script::new(&self.system, &self.invariant, denials.collect());
+        if script.failures(solver)?.len() == script.checks.len() {
+            Ok(())
+        } else {
+            Err(Error::Unsound("a property speaks of no state at all"))
         }
-        Ok(failures)
     }
 }

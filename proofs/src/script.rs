@@ -1,35 +1,16 @@
-//! The proof as SMT-LIB scripts. The prover runs the same scripts that it writes as certificates.
+//! Checks as an SMT-LIB script. The prover runs the same scripts that it writes as certificates.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
-use std::rc::Rc;
 
 use easy_smt::{Context, SExpr};
 
+use crate::Error;
+use crate::check::{Check, Goal};
 use crate::invariant::Invariant;
-use crate::property::Property;
-use crate::smt::{apply, counter, encode, preamble};
+use crate::smt::{Solver, apply, encode, preamble};
 use crate::system::{Rule, System};
-use crate::term::{Relate, Term, Var, all};
-
-/// What a check shows.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Goal {
-    /// This formula holds.
-    Formula(Term),
-    /// The invariant holds of these arguments.
-    Invariant(Vec<Term>),
-}
-
-/// One query, which must be unsatisfiable: `given` holds, and the goal does not.
-#[derive(Debug)]
-pub(crate) struct Check<'a> {
-    title: String,
-    /// The steps that it covers, if it is about steps.
-    pub rules: Vec<&'a Rule>,
-    given: Term,
-    goal: Goal,
-}
+use crate::term::{Places, Relate, Term, Valuation, Var, all};
 
 /// Checks that share their declarations.
 #[derive(Debug)]
@@ -37,7 +18,20 @@ pub(crate) struct Script<'a> {
     system: &'a System,
     invariant: &'a Invariant,
     assumes_invariant: bool,
-    pub checks: Vec<Check<'a>>,
+    pub checks: Vec<Check>,
+    /// For each place, its counter. Places share one if no set in the script tells them apart, and
+    /// it has the name of the first.
+    counters: Vec<usize>,
+}
+
+/// A state in which a check fails.
+pub(crate) struct Failure<'a> {
+    /// The check's index.
+    pub check: usize,
+    /// The check's rules that can fire there.
+    pub rules: Vec<&'a Rule>,
+    /// The threads of each counter are all at its first place.
+    pub state: Valuation,
 }
 
 impl<'a> Script<'a> {
@@ -48,102 +42,74 @@ impl<'a> Script<'a> {
             (_, "Int") => var.is(0),
             _ => !var,
         });
-        let example = all(example) & system.places_where(|_| true).is(0);
+        let example = all(example) & system.threads(|_| true).is(0);
         let checks = vec![
             Check::of_states(
                 "one state, given in full, is a new pool",
                 example,
-                Goal::Formula(system.initial()),
-            ),
-            Check::of_states(
-                "the invariant holds of every new pool",
                 system.initial(),
-                Goal::Invariant(arguments(invariant).collect()),
             ),
+            Check {
+                title: "the invariant holds of every new pool".into(),
+                rules: Vec::new(),
+                given: system.initial(),
+                goal: Goal::Invariant(arguments(invariant).collect()),
+            },
         ];
         Self {
-            system,
-            invariant,
             assumes_invariant: false,
-            checks,
+            ..Self::new(system, invariant, checks)
         }
     }
 
     /// Every step keeps the invariant.
     pub fn induction(system: &'a System, invariant: &'a Invariant) -> Self {
-        let checks = Check::of_steps(system, "the invariant is kept", |rule| {
+        let goals = system.rules.iter().map(|rule| {
             let after = arguments(invariant).map(|argument| system.after(rule, &argument));
             Goal::Invariant(after.collect())
+        });
+        let checks = Check::of_rules(system, "the invariant is kept", goals.enumerate());
+        Self::new(system, invariant, checks)
+    }
+
+    /// `checks` follow from the invariant.
+    pub fn new(system: &'a System, invariant: &'a Invariant, checks: Vec<Check>) -> Self {
+        let mut sets: BTreeSet<_> = invariant.sets.iter().map(|(_, set)| set).collect();
+        for term in checks.iter().flat_map(Check::terms) {
+            term.for_each_leaf(&mut |leaf| {
+                if let Term::Threads(set) = leaf {
+                    sets.insert(set);
+                }
+            });
+        }
+        let mut first_places = BTreeMap::new();
+        let counters = (0..system.places.len()).map(|place| {
+            let memberships: Vec<_> = sets.iter().map(|set| set.contains(place)).collect();
+            *first_places.entry(memberships).or_insert(place)
         });
         Self {
             system,
             invariant,
             assumes_invariant: true,
+            counters: counters.collect(),
             checks,
         }
     }
 
-    /// The invariant implies `properties`.
-    pub fn properties(
-        system: &'a System,
-        invariant: &'a Invariant,
-        properties: &[Property],
-    ) -> Self {
-        let mut checks = Vec::new();
-        for property in properties {
-            let title = property.to_string();
-            for claim in property.claims(system) {
-                checks.push(Check::of_states(
-                    &title,
-                    claim.given,
-                    Goal::Formula(claim.then),
-                ));
+    /// Runs the checks, and returns those that fail.
+    pub fn failures(&self, solver: &mut Solver) -> Result<Vec<Failure<'a>>, Error> {
+        solver.within(self.declarations(&solver.smt), |solver| {
+            let mut failures = Vec::new();
+            for (index, check) in self.checks.iter().enumerate() {
+                solver.within(self.query(&solver.smt, check), |solver| {
+                    if solver.is_satisfiable()? {
+                        failures.push(self.failure(index, solver)?);
+                    }
+                    Ok(())
+                })?;
             }
-            checks.extend(Check::of_steps(system, &title, |rule| {
-                Goal::Formula(property.demand(system, rule))
-            }));
-        }
-        Self {
-            system,
-            invariant,
-            assumes_invariant: true,
-            checks,
-        }
-    }
-
-    /// The commands between the preamble and the first check.
-    pub fn declarations(&self, smt: &Context) -> Vec<SExpr> {
-        let sets = &self.invariant.sets;
-        let declare = |name: &str| apply(smt, "declare-const", [smt.atom(name), smt.int_sort()]);
-        let assert = |formula| apply(smt, "assert", [formula]);
-        let mut commands = Vec::new();
-        // No counter goes below 0, because a rule takes a thread only from a place that has one.
-        for name in (0..self.system.places.len()).map(counter) {
-            commands.push(declare(&name));
-            commands.push(assert(smt.gte(smt.atom(name), smt.numeral(0))));
-        }
-        for (name, places) in sets {
-            let sum = encode(smt, &places.into(), &[]);
-            commands.extend([declare(name), assert(smt.eq(smt.atom(*name), sum))]);
-        }
-        let parameters = self.invariant.parameters();
-        let parameters = parameters.map(|(name, sort, _)| apply(smt, name, [smt.atom(sort)]));
-        let lemmas = self.invariant.lemmas.iter();
-        let body = encode(smt, &all(lemmas.map(|lemma| lemma.formula.clone())), sets);
-        let signature = smt.list(parameters.collect());
-        let definition = [smt.atom("invariant"), signature, smt.bool_sort(), body];
-        commands.push(apply(smt, "define-fun", definition));
-        if self.assumes_invariant {
-            let now = Goal::Invariant(arguments(self.invariant).collect());
-            commands.push(assert(self.goal(smt, &now)));
-        }
-        commands
-    }
-
-    /// The assertions of one check.
-    pub fn query(&self, smt: &Context, check: &Check) -> [SExpr; 2] {
-        let given = encode(smt, &check.given, &self.invariant.sets);
-        [given, smt.not(self.goal(smt, &check.goal))].map(|formula| apply(smt, "assert", [formula]))
+            Ok(failures)
+        })
     }
 
     /// Writes a file that stands alone.
@@ -157,25 +123,113 @@ impl<'a> Script<'a> {
             writeln!(out, ";   {}", lemma.name)?;
         }
         writeln!(out, ";\n; The counters hold the threads at these places:")?;
-        for (index, place) in self.system.places.iter().enumerate() {
-            writeln!(out, ";   {} {place}", counter(index))?;
+        for (&first, place) in self.counters.iter().zip(&self.system.places) {
+            writeln!(out, ";   {} {place}", counter(first))?;
         }
         for command in preamble(smt).into_iter().chain(self.declarations(smt)) {
             writeln!(out, "{}", smt.display(command))?;
         }
         for check in &self.checks {
             writeln!(out, "\n; {}", check.title)?;
-            for rule in &check.rules {
+            for rule in self.rules(check) {
                 writeln!(out, ";   {}", rule.name)?;
             }
-            let [given, denial] = self.query(smt, check).map(|command| smt.display(command));
-            writeln!(out, "(push 1)\n{given}\n{denial}\n(check-sat)\n(pop 1)")?;
+            let [query] = self.query(smt, check).map(|command| smt.display(command));
+            writeln!(out, "(push 1)\n{query}\n(check-sat)\n(pop 1)")?;
         }
         Ok(())
     }
 
+    /// The commands between the preamble and the first check.
+    fn declarations(&self, smt: &Context) -> Vec<SExpr> {
+        let declare = |name: &str| apply(smt, "declare-const", [smt.atom(name), smt.int_sort()]);
+        let assert = |formula| apply(smt, "assert", [formula]);
+        let mut commands = Vec::new();
+        // No counter goes below 0, because a rule takes a thread only from a place that has one.
+        for name in self.first_places().map(counter) {
+            commands.push(declare(&name));
+            commands.push(assert(smt.gte(smt.atom(name), smt.numeral(0))));
+        }
+        for (name, places) in &self.invariant.sets {
+            let sum = self.sum(smt, places.iter());
+            commands.extend([declare(name), assert(smt.eq(smt.atom(*name), sum))]);
+        }
+        let parameters = self.invariant.parameters();
+        let parameters = parameters.map(|(name, sort, _)| apply(smt, name, [smt.atom(sort)]));
+        let body = self.encode(smt, &self.invariant.formula());
+        let signature = smt.list(parameters.collect());
+        let definition = [smt.atom("invariant"), signature, smt.bool_sort(), body];
+        commands.push(apply(smt, "define-fun", definition));
+        if self.assumes_invariant {
+            let now = Goal::Invariant(arguments(self.invariant).collect());
+            commands.push(assert(self.goal(smt, &now)));
+        }
+        commands
+    }
+
+    /// The assertion of one check.
+    fn query(&self, smt: &Context, check: &Check) -> [SExpr; 1] {
+        let mut parts = vec![
+            self.encode(smt, &check.given),
+            smt.not(self.goal(smt, &check.goal)),
+        ];
+        let sources: Vec<_> = self.rules(check).filter_map(|rule| rule.from).collect();
+        if !sources.is_empty() {
+            parts.insert(
+                0,
+                smt.gt(self.sum(smt, sources.into_iter()), smt.numeral(0)),
+            );
+        }
+        [apply(smt, "assert", [smt.and_many(parts)])]
+    }
+
+    fn failure(&self, check: usize, solver: &mut Solver) -> Result<Failure<'a>, Error> {
+        let mut state = solver.model()?;
+        state.threads = vec![0; self.counters.len()];
+        let threads = solver.values(self.first_places().map(counter))?;
+        for (place, threads) in self.first_places().zip(threads) {
+            state.threads[place] = threads;
+        }
+        let occupied = |from: usize| state.threads[self.counters[from]] > 0;
+        let rules = self.rules(&self.checks[check]);
+        let rules = rules
+            .filter(|rule| rule.from.is_none_or(occupied))
+            .collect();
+        Ok(Failure {
+            check,
+            rules,
+            state,
+        })
+    }
+
+    fn rules(&self, check: &Check) -> impl Iterator<Item = &'a Rule> {
+        let system = self.system;
+        check.rules.iter().map(|&index| &system.rules[index])
+    }
+
+    fn first_places(&self) -> impl Iterator<Item = usize> {
+        (0..self.counters.len()).filter(|&place| self.counters[place] == place)
+    }
+
+    /// The sum of the counters that these places have.
+    fn sum(&self, smt: &Context, places: impl Iterator<Item = usize>) -> SExpr {
+        let counters: BTreeSet<_> = places.map(|place| self.counters[place]).collect();
+        if counters.is_empty() {
+            smt.numeral(0)
+        } else {
+            smt.plus_many(counters.into_iter().map(|first| smt.atom(counter(first))))
+        }
+    }
+
+    fn encode(&self, smt: &Context, term: &Term) -> SExpr {
+        encode(smt, term, &|places: &Places| {
+            let named = self.invariant.sets.iter().find(|(_, set)| set == places);
+            named.map_or_else(|| self.sum(smt, places.iter()), |(name, _)| smt.atom(*name))
+        })
+    }
+
     fn goal(&self, smt: &Context, goal: &Goal) -> SExpr {
-        let encode = |term| encode(smt, term, &self.invariant.sets);
+        let encode = |term| self.encode(smt, term);
         match goal {
             Goal::Formula(formula) => encode(formula),
             Goal::Invariant(arguments) => apply(smt, "invariant", arguments.iter().map(encode)),
@@ -183,41 +237,8 @@ impl<'a> Script<'a> {
     }
 }
 
-impl<'a> Check<'a> {
-    fn of_states(title: &str, given: Term, goal: Goal) -> Self {
-        Self {
-            title: title.into(),
-            rules: Vec::new(),
-            given,
-            goal,
-        }
-    }
-
-    /// Checks that cover every rule. Rules that differ only in the place they leave share one.
-    fn of_steps(system: &'a System, title: &str, goal: impl Fn(&Rule) -> Goal) -> Vec<Self> {
-        let mut groups: BTreeMap<_, Vec<&Rule>> = BTreeMap::new();
-        for rule in &system.rules {
-            let goal = goal(rule);
-            if goal != Goal::Formula(true.into()) {
-                let key = (rule.from.is_some(), &rule.guard, goal);
-                groups.entry(key).or_default().push(rule);
-            }
-        }
-        let check = |((needs_thread, guard, goal), rules): ((bool, &Term, _), Vec<&'a Rule>)| {
-            let mut given = guard.clone();
-            if needs_thread {
-                let sources = rules.iter().filter_map(|rule| rule.from).collect();
-                given = Term::Threads(Rc::new(sources)).above(0) & given;
-            }
-            Self {
-                title: title.into(),
-                rules,
-                given,
-                goal,
-            }
-        };
-        groups.into_iter().map(check).collect()
-    }
+fn counter(place: usize) -> String {
+    format!("p{place}")
 }
 
 fn arguments(invariant: &Invariant) -> impl Iterator<Item = Term> {

@@ -8,13 +8,6 @@ use easy_smt::{Context, ContextBuilder, Response, SExpr};
 use crate::Error;
 use crate::term::{Op, Places, Term, Valuation, Var};
 
-/// Sets of places whose sums have been declared under a name.
-pub(crate) type Names<'a> = &'a [(&'static str, Places)];
-
-pub(crate) fn counter(place: usize) -> String {
-    format!("p{place}")
-}
-
 /// `(head arguments...)`
 pub(crate) fn apply(
     smt: &Context,
@@ -24,16 +17,13 @@ pub(crate) fn apply(
     smt.list([smt.atom(head)].into_iter().chain(arguments).collect())
 }
 
-pub(crate) fn encode(smt: &Context, term: &Term, names: Names) -> SExpr {
+/// `sum` gives the expression for the threads at a set of places.
+pub(crate) fn encode(smt: &Context, term: &Term, sum: &impl Fn(&Places) -> SExpr) -> SExpr {
     match term {
         Term::Bool(value) => smt.atom(value.to_string()),
         Term::Number(value) => smt.numeral(*value),
         Term::Var(var) => smt.atom(var.name()),
-        Term::Threads(places) => match names.iter().find(|(_, named)| named == places) {
-            Some((name, _)) => smt.atom(*name),
-            None if places.is_empty() => smt.numeral(0),
-            None => smt.plus_many(places.iter().map(|&place| smt.atom(counter(place)))),
-        },
+        Term::Threads(places) => sum(places),
         Term::Apply(op, args) => {
             let head = match op {
                 Op::Add => "+",
@@ -44,10 +34,9 @@ pub(crate) fn encode(smt: &Context, term: &Term, names: Names) -> SExpr {
                 Op::Not => "not",
                 Op::And => "and",
                 Op::Or => "or",
-                Op::Implies => "=>",
                 Op::IfThenElse => "ite",
             };
-            apply(smt, head, args.iter().map(|arg| encode(smt, arg, names)))
+            apply(smt, head, args.iter().map(|arg| encode(smt, arg, sum)))
         }
     }
 }
@@ -118,7 +107,9 @@ impl Solver {
         assumption: &Term,
         work: impl FnOnce(&mut Self) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let assumption = encode(&self.smt, assumption, &[]);
+        let assumption = encode(&self.smt, assumption, &|_| {
+            unreachable!("it counts threads")
+        });
         self.within([apply(&self.smt, "assert", [assumption])], work)
     }
 
@@ -134,18 +125,23 @@ impl Solver {
         }
     }
 
-    /// The state that satisfied the last query, in a system of so many places.
-    pub fn model(&mut self, places: usize) -> Result<Valuation, Error> {
-        let vars = Var::ALL.iter().map(|var| self.smt.atom(var.name()));
-        let counters = (0..places).map(|place| self.smt.atom(counter(place)));
-        let answers = self.smt.get_value(vars.chain(counters).collect())?;
-        let mut values = answers.into_iter().map(|(_, value)| self.integer(value));
+    /// The variables in the state that satisfied the last query.
+    pub fn model(&mut self) -> Result<Valuation, Error> {
+        let values = self.values(Var::ALL.iter().map(|var| var.name().into()))?;
         let mut state = Valuation::default();
-        for (&var, value) in Var::ALL.iter().zip(&mut values) {
-            state.set(var, value?);
+        for (&var, value) in Var::ALL.iter().zip(values) {
+            state.set(var, value);
         }
-        state.threads = values.collect::<Result<_, _>>()?;
         Ok(state)
+    }
+
+    /// The values of these constants in the state that satisfied the last query.
+    pub fn values(&mut self, names: impl Iterator<Item = String>) -> Result<Vec<i64>, Error> {
+        let answers = self
+            .smt
+            .get_value(names.map(|name| self.smt.atom(name)).collect())?;
+        let values = answers.into_iter().map(|(_, value)| self.integer(value));
+        Ok(values.collect::<Result<_, _>>()?)
     }
 
     fn integer(&self, value: SExpr) -> io::Result<i64> {

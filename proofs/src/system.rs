@@ -2,19 +2,19 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::rc::Rc;
 
-use ctlpool_model::Action;
+use ctlpool_core::{Cas, Effect, Event};
+use ctlpool_model::calls::Call;
+use ctlpool_model::{Action, Outcome, Protocol};
 
 use crate::holding::Holding;
 use crate::meaning;
-use crate::seen::SizeVars;
 use crate::term::{Places, Relate, Term, Valuation, Var};
 
 /// Threads that are alike in all that the protocol can tell.
 #[derive(Clone, Debug)]
 pub struct Place {
-    /// The machine's place.
+    /// The machine's state.
     pub at: ctlpool_model::Place,
     /// What a thread does here.
     pub action: Action,
@@ -26,29 +26,41 @@ pub struct Place {
     pub outdated: usize,
     /// All that it may do before its next load.
     pub(crate) ahead: BTreeSet<Action>,
+    pub(crate) waits_while: Option<Term>,
 }
 
 impl Place {
     /// The condition under which a thread may stay blocked here, timeouts aside. `None` if its
     /// action ends by itself.
     pub fn waits_while(&self) -> Option<Term> {
-        meaning::waits_while(self.action, self.stale)
+        self.waits_while.clone()
     }
 
-    /// The sizes that it last loaded.
-    pub(crate) const fn loaded(&self) -> SizeVars {
-        if self.stale {
-            SizeVars::ANY
-        } else {
-            SizeVars::CURRENT
-        }
+    /// Whether a thread here is inside a task. A task that a join runs counts as part of the task
+    /// that joins it, whose thread is at such a place already.
+    pub fn runs_task(&self) -> bool {
+        self.action == Action::Core(Effect::RunTask) && !self.holding.nested
+    }
+
+    /// The swaps that rely on its last load.
+    pub(crate) fn swaps_ahead(&self) -> impl Iterator<Item = Cas> {
+        self.ahead.iter().copied().filter_map(meaning::cas)
     }
 }
 
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let stale = if self.stale { " with stale sizes" } else { "" };
-        write!(f, "{:?}{stale}", self.at)
+        write!(f, "{:?}", self.at)?;
+        for (applies, remark) in [
+            (self.holding.nested, " from a task"),
+            (self.holding.deferral, " for a deferred task"),
+            (self.stale, " with stale sizes"),
+        ] {
+            if applies {
+                f.write_str(remark)?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -57,8 +69,14 @@ impl fmt::Display for Place {
 pub struct Rule {
     /// The place and the event, for people.
     pub name: String,
+    /// The call that it begins.
+    pub call: Option<Call>,
     /// The place that a thread leaves. `None` for a new call.
     pub from: Option<usize>,
+    /// The answer that the thread gets there. For a load, it is one of those that lead the same way.
+    pub event: Event,
+    /// How its call ends, if it does.
+    pub outcome: Option<Outcome>,
     /// Where it arrives, unless it ends, and then where a worker that it starts begins.
     pub to: Vec<usize>,
     /// The condition on shared state.
@@ -67,15 +85,33 @@ pub struct Rule {
     pub update: Vec<(Var, Term)>,
     /// Whether it stores sizes, which moves every other thread to [`Place::outdated`].
     pub outdates: bool,
-    /// What must be true for this step to lose no task and to give a true answer.
-    pub(crate) keeps_tasks: Term,
-    /// What must be true now for the swaps that rely on this step to state true facts.
-    pub(crate) backs_swaps: Term,
+    /// Where this does not hold, the step is a spurious wake-up.
+    pub cause: Term,
+}
+
+impl Rule {
+    /// Where the thread itself arrives.
+    pub(crate) fn next(&self) -> Option<usize> {
+        self.to.first().copied().filter(|_| self.outcome.is_none())
+    }
+
+    /// Where the worker that it starts begins.
+    pub(crate) fn worker(&self) -> Option<usize> {
+        self.to.get(usize::from(self.outcome.is_none())).copied()
+    }
+
+    /// The value that it gives to `var`, if it gives it one.
+    pub(crate) fn assigns(&self, var: Var) -> Option<Term> {
+        let assigned = self.update.iter().find(|(assigned, _)| *assigned == var);
+        assigned.map(|(_, value)| value.clone())
+    }
 }
 
 /// Every behaviour of a protocol, for any number of threads.
 #[derive(Clone, Debug)]
 pub struct System {
+    /// Whose steps these are.
+    pub protocol: Protocol,
     /// The places. A place's index names its counter.
     pub places: Vec<Place>,
     /// The steps.
@@ -85,16 +121,13 @@ pub struct System {
 impl System {
     /// A new pool that nobody has called.
     pub fn initial(&self) -> Term {
-        meaning::new_pool() & self.places_where(|_| true).is(0)
+        meaning::new_pool() & self.threads(|_| true).is(0)
     }
 
     /// The value of `term` after `rule`, in terms of the state before it.
     pub fn after(&self, rule: &Rule, term: &Term) -> Term {
         term.replace(&|leaf| match leaf {
-            Term::Var(var) => {
-                let assigned = rule.update.iter().find(|(assigned, _)| assigned == var);
-                assigned.map_or(leaf, |(_, value)| value).clone()
-            }
+            Term::Var(var) => rule.assigns(*var).unwrap_or(Term::Var(*var)),
             Term::Threads(places) => self.threads_after(rule, places),
             Term::Bool(_) | Term::Number(_) | Term::Apply(..) => leaf.clone(),
         })
@@ -102,8 +135,8 @@ impl System {
 
     /// The state that `rule` leads to from `state`, if it can fire there.
     pub fn fire(&self, rule: &Rule, state: &Valuation) -> Option<Valuation> {
-        let manned = rule.from.is_none_or(|from| state.threads[from] > 0);
-        (manned && rule.guard.holds(state)).then(|| {
+        let occupied = rule.from.is_none_or(|from| state.threads[from] > 0);
+        (occupied && rule.guard.holds(state)).then(|| {
             let mut next = state.clone();
             for (var, value) in &rule.update {
                 next.set(*var, value.value(state));
@@ -120,23 +153,32 @@ impl System {
         })
     }
 
+    /// The place that `rule` takes a thread from.
+    pub(crate) fn source(&self, rule: &Rule) -> Option<&Place> {
+        rule.from.map(|from| &self.places[from])
+    }
+
     pub(crate) fn places_where(&self, keep: impl Fn(&Place) -> bool) -> Places {
-        let indices = 0..self.places.len();
-        Rc::new(indices.filter(|&index| keep(&self.places[index])).collect())
+        self.places.iter().map(keep).collect()
+    }
+
+    /// How many threads are at the places that `keep` accepts.
+    pub(crate) fn threads(&self, keep: impl Fn(&Place) -> bool) -> Term {
+        Term::Threads(self.places_where(keep))
     }
 
     fn threads_after(&self, rule: &Rule, places: &Places) -> Term {
         let others = if rule.outdates {
-            self.places_where(|place| places.contains(&place.outdated))
+            self.threads(|place| places.contains(place.outdated))
         } else {
-            Rc::clone(places)
+            places.into()
         };
-        let arrive = rule.to.iter().filter(|to| places.contains(to)).count() as u32;
-        let leave = u32::from(rule.from.is_some_and(|from| places.contains(&from)));
+        let arrive = rule.to.iter().filter(|&&to| places.contains(to)).count() as u32;
+        let leave = u32::from(rule.from.is_some_and(|from| places.contains(from)));
         match arrive.checked_sub(leave) {
-            Some(0) => Term::Threads(others),
-            Some(gain) => Term::Threads(others) + gain,
-            None => Term::Threads(others) - 1,
+            Some(0) => others,
+            Some(gain) => others + gain,
+            None => others - 1,
         }
     }
 }

@@ -1,13 +1,32 @@
 //! Formulas of linear integer arithmetic over a counter system's variables.
 
-use std::collections::BTreeSet;
 use std::ops::{Add, BitAnd, BitOr, Not, Sub};
 use std::rc::Rc;
 
 use ctlpool_core::RunState;
 
 /// A set of places, by their index in [`System::places`](crate::System::places).
-pub type Places = Rc<BTreeSet<usize>>;
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Places(Rc<[bool]>);
+
+impl Places {
+    /// Whether `place` is in the set.
+    pub fn contains(&self, place: usize) -> bool {
+        self.0[place]
+    }
+
+    /// Its places, in order.
+    pub fn iter(&self) -> impl Iterator<Item = usize> {
+        (0..self.0.len()).filter(|&place| self.0[place])
+    }
+}
+
+/// Collects, for each place in turn, whether it is in the set.
+impl FromIterator<bool> for Places {
+    fn from_iter<I: IntoIterator<Item = bool>>(members: I) -> Self {
+        Self(members.into_iter().collect())
+    }
+}
 
 macro_rules! variables {
     ($($(#[$doc:meta])* $variant:ident: $sort:ident = $name:literal,)*) => {
@@ -55,6 +74,22 @@ variables! {
     CoreTimeout: Bool = "core_timeout",
     /// Whether the growth order is `ThreadsFirst`.
     ThreadsFirst: Bool = "threads_first",
+    /// Whether the sizes have the mark of finishing.
+    Finishing: Bool = "finishing",
+    /// Workers and shutdowns that have not yet run their last hook.
+    Holds: Int = "holds",
+    /// Deferred tasks.
+    Deferred: Int = "deferred",
+    /// Deferred tasks for which no call is under way.
+    Dormant: Int = "dormant",
+    /// Threads that are inside a task, and not in a call that needs their permit.
+    InTask: Int = "in_task",
+    /// Whether the host has its own `compare_exchange_guarded`, `push_owed` and `defer`.
+    HostGuards: Bool = "host_guards",
+    /// Whether the host has its own `hold` and `end_hold`.
+    HostCountsHolds: Bool = "host_counts_holds",
+    /// Whether the host has its own `close_if_idle`.
+    HostAwaitsIdle: Bool = "host_awaits_idle",
     /// History: how often the termination hook has run.
     Hooks: Int = "hooks",
     /// History: whether a thread has dealt with a refused spawn since the queue was last empty.
@@ -73,12 +108,20 @@ variables! {
     AnyCoreTimeout: Bool = "any_core_timeout",
     /// A step's free choice: a growth order.
     AnyThreadsFirst: Bool = "any_threads_first",
+    /// A step's free choice: a capacity.
+    AnyCapacity: Int = "any_capacity",
     /// A step's free choice: how many tasks to remove.
     Removed: Int = "removed",
+    /// Permit holders in `WaitOrExceed`. A property puts the sum of their places in for it.
+    Blocked: Int = "blocked",
+    /// For the wake rule only: takers that sleep.
+    Asleep: Int = "asleep",
+    /// For the wake rule only: takers that search.
+    Searching: Int = "searching",
 }
 
 impl Var {
-    /// The variables that last from step to step, which are all but the free choices.
+    /// The variables of the counter system's state, which come before the free choices.
     pub fn lasting() -> impl Iterator<Item = Self> {
         Self::ALL.iter().copied().filter(|&var| var < Self::AnyCore)
     }
@@ -96,7 +139,6 @@ pub enum Op {
     Not,
     And,
     Or,
-    Implies,
     IfThenElse,
 }
 
@@ -112,15 +154,24 @@ pub enum Term {
     /// How many threads are at these places.
     Threads(Places),
     /// A function's value.
-    Apply(Op, Vec<Term>),
+    Apply(Op, Rc<[Term]>),
 }
 
 /// A value for every variable and counter. Truth values are 0 and 1.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Valuation {
     vars: [i64; Var::ALL.len()],
     /// How many threads are at each place. A place beyond the end has none.
     pub threads: Vec<i64>,
+}
+
+impl Default for Valuation {
+    fn default() -> Self {
+        Self {
+            vars: [0; Var::ALL.len()],
+            threads: Vec::new(),
+        }
+    }
 }
 
 impl Valuation {
@@ -142,7 +193,7 @@ impl Term {
             Self::Bool(value) => i64::from(*value),
             Self::Number(value) => i64::from(*value),
             Self::Var(var) => at.get(*var),
-            Self::Threads(places) => places.iter().filter_map(|&p| at.threads.get(p)).sum(),
+            Self::Threads(places) => places.iter().filter_map(|p| at.threads.get(p)).sum(),
             Self::Apply(op, args) => {
                 let arg = |index: usize| args[index].value(at);
                 match op {
@@ -154,7 +205,6 @@ impl Term {
                     Op::Not => 1 - arg(0),
                     Op::And => i64::from(args.iter().all(|arg| arg.holds(at))),
                     Op::Or => i64::from(args.iter().any(|arg| arg.holds(at))),
-                    Op::Implies => i64::from(arg(0) == 0 || arg(1) == 1),
                     Op::IfThenElse => arg(if arg(0) == 1 { 1 } else { 2 }),
                 }
             }
@@ -164,6 +214,23 @@ impl Term {
     /// Whether this formula is true.
     pub fn holds(&self, at: &Valuation) -> bool {
         self.value(at) == 1
+    }
+
+    /// Calls `visit` on each leaf.
+    pub(crate) fn for_each_leaf<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
+        if let Self::Apply(_, args) = self {
+            args.iter().for_each(|arg| arg.for_each_leaf(visit));
+        } else {
+            visit(self);
+        }
+    }
+
+    /// This term with new values put in for some variables, all at once.
+    pub(crate) fn with(&self, values: &[(Var, Self)]) -> Self {
+        self.replace(&|leaf| {
+            let assigned = values.iter().find(|(var, _)| Self::Var(*var) == *leaf);
+            assigned.map_or(leaf, |(_, value)| value).clone()
+        })
     }
 
     /// This term with its leaves replaced, all at once.
@@ -202,7 +269,7 @@ impl From<bool> for Term {
 
 impl From<&Places> for Term {
     fn from(places: &Places) -> Self {
-        Self::Threads(Rc::clone(places))
+        Self::Threads(places.clone())
     }
 }
 
@@ -210,17 +277,17 @@ impl From<&Places> for Term {
 pub trait Relate: Into<Term> {
     /// `self = other`
     fn is(self, other: impl Into<Term>) -> Term {
-        Term::Apply(Op::Equal, vec![self.into(), other.into()])
+        Term::Apply(Op::Equal, [self.into(), other.into()].into())
     }
 
     /// `self < other`
     fn below(self, other: impl Into<Term>) -> Term {
-        Term::Apply(Op::Below, vec![self.into(), other.into()])
+        Term::Apply(Op::Below, [self.into(), other.into()].into())
     }
 
     /// `self <= other`
     fn at_most(self, other: impl Into<Term>) -> Term {
-        Term::Apply(Op::AtMost, vec![self.into(), other.into()])
+        Term::Apply(Op::AtMost, [self.into(), other.into()].into())
     }
 
     /// `self > other`
@@ -235,12 +302,12 @@ pub trait Relate: Into<Term> {
 
     /// If `self`, then `other`.
     fn implies(self, other: impl Into<Term>) -> Term {
-        Term::Apply(Op::Implies, vec![self.into(), other.into()])
+        !self.into() | other
     }
 
     /// `yes` if `self`, else `no`.
     fn choose(self, yes: impl Into<Term>, no: impl Into<Term>) -> Term {
-        Term::Apply(Op::IfThenElse, vec![self.into(), yes.into(), no.into()])
+        Term::Apply(Op::IfThenElse, [self.into(), yes.into(), no.into()].into())
     }
 }
 
@@ -256,6 +323,14 @@ pub fn any(terms: impl IntoIterator<Item = Term>) -> Term {
     connect(Op::Or, false, terms)
 }
 
+fn negate(term: Term) -> Term {
+    if let Term::Bool(value) = term {
+        Term::Bool(!value)
+    } else {
+        Term::Apply(Op::Not, [term].into())
+    }
+}
+
 /// SMT-LIB's `and` and `or` need two arguments or more.
 fn connect(op: Op, neutral: bool, terms: impl IntoIterator<Item = Term>) -> Term {
     let mut args = Vec::new();
@@ -269,7 +344,7 @@ fn connect(op: Op, neutral: bool, terms: impl IntoIterator<Item = Term>) -> Term
     if args.len() < 2 {
         args.pop().unwrap_or(Term::Bool(neutral))
     } else {
-        Term::Apply(op, args)
+        Term::Apply(op, args.into())
     }
 }
 
@@ -278,7 +353,7 @@ macro_rules! operators {
         impl Not for $left {
             type Output = Term;
             fn not(self) -> Term {
-                Term::Apply(Op::Not, vec![self.into()])
+                negate(self.into())
             }
         }
         impl<T: Into<Term>> BitAnd<T> for $left {
@@ -296,13 +371,13 @@ macro_rules! operators {
         impl<T: Into<Term>> Add<T> for $left {
             type Output = Term;
             fn add(self, other: T) -> Term {
-                Term::Apply(Op::Add, vec![self.into(), other.into()])
+                Term::Apply(Op::Add, [self.into(), other.into()].into())
             }
         }
         impl<T: Into<Term>> Sub<T> for $left {
             type Output = Term;
             fn sub(self, other: T) -> Term {
-                Term::Apply(Op::Sub, vec![self.into(), other.into()])
+                Term::Apply(Op::Sub, [self.into(), other.into()].into())
             }
         }
     )*};

@@ -47,8 +47,11 @@ impl Judge {
         let mut places = HashMap::new();
         for (index, place) in system.places.iter().enumerate() {
             let has = place.holding;
-            let looks = (place.at, [has.count, has.taker, has.submitted, has.current]);
-            if !place.stale {
+            let looks = (
+                place.at,
+                [has.permit, has.taker, has.submitted.is_some(), has.current],
+            );
+            if !place.stale && !has.nested && !has.deferral {
                 assert_eq!(places.insert(looks, index), None, "{place} is ambiguous");
             }
         }
@@ -207,7 +210,10 @@ impl Judge {
         set_sizes(&mut state, CURRENT_SIZES, world.sizes());
         state.threads = vec![0; self.system.places.len()];
         for (_, thread) in calling(world) {
-            state.threads[self.place(world, thread)] += 1;
+            let place = self.place(world, thread);
+            state.threads[place] += 1;
+            let runs = self.system.places[place].runs_task();
+            state.set(Var::InTask, state.get(Var::InTask) + i64::from(runs));
             if thread.place == Place::Resize(ctlpool_core::Resize::Wake) {
                 state.set(Var::WakeOwed, true);
             }
@@ -282,8 +288,7 @@ fn the_system_has_every_transition_of_random_schedules() {
         judge.walk(&random_scenario(&mut random), &mut random);
     }
     judge.print_coverage();
-    let (used, rules) = (judge.rules_used.len(), judge.system.rules.len());
-    assert!(used * 2 > rules, "the schedules are too tame");
+    assert!(judge.rules_used.len() > 322, "the schedules are too tame");
 }
 
 #[test]

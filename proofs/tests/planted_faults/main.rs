@@ -1,15 +1,18 @@
 //! The prover must refuse protocols that are wrong. Each test wraps the shipped machines with one
 //! fault, and names the property that the fault takes away.
 
+mod own_tasks;
+mod progress;
+
 use ctlpool_core::Step::{Done, Next};
 use ctlpool_core::add_worker::Goal;
 use ctlpool_core::ensure_worker::{EnsureWorker, Role};
 use ctlpool_core::get_task::GetTask;
 use ctlpool_core::shutdown::Mode;
 use ctlpool_core::{
-    AddWorker, Cas, Change, Comparison, Effect, Event, Execute, Executed, Patience, Peek, Push,
-    Resize, Run, RunState, RunWorker, Seen, Shutdown, Sizes, Spawn, Start, Swap, TryTerminate,
-    WrongEvent,
+    AddWorker, Cas, Change, Comparison, Effect, Event, Execute, Executed, LetGo, Patience, Peek,
+    Push, Resize, Run, RunState, RunWorker, Seen, Shutdown, Sizes, Spawn, Start, Swap,
+    TryTerminate, WrongEvent,
 };
 use ctlpool_model::Place::{self, Worker};
 use ctlpool_model::suite::{self, Depth};
@@ -44,10 +47,15 @@ fn prove(steps: &Faulty) -> Proof {
 }
 
 #[track_caller]
-fn assert_loses(property: Property, steps: Faulty) {
-    let proof = prove(&steps);
+fn assert_not_proved(property: Property, steps: &Faulty) {
+    let proof = prove(steps);
     let lost: Vec<_> = proof.unproved.iter().map(|(lost, _)| *lost).collect();
     assert!(lost.contains(&property), "it lost only {lost:?}");
+}
+
+#[track_caller]
+fn assert_loses(property: Property, steps: Faulty) {
+    assert_not_proved(property, &steps);
     assert!(
         is_real(&steps),
         "the explorer finds no schedule that shows this fault"
@@ -92,7 +100,8 @@ fn as_if(
         } else {
             seen.count_is(asked)
         }
-    });
+    })
+    .with_finishing(seen.is_finishing());
     Some(at.step(Event::Loaded(seen)))
 }
 
@@ -122,6 +131,7 @@ fn the_wrapper_alone_loses_nothing() {
     let proof = prove(&SOUND);
     assert!(proof.is_complete(), "{:?}", proof.unproved);
     assert!(proof.gaps.is_empty(), "{:?}", proof.gaps);
+    assert!(proof.proves(Property::NoStuckShutdown), "a released name");
 }
 
 #[test]
@@ -141,7 +151,7 @@ fn a_second_look_only_while_running() {
 #[test]
 fn a_retiree_leaves_without_a_look() {
     assert_step_loses(Property::NoStrandedTask, |at, _| {
-        (at == RETIRED).then(|| go(Worker(RunWorker::Terminate(TryTerminate::START))))
+        (at == RETIRED).then(|| go(Worker(RunWorker::Exit(LetGo::Hold))))
     });
 }
 
@@ -166,7 +176,7 @@ fn only_the_last_retiree_comes_back() {
 
 #[test]
 fn a_removal_does_not_try_to_terminate() {
-    assert_step_loses(Property::NoStuckShutdown, |at, _| {
+    assert_step_loses(Property::Terminates, |at, _| {
         (at == Place::Cancel(TryTerminate::START)).then_some(END)
     });
 }
@@ -189,23 +199,23 @@ fn a_submitter_gives_up_on_a_lost_swap() {
 
 #[test]
 fn an_open_queue_counts_as_drained() {
-    assert_step_loses(Property::TerminatesOnce, |at, event| {
+    assert_step_loses(Property::QuietAfterTidying, |at, event| {
         (event == Event::Peeked(Peek::Empty)).then(|| at.step(Event::Peeked(Peek::Drained)))
     });
 }
 
 #[test]
 fn the_loser_of_the_last_swap_runs_the_hook_too() {
-    assert_step_loses(Property::TerminatesOnce, |at, _| {
-        let terminate = |inner| Place::Shutdown(Shutdown::Terminate(inner));
+    assert_step_loses(Property::TerminatedOnce, |at, _| {
+        let terminate = |inner| Place::Shutdown(Shutdown::Exit(LetGo::Terminate(inner)));
         (at == terminate(TryTerminate::Tidy)).then(|| go(terminate(TryTerminate::Hook)))
     });
 }
 
 #[test]
-fn a_dismissed_worker_does_not_try_to_terminate() {
-    assert_step_loses(Property::NoStuckShutdown, |at, _| {
-        (at == Worker(RunWorker::Release)).then_some(END)
+fn a_worker_that_leaves_does_not_try_to_terminate() {
+    assert_step_loses(Property::Terminates, |at, _| {
+        (at == Worker(RunWorker::Exit(LetGo::Hold))).then_some(END)
     });
 }
 
@@ -213,7 +223,7 @@ fn a_dismissed_worker_does_not_try_to_terminate() {
 fn shutdown_now_does_not_drain() {
     assert_step_loses(Property::NoStrandedTask, |at, _| {
         (at == Place::Shutdown(Shutdown::Close(Mode::Now)))
-            .then(|| go(Place::Shutdown(Shutdown::Terminate(TryTerminate::START))))
+            .then(|| go(Place::Shutdown(Shutdown::Exit(LetGo::Hold))))
     });
 }
 
@@ -243,7 +253,7 @@ fn a_rescuer_drops_the_task_that_it_took() {
 
 #[test]
 fn a_panic_ends_the_worker() {
-    assert_step_loses(Property::KeepsCore, |at, event| {
+    assert_step_loses(Property::CoreKept, |at, event| {
         (at == Worker(RunWorker::Run) && event == Event::Ran(Run::Panicked))
             .then(|| go(Worker(RunWorker::Release)))
     });
@@ -251,7 +261,7 @@ fn a_panic_ends_the_worker() {
 
 #[test]
 fn a_refused_worker_stays_a_taker() {
-    assert_step_loses(Property::Accounting, |at, event| {
+    assert_step_loses(Property::TakersCounted, |at, event| {
         let spawn = Place::Prestart(AddWorker::Spawn(Start::Idle));
         (at == spawn && event == Event::Spawned(Spawn::Refused))
             .then(|| go(Place::Prestart(AddWorker::Recover(EnsureWorker::Release))))
@@ -260,21 +270,21 @@ fn a_refused_worker_stays_a_taker() {
 
 #[test]
 fn a_refused_worker_stays_counted() {
-    assert_step_loses(Property::NoBlockedSubmitter, |at, _| {
+    assert_step_loses(Property::NoBlockedCaller, |at, _| {
         (at == Place::Prestart(AddWorker::Recover(EnsureWorker::Withdraw))).then_some(END)
     });
 }
 
 #[test]
 fn a_worker_above_max_stays() {
-    assert_step_loses(Property::WithinMaxResized, |at, event| {
+    assert_step_loses(Property::WithinMax, |at, event| {
         as_if(at, event, Comparison::AboveMax, |_| false)
     });
 }
 
 #[test]
 fn a_surplus_worker_waits_without_limit() {
-    assert_step_loses(Property::ShrinksToCore, |at, _| {
+    assert_step_loses(Property::SurplusLeaves, |at, _| {
         (at == Worker(RunWorker::GetTask(GetTask::Announce(Patience::KeepAlive))))
             .then(|| go(Worker(RunWorker::GetTask(GetTask::Take(Patience::Forever)))))
     });
@@ -286,15 +296,13 @@ fn a_swap_claims_a_limit_that_nobody_checked() {
         is_overflow_load(at).then(|| as_if(at, event, Comparison::BelowMax, |_| true))?
     };
     let proof = prove(&Faulty { step, ..SOUND });
-    assert!(matches!(
-        proof.unproved[..],
-        [(Property::SwapFacts, Some(_))]
-    ));
     assert!(
-        !Property::ALL
-            .into_iter()
-            .any(|property| proof.proves(property))
+        proof
+            .unproved
+            .iter()
+            .any(|(lost, step)| *lost == Property::CasFacts && step.is_some())
     );
+    assert!(!Property::ALL.iter().any(|&property| proof.proves(property)));
 }
 
 #[test]
@@ -328,20 +336,20 @@ fn a_worker_retires_without_a_swap() {
         effect: |at| retires(at).then_some(Effect::ReleaseCount),
         step: |at, _| retires(at).then(|| go(RETIRED)),
     };
-    assert_loses(Property::KeepsCore, fault);
+    assert_loses(Property::CoreKept, fault);
 }
 
 #[test]
 fn shutdown_closes_before_it_advances() {
     let effect = |at| {
-        if at == Place::Shutdown(Shutdown::GRACEFUL) {
+        if at == Place::Shutdown(Shutdown::Advance(Mode::Graceful)) {
             Some(Effect::Close)
         } else {
             (at == Place::Shutdown(Shutdown::Close(Mode::Graceful)))
                 .then_some(Effect::Advance(RunState::Shutdown))
         }
     };
-    assert_loses(Property::KeepsCore, Faulty { effect, ..SOUND });
+    assert_loses(Property::CoreKept, Faulty { effect, ..SOUND });
 }
 
 #[test]
@@ -349,7 +357,7 @@ fn a_resize_wakes_nobody() {
     let nothing =
         |at| (at == Place::Resize(Resize::Wake)).then_some(Effect::Advance(RunState::Running));
     assert_loses(
-        Property::WithinMaxResized,
+        Property::WithinMax,
         Faulty {
             effect: nothing,
             ..SOUND
