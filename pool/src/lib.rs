@@ -91,8 +91,11 @@ mod runtime;
 
 mod api;
 
+#[cfg(feature = "serde")]
+pub use api::Config;
 pub use api::{
-    Builder, Handle, InvokeAnyError, Periodic, Scope, ScopedTaskHandle, ThreadPool, Unfinished,
+    Builder, Handle, InvokeAnyError, Map, Periodic, Scope, ScopedTaskHandle, TaskSet, ThreadPool,
+    Unfinished,
 };
 pub use ctlpool_core::{Growth, Priority, RunState};
 pub use runtime::{

@@ -27,13 +27,19 @@ pub struct Scope<'scope, 'env: 'scope> {
     pub(super) pool: &'scope Handle,
     /// Counts the tasks that have no handle, unless they need cells; see [`Scope::new`].
     latch: Option<Arc<Latch>>,
+    pub(super) roster: Roster,
+    /// Both lifetimes are invariant, as in `std::thread::Scope`. If `'scope` could shrink, a task
+    /// could borrow from a local that ends before the scope does.
+    lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
+}
+
+/// A scope's tasks that have cells.
+#[derive(Default)]
+pub(super) struct Roster {
     /// 1 once it is cancelled. It is written under the lock of `tasks`.
     cancelled: Atomic<usize>,
     /// The scope keeps its own list because a handle can be leaked.
     tasks: Mutex<Tasks>,
-    /// Both lifetimes are invariant, as in `std::thread::Scope`. If `'scope` could shrink, a task
-    /// could borrow from a local that ends before the scope does.
-    lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
 }
 
 #[derive(Default)]
@@ -135,8 +141,7 @@ impl<'scope> Scope<'scope, '_> {
         Self {
             pool,
             latch: (!needs_cells).then(Arc::default),
-            cancelled: Atomic::default(),
-            tasks: Mutex::default(),
+            roster: Roster::default(),
             lifetimes: PhantomData,
         }
     }
@@ -147,7 +152,7 @@ impl<'scope> Scope<'scope, '_> {
     pub fn execute(&'scope self, task: impl FnOnce() + Send + 'scope) -> Result<(), RejectReason> {
         let _call = note::call("Scope::execute");
         let Some(latch) = &self.latch else {
-            return self.spawn_for(task, no_owner()).map(drop);
+            return self.spawn(task).map(drop);
         };
         let runtime = &self.pool.runtime;
         // SAFETY: `Handle::try_scope` does not end while the latch has a member.
@@ -177,7 +182,7 @@ impl<'scope> Scope<'scope, '_> {
     ) -> Result<ScopedTaskHandle<'scope, T>, RejectReason> {
         let _call = note::call("Scope::submit");
         Ok(ScopedTaskHandle {
-            handle: self.spawn_for(task, no_owner())?,
+            handle: self.spawn(task)?,
             pool: self.pool,
         })
     }
@@ -198,12 +203,12 @@ impl<'scope> Scope<'scope, '_> {
     pub fn cancel(&self) {
         let _call = note::call("Scope::cancel");
         let cells: Vec<Arc<AnyCell>> = {
-            let tasks = self.tasks.lock();
+            let tasks = self.roster.tasks.lock();
             // Many tasks may call it, and only the first has anything to do.
-            if self.is_cancelled() {
+            if self.roster.is_cancelled() {
                 return;
             }
-            self.cancelled.store(1, Relaxed);
+            self.roster.cancelled.store(1, Relaxed);
             tasks
                 .started
                 .iter()
@@ -226,24 +231,31 @@ impl<'scope> Scope<'scope, '_> {
         cells.iter().for_each(|cell| cell.interrupt());
     }
 
-    /// The caller must keep the handle from outliving `'scope`, unless it is leaked.
-    pub(super) fn spawn<T: Send + 'scope>(
+    fn spawn<T: Send + 'scope>(
         &'scope self,
         task: impl FnOnce() -> T + Send + 'scope,
     ) -> Result<TaskHandle<T>, RejectReason> {
-        self.spawn_for(task, self.pool.owner())
+        let (task, handle) = self.wrap(task, no_owner());
+        let offer = |task| self.pool.offer(task, WhenFull::Awaited(Instant::NEVER));
+        let enrolled = self.roster.enrol(self.pool, task, &handle, offer);
+        enrolled
+            .map(|()| handle)
+            .map_err(|rejected| rejected.reason())
     }
 
-    fn spawn_for<T: Send + 'scope>(
+    /// Makes a task that borrows. The caller must keep both ends from outliving `'scope`, unless they
+    /// are leaked, and may give the task to the pool only through [`Roster::enrol`].
+    pub(super) fn wrap<T: Send + 'scope>(
         &'scope self,
         task: impl FnOnce() -> T + Send + 'scope,
         owner: Weak<dyn Owner>,
-    ) -> Result<TaskHandle<T>, RejectReason> {
+    ) -> (Task, TaskHandle<T>) {
         let task = self.pool.runtime.observer.instrument(task);
         let cell: Arc<Cell<dyn Output<T> + 'scope>> = Cell::new(task, Class::Scoped);
         // SAFETY: this changes only a lifetime. The cell may outlive `'scope`, but what borrows in
         // it, the closure and the result, is not touched afterwards:
-        // - The cell is listed below, with no unwinding on the way. This thread is the scope's body or
+        // - A task that the pool does not get is dropped within `'scope`, or leaked.
+        // - `enrol` lists any other, with no unwinding on the way. Its thread is the scope's body or
         //   one of its tasks, or borrows from those, so the scope is still open then. And
         //   `Handle::try_scope` does not end until every listed cell is finished.
         // - A finished cell's closure has been consumed or dropped, and so has its result if the
@@ -251,42 +263,7 @@ impl<'scope> Scope<'scope, '_> {
         // - Otherwise the handle takes the result when it is joined or dropped, which its type
         //   confines to `'scope`. If it is leaked, so is the cell, and the result is never dropped.
         let cell: Arc<Cell<dyn Output<T>>> = unsafe { mem::transmute(cell) };
-        let (task, handle) = TaskHandle::pair(cell, owner);
-        let abort = AbortOnUnwind;
-        // Listed only once it is queued, so that the scope's waiter finds it where it can run it.
-        let offered = match self.is_cancelled() {
-            true => Ok(Some(task)),
-            false => self
-                .pool
-                .offer(task, WhenFull::Awaited(Instant::NEVER))
-                .map(|()| None),
-        };
-        let is_cancelled = offered.is_ok() && self.list(handle.any_cell());
-        mem::forget(abort);
-        if is_cancelled && !self.pool.tracks(&handle.any_cell()).cancel() {
-            handle.any_cell().interrupt();
-        }
-        offered
-            .map(|_| handle)
-            .map_err(|rejected| rejected.reason())
-    }
-
-    fn is_cancelled(&self) -> bool {
-        self.cancelled.load(Relaxed) > 0
-    }
-
-    /// Says whether the scope has been cancelled.
-    fn list(&self, cell: Arc<AnyCell>) -> bool {
-        let mut tasks = self.tasks.lock();
-        // Pruning before the list grows keeps it in proportion to the unfinished tasks. A finished
-        // cell that this drops has no handle, so it holds nothing of the user's.
-        if tasks.listed.len() == tasks.listed.capacity() {
-            tasks.listed.retain(|cell| matters(cell));
-            let kept = tasks.listed.len();
-            tasks.listed.reserve(kept);
-        }
-        tasks.listed.push_back(cell);
-        self.is_cancelled()
+        TaskHandle::pair(cell, owner)
     }
 
     /// Returns the failure that nobody has seen, if there is one and it is `wanted`.
@@ -318,7 +295,7 @@ impl<'scope> Scope<'scope, '_> {
             || failed
                 .iter()
                 .any(|cell| cell.state().is_cancelled_unnoticed());
-        let cancelled = (lost && !self.is_cancelled()).then_some(JoinError::CANCELLED);
+        let cancelled = (lost && !self.roster.is_cancelled()).then_some(JoinError::CANCELLED);
         panic.map(JoinError::panicked).or(cancelled)
     }
 
@@ -333,7 +310,7 @@ impl<'scope> Scope<'scope, '_> {
             if is_new {
                 task.help(Instant::NEVER);
                 if matters(&cell) {
-                    self.tasks.lock().started.push_back(cell);
+                    self.roster.tasks.lock().started.push_back(cell);
                 }
             } else {
                 task.complete();
@@ -345,11 +322,54 @@ impl<'scope> Scope<'scope, '_> {
 
     /// The task for the scope's waiter to see to, and whether it sees it for the first time.
     fn next_task(&self) -> Option<(Arc<AnyCell>, bool)> {
-        let mut tasks = self.tasks.lock();
+        let mut tasks = self.roster.tasks.lock();
         let new = tasks.listed.pop_front().map(|cell| (cell, true));
         let next = new.or_else(|| Some((tasks.started.pop_front()?, false)));
         tasks.in_hand = next.as_ref().map(|(cell, _)| Arc::clone(cell));
         next
+    }
+}
+
+impl Roster {
+    /// Has `offer` give a task of the scope to `pool`, unless the scope has been cancelled. After an
+    /// error, the pool must not have the task.
+    pub(super) fn enrol<T, E>(
+        &self,
+        pool: &Handle,
+        task: Task,
+        handle: &TaskHandle<T>,
+        offer: impl FnOnce(Task) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let abort = AbortOnUnwind;
+        // Listed only once it is queued, so that the scope's waiter finds it where it can run it.
+        let offered = match self.is_cancelled() {
+            true => Ok(Some(task)),
+            false => offer(task).map(|()| None),
+        };
+        let is_cancelled = offered.is_ok() && self.list(handle.any_cell());
+        mem::forget(abort);
+        if is_cancelled && !pool.tracks(&handle.any_cell()).cancel() {
+            handle.any_cell().interrupt();
+        }
+        offered.map(drop)
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.cancelled.load(Relaxed) > 0
+    }
+
+    /// Says whether the scope has been cancelled.
+    fn list(&self, cell: Arc<AnyCell>) -> bool {
+        let mut tasks = self.tasks.lock();
+        // Pruning before the list grows keeps it in proportion to the unfinished tasks. A finished
+        // cell that this drops has no handle, so it holds nothing of the user's.
+        if tasks.listed.len() == tasks.listed.capacity() {
+            tasks.listed.retain(|cell| matters(cell));
+            let kept = tasks.listed.len();
+            tasks.listed.reserve(kept);
+        }
+        tasks.listed.push_back(cell);
+        self.is_cancelled()
     }
 }
 

@@ -38,7 +38,7 @@ use self::ending::Ending;
 use self::host::PoolHost;
 pub use self::limits::{ConfigError, Queue};
 pub(crate) use self::limits::{Invalid, Limits};
-pub use self::rejected::{RejectReason, Rejected};
+pub use self::rejected::Rejected;
 use self::ring::Waits;
 pub(crate) use self::run::Hooks;
 use self::saturation::LiveSaturation;
@@ -56,6 +56,7 @@ use crate::observe::Observer;
 use crate::queue::TaskQueue;
 use crate::sync::unchecked::AtomicU64;
 use crate::sync::{Ordering, PoolId};
+pub use crate::task::RejectReason;
 use crate::task::Task;
 
 /// The state that a pool's handles and workers share.

@@ -1,43 +1,9 @@
-//! Why a pool did not accept a task.
+//! A task that a pool did not accept.
 
 use std::error::Error;
 use std::{fmt, io};
 
-use crate::task::Task;
-
-/// Why a pool did not accept a task.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum RejectReason {
-    /// The queue was full, and the pool could not grow.
-    Saturated,
-    /// The pool is shut down.
-    ShutDown,
-    /// The pool has no worker, and none would start.
-    SpawnFailed,
-}
-
-impl RejectReason {
-    /// Its name in metrics and events.
-    pub(super) fn label(self) -> &'static str {
-        match self {
-            Self::Saturated => "saturated",
-            Self::ShutDown => "shut_down",
-            Self::SpawnFailed => "spawn_failed",
-        }
-    }
-}
-
-impl fmt::Display for RejectReason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Saturated => "the pool is saturated",
-            Self::ShutDown => "the pool is shut down",
-            Self::SpawnFailed => "the pool could not start a thread",
-        })
-    }
-}
-
-impl Error for RejectReason {}
+use crate::task::{RejectReason, Task};
 
 /// A task that the pool did not accept, and has not run.
 #[derive(Debug)]

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use ctlpool_core::{Effect, Event, Join, Machine, Run, Seen, Take, TryTerminate};
+use ctlpool_core::{Effect, Event, Join, Machine, Peek, Run, Seen, Take, TryTerminate};
 
 use super::host::PoolHost;
 use super::leasing::OwnLease;
@@ -193,6 +193,10 @@ impl Owner for Runtime {
                 self.to_arc().as_worker(|| self.join(cell, seen, deadline))
             });
         }
+    }
+
+    fn has_backlog(&self) -> bool {
+        self.queue.peek() == Peek::Backlog
     }
 
     fn note_join(&self) -> Box<dyn Any> {

@@ -205,6 +205,11 @@ impl<'a> Submission<'a> {
         }
     }
 
+    /// Gives up the wait for room.
+    pub(crate) fn into_task(mut self) -> Task {
+        self.task.take().expect("the submission has not ended")
+    }
+
     /// `name` and `at` describe the user's call.
     pub(crate) async fn accepted(mut self, name: &'static str, at: Line) -> Result<(), Rejected> {
         poll_fn(|context| {

@@ -296,7 +296,7 @@ impl<B: ?Sized> Cell<B> {
         })
     }
 
-    pub(super) fn poll(&self, ticket: &mut Option<Ticket>, waker: &Waker) -> bool {
+    pub(crate) fn poll(&self, ticket: &mut Option<Ticket>, waker: &Waker) -> bool {
         let is_finished = |_: &mut _| self.state.watch().is_finished();
         self.state().is_finished()
             || wait::poll_on(&self.watch, waiters, ticket, waker, is_finished)

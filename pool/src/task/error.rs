@@ -7,6 +7,40 @@ use std::{fmt, io};
 use crate::sync::unchecked::{Mutex, PoisonError};
 use crate::sync::unwind::Payload;
 
+/// Why a pool did not accept a task.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum RejectReason {
+    /// The queue was full, and the pool could not grow.
+    Saturated,
+    /// The pool is shut down.
+    ShutDown,
+    /// The pool has no worker, and none would start.
+    SpawnFailed,
+}
+
+impl RejectReason {
+    /// Its name in metrics and events.
+    pub(crate) fn label(self) -> &'static str {
+        match self {
+            Self::Saturated => "saturated",
+            Self::ShutDown => "shut_down",
+            Self::SpawnFailed => "spawn_failed",
+        }
+    }
+}
+
+impl fmt::Display for RejectReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Saturated => "the pool is saturated",
+            Self::ShutDown => "the pool is shut down",
+            Self::SpawnFailed => "the pool could not start a thread",
+        })
+    }
+}
+
+impl Error for RejectReason {}
+
 /// Why a task has no result.
 pub struct JoinError(Failure);
 
@@ -14,6 +48,7 @@ enum Failure {
     /// The lock is there only to make the payload `Sync`.
     Panicked(Mutex<Payload>),
     Cancelled,
+    Rejected(RejectReason),
     TimedOut,
 }
 
@@ -25,14 +60,28 @@ impl JoinError {
         Self(Failure::Panicked(Mutex::new(payload)))
     }
 
+    pub(crate) fn rejected(reason: RejectReason) -> Self {
+        Self(Failure::Rejected(reason))
+    }
+
     /// Whether the task panicked.
     pub fn is_panic(&self) -> bool {
         matches!(self.0, Failure::Panicked(_))
     }
 
-    /// Whether the task never started: it was cancelled or discarded, or its [`Task`](crate::Task) was dropped.
+    /// Whether the task never started: it was cancelled, discarded or
+    /// [rejected](Self::reject_reason), or its [`Task`](crate::Task) was dropped.
     pub fn is_cancelled(&self) -> bool {
-        matches!(self.0, Failure::Cancelled)
+        matches!(self.0, Failure::Cancelled | Failure::Rejected(_))
+    }
+
+    /// Why the pool did not accept a task of [`run`](crate::Handle::run) or of a
+    /// [`map`](crate::Handle::map), if that is what happened.
+    pub fn reject_reason(&self) -> Option<RejectReason> {
+        match self.0 {
+            Failure::Rejected(reason) => Some(reason),
+            Failure::Panicked(_) | Failure::Cancelled | Failure::TimedOut => None,
+        }
     }
 
     /// Whether the task was still running when the time of
@@ -60,7 +109,7 @@ impl JoinError {
             Failure::Panicked(payload) => {
                 Ok(payload.into_inner().unwrap_or_else(PoisonError::into_inner))
             }
-            Failure::Cancelled | Failure::TimedOut => Err(self),
+            Failure::Cancelled | Failure::Rejected(_) | Failure::TimedOut => Err(self),
         }
     }
 }
@@ -77,6 +126,7 @@ impl fmt::Display for JoinError {
                 }
             }
             Failure::Cancelled => f.write_str("task was cancelled"),
+            Failure::Rejected(reason) => write!(f, "task was rejected: {reason}"),
             Failure::TimedOut => f.write_str("task was still running at the deadline"),
         }
     }
@@ -95,7 +145,7 @@ impl From<JoinError> for io::Error {
     fn from(error: JoinError) -> Self {
         match error.0 {
             Failure::TimedOut => Self::new(io::ErrorKind::TimedOut, error),
-            Failure::Panicked(_) | Failure::Cancelled => Self::other(error),
+            Failure::Panicked(_) | Failure::Cancelled | Failure::Rejected(_) => Self::other(error),
         }
     }
 }

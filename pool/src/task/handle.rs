@@ -147,6 +147,10 @@ impl<T> TaskHandle<T> {
         }
     }
 
+    pub(crate) fn first_owner(&self) -> &Weak<dyn Owner> {
+        &self.first_owner
+    }
+
     pub(crate) fn any_cell(&self) -> Arc<AnyCell> {
         Arc::clone(&self.cell) as Arc<AnyCell>
     }

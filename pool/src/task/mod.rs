@@ -24,7 +24,7 @@ mod state;
 
 pub(crate) use self::cell::{AnyCell, Cell, Output};
 pub(crate) use self::closure::Closure;
-pub use self::error::{Interrupted, JoinError};
+pub use self::error::{Interrupted, JoinError, RejectReason};
 pub use self::handle::TaskHandle;
 pub use self::interrupt::{interrupted, sleep};
 pub(crate) use self::item::Ran;

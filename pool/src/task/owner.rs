@@ -20,6 +20,9 @@ pub(crate) trait Owner: Any + Send + Sync {
     /// tasks. The task counts as interrupted from `deadline` on.
     fn help(&self, cell: &Arc<AnyCell>, seen: Snapshot, deadline: Instant);
 
+    /// Whether more tasks are queued than workers are free for.
+    fn has_backlog(&self) -> bool;
+
     /// Records that this thread waits for one of the pool's tasks, until the result is dropped.
     fn note_join(&self) -> Box<dyn Any>;
 
@@ -54,6 +57,13 @@ impl Tracked<'_> {
             FirstOwner::Borrowed(owner) => return Some(ask(owner)),
         };
         owner.as_deref().map(ask)
+    }
+
+    /// The pool in whose queue the task is, and whether that has a backlog.
+    pub(crate) fn queued_in(self) -> Option<(PoolId, bool)> {
+        let seen = self.cell.state();
+        let ask = || self.ask_owner(seen, |owner| (owner.id(), owner.has_backlog()));
+        (seen.phase() == Phase::Queued).then(ask)?
     }
 
     /// Drops the closure unless it has started, and says whether it will never start.

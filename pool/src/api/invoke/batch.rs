@@ -2,22 +2,18 @@
 
 use std::time::Duration;
 
-use ctlpool_core::Peek;
-
 use crate::api::Handle;
+use crate::api::completions::LOOK_AGAIN;
 use crate::runtime::{RejectReason, Rejected, WhenFull};
 use crate::sync::Instant;
-use crate::task::{Class, JoinError, TaskHandle, context};
-
-/// A worker that is free for a task may still be one whose thread then fails to start.
-const LOOK_AGAIN: Duration = Duration::from_millis(10);
+use crate::task::{Class, JoinError, Owner, TaskHandle, context};
 
 /// Tasks that are stopped when their caller leaves, in whatever way.
 pub(super) struct Batch<'a, T> {
-    pub(super) pool: &'a Handle,
-    pub(super) deadline: Instant,
-    /// `None` once the result is taken, or if the time ran out before the task was accepted.
-    pub(super) handles: Vec<Option<TaskHandle<T>>>,
+    pool: &'a Handle,
+    deadline: Instant,
+    /// `None` if the time ran out before the task was accepted.
+    handles: Vec<Option<TaskHandle<T>>>,
     /// Tasks before this index have started.
     next_to_help: usize,
     /// The task that the caller was running when the time ran out.
@@ -59,8 +55,10 @@ impl<T> Batch<'_, T> {
     pub(super) fn wait(&mut self) {
         for index in 0..self.handles.len() {
             while !self.deadline.has_passed() {
-                let until = self.help(|_, run| run());
+                let until = self.help();
                 let handle = self.handles[index].as_ref();
+                let may_wait = context::is_inside_any() && until != Instant::ORIGIN;
+                let _waiting = may_wait.then(|| self.pool.runtime.note_join());
                 if handle.is_none_or(|handle| handle.wait_until(until)) {
                     break;
                 }
@@ -68,10 +66,9 @@ impl<T> Batch<'_, T> {
         }
     }
 
-    /// If this thread works for the pool, gives `around` the next task that no worker is free for,
-    /// and the means to run it.
-    /// Returns how long the caller may wait before it calls again.
-    pub(super) fn help(&mut self, around: impl FnOnce(&TaskHandle<T>, &dyn Fn())) -> Instant {
+    /// If this thread works for the pool, runs the next task that no worker is free for. Returns
+    /// how long the caller may wait before it calls again.
+    fn help(&mut self) -> Instant {
         let runtime = &self.pool.runtime;
         if !context::is_inside(runtime.id) || self.deadline.has_passed() {
             return self.deadline;
@@ -79,12 +76,10 @@ impl<T> Batch<'_, T> {
         while let Some(slot) = self.handles.get(self.next_to_help) {
             match slot {
                 Some(handle) if handle.state().is_pending() => {
-                    if runtime.queue.peek() != Peek::Backlog {
+                    if !runtime.has_backlog() {
                         return self.deadline.min(Instant::after(LOOK_AGAIN));
                     }
-                    around(handle, &|| {
-                        _ = handle.tracked(|task| task.help(self.deadline))
-                    });
+                    handle.tracked(|task| task.help(self.deadline));
                     self.overran = self.deadline.has_passed().then_some(self.next_to_help);
                     self.next_to_help += 1;
                     return Instant::ORIGIN;

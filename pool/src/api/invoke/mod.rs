@@ -121,35 +121,6 @@ impl Handle {
         timeout: Duration,
     ) -> Result<T, InvokeAnyError<E>> {
         let _call = note::call("invoke_any");
-        let mut race = Race::new(Batch::new(self, timeout));
-        let mut rejected = None;
-        for task in tasks {
-            match race.enter(task) {
-                Ok(Some(winner)) => return Ok(winner),
-                Ok(None) => {}
-                Err(error) => {
-                    rejected = Some(error);
-                    break;
-                }
-            }
-            if race.batch.deadline.has_passed() {
-                return Err(InvokeAnyError::TimedOut);
-            }
-        }
-        while race.is_open() {
-            if !race.wait() {
-                return Err(InvokeAnyError::TimedOut);
-            }
-            if let Some(winner) = race.winner() {
-                return Ok(winner);
-            }
-        }
-        let Race {
-            errors, aborted, ..
-        } = race;
-        Err(rejected.map_or(
-            InvokeAnyError::AllFailed { errors, aborted },
-            InvokeAnyError::Rejected,
-        ))
+        Race::new(self, timeout).run(tasks)
     }
 }

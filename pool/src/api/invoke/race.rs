@@ -1,90 +1,111 @@
 //! A batch whose first success ends it.
 
-use std::collections::VecDeque;
+use std::mem;
 use std::sync::Arc;
-use std::task::{self, Poll, Waker};
+use std::time::Duration;
 
-use super::batch::Batch;
+use super::InvokeAnyError;
+use crate::api::Handle;
+use crate::api::completions::Completions;
 use crate::runtime::{Rejected, Submission, WhenFull};
-use crate::sync::wait::{self, WaitList, waking};
-use crate::sync::{Instant, Mutex, WaitsFor};
+use crate::sync::{Instant, Mutex};
 use crate::task::{AnyCell, Class, JoinError};
 
-/// A batch whose results are taken in the order in which they come.
+/// Its tasks are stopped when the caller leaves, in whatever way.
 pub(super) struct Race<'a, T, E> {
-    pub(super) batch: Batch<'a, Result<T, E>>,
+    pool: &'a Handle,
+    deadline: Instant,
+    /// A success that came second, or too late, is `Ok(None)`.
+    running: Completions<Result<Option<T>, E>>,
     finish_line: Arc<Mutex<FinishLine>>,
-    pub(super) errors: Vec<E>,
-    pub(super) aborted: Vec<JoinError>,
+    errors: Vec<E>,
+    aborted: Vec<JoinError>,
 }
 
 #[derive(Default)]
 struct FinishLine {
-    /// The indices of the handles that should be polled. The index of the task that is being
-    /// submitted, which has no handle yet, means that the queue may have room for it.
-    woken: VecDeque<usize>,
-    caller: WaitList,
-    /// The first task to return `Ok`.
-    success: Option<usize>,
+    is_won: bool,
     /// The task that the caller is running. It cannot interrupt that one itself.
     helped: Option<Arc<AnyCell>>,
 }
 
-struct Runner {
-    index: usize,
-    finish_line: Arc<Mutex<FinishLine>>,
-}
-
-impl task::Wake for Runner {
-    fn wake(self: Arc<Self>) {
-        let loser = waking(|wakeups| {
-            let mut finish_line = self.finish_line.lock();
-            finish_line.woken.push_back(self.index);
-            wakeups.add_all(&mut finish_line.caller);
-            let won = finish_line.success == Some(self.index);
-            finish_line.helped.take_if(|_| won)
-        });
-        if let Some(loser) = loser {
-            loser.interrupt();
-        }
-    }
+/// Says whether this success is the first. The task that it interrupts may well finish before this
+/// one, and must not win with the little that it has done.
+fn cross(finish_line: &Mutex<FinishLine>) -> bool {
+    let (was_won, helped) = {
+        let mut line = finish_line.lock();
+        (mem::replace(&mut line.is_won, true), line.helped.take())
+    };
+    helped.inspect(|helped| helped.interrupt());
+    !was_won
 }
 
 impl<'a, T: Send + 'static, E: Send + 'static> Race<'a, T, E> {
-    pub(super) fn new(batch: Batch<'a, Result<T, E>>) -> Self {
+    pub(super) fn new(pool: &'a Handle, timeout: Duration) -> Self {
         Self {
-            batch,
+            pool,
+            deadline: Instant::after(timeout),
+            running: Completions::default(),
             finish_line: Arc::default(),
             errors: Vec::new(),
             aborted: Vec::new(),
         }
     }
 
-    /// Submits `task` if there is time, and returns the winner if there is one. It waits for room
-    /// as a future, because a success must end that wait too, and need not make room.
-    pub(super) fn enter(
+    pub(super) fn run(
+        mut self,
+        tasks: impl IntoIterator<Item: FnOnce() -> Result<T, E> + Send + 'static>,
+    ) -> Result<T, InvokeAnyError<E>> {
+        let mut rejected = None;
+        for (number, task) in (0..).zip(tasks) {
+            match self.enter(number, task) {
+                Ok(Some(winner)) => return Ok(winner),
+                Ok(None) if self.deadline.has_passed() => return Err(InvokeAnyError::TimedOut),
+                Ok(None) => {}
+                Err(error) => {
+                    rejected = Some(error);
+                    break;
+                }
+            }
+        }
+        while !self.running.is_empty() {
+            self.wait();
+            if let Some(winner) = self.winner() {
+                return Ok(winner);
+            }
+            if self.deadline.has_passed() {
+                return Err(InvokeAnyError::TimedOut);
+            }
+        }
+        let (errors, aborted) = (mem::take(&mut self.errors), mem::take(&mut self.aborted));
+        let all_failed = InvokeAnyError::AllFailed { errors, aborted };
+        Err(rejected.map_or(all_failed, InvokeAnyError::Rejected))
+    }
+
+    /// Submits `task` if there is time, and returns the winner if there is one. A success ends the
+    /// wait for room too, since it need not make any.
+    fn enter(
         &mut self,
+        number: u64,
         task: impl FnOnce() -> Result<T, E> + Send + 'static,
     ) -> Result<Option<T>, Rejected> {
-        let (index, finish_line) = (self.batch.handles.len(), Arc::clone(&self.finish_line));
-        let task = move || task().inspect(|_| _ = finish_line.lock().success.get_or_insert(index));
-        let pool = self.batch.pool;
+        let (pool, deadline) = (self.pool, self.deadline);
+        let finish_line = Arc::clone(&self.finish_line);
+        let wins = move || !deadline.has_passed() && cross(&finish_line);
+        let task = move || task().map(|value| wins().then_some(value));
         let (task, handle) = pool.tracked(task, Class::Protected);
         let when_full = WhenFull::Awaited(Instant::NEVER);
         let mut submission = Submission::new(&pool.runtime, task, when_full, pool.priority);
-        let waker = self.waker(index);
-        while !self.batch.deadline.has_passed() {
-            match submission.attempt(&waker, false) {
+        while !deadline.has_passed() {
+            match self.running.attempt(&mut submission) {
                 Ok(accepted) => {
-                    self.batch.handles.push(Some(accepted.map(|()| handle)?));
-                    waker.wake();
+                    self.running.insert(number, accepted.map(|()| handle)?);
                     break;
                 }
-                Err(next_look) => self.park(
-                    next_look.min(self.batch.deadline),
-                    WaitsFor::Room(pool.runtime.id),
-                ),
-            };
+                Err(next_look) => {
+                    (self.running).wait_for_room(pool.runtime.id, next_look.min(deadline));
+                }
+            }
             if let Some(winner) = self.winner() {
                 return Ok(Some(winner));
             }
@@ -92,56 +113,34 @@ impl<'a, T: Send + 'static, E: Send + 'static> Race<'a, T, E> {
         Ok(self.winner())
     }
 
-    fn waker(&self, index: usize) -> Waker {
-        let finish_line = Arc::clone(&self.finish_line);
-        Waker::from(Arc::new(Runner { index, finish_line }))
-    }
-
-    pub(super) fn is_open(&self) -> bool {
-        self.errors.len() + self.aborted.len() < self.batch.handles.len()
-    }
-
-    /// Takes the results that have come, up to the first success.
-    pub(super) fn winner(&mut self) -> Option<T> {
+    /// Takes the results that have come, up to the winner's.
+    fn winner(&mut self) -> Option<T> {
         loop {
-            let index = self.finish_line.lock().woken.pop_front()?;
-            let waker = self.waker(index);
-            let Some(Some(handle)) = self.batch.handles.get_mut(index) else {
-                continue;
-            };
-            if let Poll::Ready(result) = handle.poll_result(&waker) {
-                self.batch.handles[index] = None;
-                match result {
-                    Ok(Ok(winner)) => return Some(winner),
-                    Ok(Err(error)) => self.errors.push(error),
-                    Err(error) => self.aborted.push(error),
-                }
+            match self.running.pop()?.1.take_result() {
+                Ok(Ok(Some(winner))) => return Some(winner),
+                Ok(Ok(None)) => {}
+                Ok(Err(error)) => self.errors.push(error),
+                Err(error) => self.aborted.push(error),
             }
         }
     }
 
-    /// Waits for another result, and returns false if the time runs out first.
-    pub(super) fn wait(&mut self) -> bool {
-        let finish_line = &self.finish_line;
-        let until = self.batch.help(|handle, run| {
+    fn wait(&mut self) {
+        let (finish_line, deadline) = (&self.finish_line, self.deadline);
+        self.running.wait_with(1, deadline, |task| {
             let mut line = finish_line.lock();
-            if line.success.is_none() {
-                line.helped = Some(handle.any_cell());
+            if !line.is_won && !deadline.has_passed() {
+                line.helped = Some(Arc::clone(task.cell));
                 drop(line);
-                run();
+                task.help(deadline);
                 finish_line.lock().helped = None;
             }
         });
-        self.park(until, WaitsFor::AnyTask) || !self.batch.deadline.has_passed()
     }
+}
 
-    fn park(&self, until: Instant, reason: WaitsFor) -> bool {
-        wait::park_on(
-            &self.finish_line,
-            |line| &mut line.caller,
-            until,
-            reason,
-            |line, _| !line.woken.is_empty(),
-        )
+impl<T, E> Drop for Race<'_, T, E> {
+    fn drop(&mut self) {
+        self.running.stop_all();
     }
 }

@@ -1,0 +1,353 @@
+//! A parallel map that reads its input no faster than its results are taken.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::iter::{Fuse, FusedIterator};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::completions::Completions;
+use super::scope::Roster;
+use super::{Handle, Scope};
+use crate::runtime::{RejectReason, Submission, WhenFull};
+use crate::sync::{Instant, note};
+use crate::task::{Class, JoinError, Task, TaskHandle};
+
+/// The default window has so many items for each thread, up to `WIDEST_WINDOW`.
+const ITEMS_PER_THREAD: usize = 32;
+const WIDEST_WINDOW: usize = 1024;
+/// Results that come faster than this are fetched in bursts. A switch of threads for each would
+/// cost a good part of what the task does.
+const BRISK_PACE: Duration = Duration::from_micros(100);
+/// The longest that a result waits for the rest of its burst.
+const LONGEST_BURST: Duration = Duration::from_millis(1);
+
+/// The results of [`Handle::map`] or [`Handle::map_unordered`], or of those of a [`Scope`].
+///
+/// Each call of `next` reads and submits items until the [window](Self::window) is full, and then
+/// waits for one result. So an endless input takes constant memory. Every item that is read gets
+/// one result. That is an error if its task panicked, was cancelled, or was
+/// [rejected](JoinError::reject_reason) by a pool that is shut down; the map goes on after it.
+///
+/// Tasks wait for room whatever the pool's policy, and no policy discards them. A worker that maps on
+/// its own pool runs the tasks that no other worker is free for.
+///
+/// Dropping it cancels the tasks that have not started. It does not wait for the others.
+#[must_use = "a map does nothing until it is iterated"]
+pub struct Map<'scope, I: Iterator, T> {
+    input: Fuse<I>,
+    wrap: Box<dyn Fn(I::Item) -> Ends<T> + Send + 'scope>,
+    pool: Handle,
+    scope: Option<&'scope Roster>,
+    window: Option<usize>,
+    /// The item that was read last, if a result came before there was room for it.
+    unqueued: Option<Ends<T>>,
+    running: Completions<T>,
+    finished: Finished<T>,
+    /// How many items have been submitted. They are numbered in that order.
+    submitted: u64,
+    pace: Pace,
+}
+
+type Ends<T> = (Task, TaskHandle<T>);
+
+/// The results that have come and have not been yielded.
+struct Finished<T> {
+    order: Order,
+    /// In the order of yielding, with gaps for those to come. A result stays in its handle, so that a
+    /// panic that is never yielded still reaches its scope or the pool's hook.
+    entries: VecDeque<Option<Result<TaskHandle<T>, RejectReason>>>,
+    yielded: u64,
+}
+
+#[derive(Clone, Copy)]
+enum Order {
+    Input,
+    Completion,
+}
+
+impl<T> Finished<T> {
+    fn put(&mut self, number: u64, entry: Result<TaskHandle<T>, RejectReason>) {
+        let index = match self.order {
+            Order::Input => (number - self.yielded) as usize,
+            Order::Completion => self.entries.len(),
+        };
+        if self.entries.len() <= index {
+            self.entries.resize_with(index + 1, || None);
+        }
+        self.entries[index] = Some(entry);
+    }
+
+    /// Takes over the tasks that have finished, until one can be yielded. Says whether one can.
+    fn fetch(&mut self, running: &mut Completions<T>) -> bool {
+        while !matches!(self.entries.front(), Some(Some(_))) {
+            let Some((number, handle)) = running.pop() else {
+                return false;
+            };
+            self.put(number, Ok(handle));
+        }
+        true
+    }
+
+    /// Follows a `fetch` that succeeded.
+    fn take(&mut self) -> Option<Result<T, JoinError>> {
+        let entry = self.entries.pop_front().flatten()?;
+        self.yielded += 1;
+        Some(
+            entry
+                .map_err(JoinError::rejected)
+                .and_then(|mut handle| handle.take_result()),
+        )
+    }
+}
+
+/// How fast results have been yielded of late.
+#[derive(Default)]
+struct Pace {
+    /// When the measurement began, and how many had been yielded by then.
+    start: Option<(Instant, u64)>,
+    is_brisk: bool,
+}
+
+impl Pace {
+    /// Each measurement takes at least `window` results.
+    fn measure(&mut self, now: Instant, yielded: u64, window: usize) {
+        let (since, before) = *self.start.get_or_insert((now, yielded));
+        if let Ok(count) = u32::try_from(yielded - before)
+            && count as usize >= window
+        {
+            self.is_brisk = now.since(since) / count < BRISK_PACE;
+            self.start = Some((now, yielded));
+        }
+    }
+}
+
+impl Handle {
+    /// Applies `task` to each item of `input` on the pool, and yields the results in the input's
+    /// order. The input is read lazily, on the thread that iterates. See [`Map`].
+    ///
+    /// ```
+    /// let pool = ctlpool::ThreadPool::fixed(4)?;
+    /// let squares = pool.map(1_u64.., |n| n * n).take(3);
+    /// assert_eq!(squares.collect::<Result<Vec<_>, _>>()?, [1, 4, 9]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn map<I: IntoIterator<Item: Send + 'static>, T: Send + 'static>(
+        &self,
+        input: I,
+        task: impl Fn(I::Item) -> T + Send + Sync + 'static,
+    ) -> Map<'static, I::IntoIter, T> {
+        let (pool, task) = (self.clone(), Arc::new(task));
+        Map::new(self, None, input.into_iter(), move |item| {
+            let task = Arc::clone(&task);
+            pool.tracked(move || task(item), Class::Protected)
+        })
+    }
+
+    /// As [`map`](Self::map), in the order in which the tasks finish. A slow item then holds up no
+    /// other.
+    pub fn map_unordered<I: IntoIterator<Item: Send + 'static>, T: Send + 'static>(
+        &self,
+        input: I,
+        task: impl Fn(I::Item) -> T + Send + Sync + 'static,
+    ) -> Map<'static, I::IntoIter, T> {
+        self.map(input, task).unordered()
+    }
+}
+
+impl<'scope> Scope<'scope, '_> {
+    /// As [`Handle::map`], where the items, the closure and the results may borrow. A panic that the
+    /// map does not yield is the scope's.
+    ///
+    /// ```
+    /// let pool = ctlpool::ThreadPool::fixed(4)?;
+    /// let text = String::from("one two\nthree");
+    /// let firsts: Result<Vec<_>, _> =
+    ///     pool.scope(|scope| scope.map(text.lines(), |line| &line[..3]).collect());
+    /// assert_eq!(firsts?, ["one", "thr"]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn map<I: IntoIterator<Item: Send + 'scope>, T: Send + 'scope>(
+        &'scope self,
+        input: I,
+        task: impl Fn(I::Item) -> T + Send + Sync + 'scope,
+    ) -> Map<'scope, I::IntoIter, T> {
+        let task = Arc::new(task);
+        // The map's type confines each task and handle to `'scope`, and `submit` uses the roster.
+        let wrap = move |item| {
+            let task = Arc::clone(&task);
+            self.wrap(move || task(item), self.pool.owner())
+        };
+        Map::new(self.pool, Some(&self.roster), input.into_iter(), wrap)
+    }
+
+    /// As [`map`](Self::map), in the order in which the tasks finish.
+    pub fn map_unordered<I: IntoIterator<Item: Send + 'scope>, T: Send + 'scope>(
+        &'scope self,
+        input: I,
+        task: impl Fn(I::Item) -> T + Send + Sync + 'scope,
+    ) -> Map<'scope, I::IntoIter, T> {
+        self.map(input, task).unordered()
+    }
+}
+
+/// Why a task has not been accepted.
+enum Unaccepted {
+    Rejected(RejectReason),
+    NoRoomYet(Task),
+}
+
+impl<'scope, I: Iterator, T> Map<'scope, I, T> {
+    fn new(
+        pool: &Handle,
+        scope: Option<&'scope Roster>,
+        input: I,
+        wrap: impl Fn(I::Item) -> Ends<T> + Send + 'scope,
+    ) -> Self {
+        Self {
+            input: input.fuse(),
+            wrap: Box::new(wrap),
+            pool: pool.clone(),
+            scope,
+            window: None,
+            unqueued: None,
+            running: Completions::default(),
+            finished: Finished {
+                order: Order::Input,
+                entries: VecDeque::new(),
+                yielded: 0,
+            },
+            submitted: 0,
+            pace: Pace::default(),
+        }
+    }
+
+    fn unordered(mut self) -> Self {
+        self.finished.order = Order::Completion;
+        self
+    }
+
+    /// Sets how many items may have been read and not yet yielded.
+    ///
+    /// The default is 32 for each of the pool's `max_threads`, up to 1,024, but at least two for each
+    /// core thread. Choose a smaller one for large items or results, and for an input that trickles
+    /// in: the window is filled before a result is yielded.
+    ///
+    /// # Panics
+    ///
+    /// If `items` is 0.
+    #[track_caller]
+    pub fn window(mut self, items: usize) -> Self {
+        assert!(items > 0, "a map's window is 0, but must be at least 1");
+        self.window = Some(items);
+        self
+    }
+
+    /// Items that have been submitted and not yielded.
+    fn open(&self) -> usize {
+        (self.submitted - self.finished.yielded) as usize
+    }
+
+    /// Submits items until `window` are open, or a result has come while the queue is full.
+    fn fill(&mut self, window: usize) {
+        while self.open() < window {
+            let read = || self.input.next().map(&self.wrap);
+            let Some((task, handle)) = self.unqueued.take().or_else(read) else {
+                return;
+            };
+            match self.submit(task, &handle) {
+                Ok(()) => self.running.insert(self.submitted, handle),
+                Err(Unaccepted::Rejected(reason)) => self.finished.put(self.submitted, Err(reason)),
+                Err(Unaccepted::NoRoomYet(task)) => return self.unqueued = Some((task, handle)),
+            }
+            self.submitted += 1;
+        }
+    }
+
+    fn submit(&mut self, task: Task, handle: &TaskHandle<T>) -> Result<(), Unaccepted> {
+        let pool = &self.pool;
+        let mut offer = |task| {
+            let when_full = WhenFull::Awaited(Instant::NEVER);
+            let mut submission = Submission::new(&pool.runtime, task, when_full, pool.priority);
+            loop {
+                let next_look = match self.running.attempt(&mut submission) {
+                    Ok(Ok(())) => return Ok(()),
+                    Ok(Err(rejected)) => return Err(Unaccepted::Rejected(rejected.reason())),
+                    Err(next_look) => next_look,
+                };
+                if self.finished.fetch(&mut self.running) {
+                    return Err(Unaccepted::NoRoomYet(submission.into_task()));
+                }
+                self.running.wait_for_room(pool.runtime.id, next_look);
+            }
+        };
+        match self.scope {
+            Some(roster) => roster.enrol(pool, task, handle, offer),
+            None => offer(task),
+        }
+    }
+
+    fn wait(&mut self, window: usize, threads: usize) {
+        let now = Instant::now();
+        self.pace.measure(now, self.finished.yielded, window);
+        // The other half keeps the workers busy until the window has been filled again.
+        let burst = self.running.len().saturating_sub(threads) / 2;
+        if self.pace.is_brisk && burst > 1 {
+            let end = now.plus(LONGEST_BURST);
+            self.running.wait_for_burst(burst, end);
+            self.pace.is_brisk = !end.has_passed();
+        } else {
+            self.running.wait();
+        }
+    }
+}
+
+impl<I: Iterator, T> Iterator for Map<'_, I, T> {
+    type Item = Result<T, JoinError>;
+
+    #[track_caller]
+    fn next(&mut self) -> Option<Self::Item> {
+        let _call = note::call("Map::next");
+        let (ctl, sizes, _) = self.pool.runtime.control.load();
+        let window = self.window.unwrap_or_else(|| {
+            let wide = (sizes.max() as usize).saturating_mul(ITEMS_PER_THREAD);
+            wide.min(WIDEST_WINDOW).max(2 * sizes.core() as usize)
+        });
+        self.fill(window);
+        while !self.finished.fetch(&mut self.running) {
+            if self.running.is_empty() {
+                return None;
+            }
+            self.wait(window, ctl.worker_count() as usize);
+        }
+        self.finished.take()
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        let read = self.open() + usize::from(self.unqueued.is_some());
+        let (least, most) = self.input.size_hint();
+        (
+            least.saturating_add(read),
+            most.and_then(|most| most.checked_add(read)),
+        )
+    }
+}
+
+impl<I: ExactSizeIterator, T> ExactSizeIterator for Map<'_, I, T> {}
+
+impl<I: Iterator, T> FusedIterator for Map<'_, I, T> {}
+
+impl<I: Iterator, T> Drop for Map<'_, I, T> {
+    fn drop(&mut self) {
+        self.running.cancel_all();
+    }
+}
+
+impl<I: Iterator, T> fmt::Debug for Map<'_, I, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Map")
+            .field("pool", &self.pool.name())
+            .field("yielded", &self.finished.yielded)
+            .finish_non_exhaustive()
+    }
+}
