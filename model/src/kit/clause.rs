@@ -37,7 +37,7 @@ clauses! {
     OldestFirst = "oldest-first":
         "Tasks are taken, displaced and drained in the order of their pushes.",
     StickyClose = "sticky-close":
-        "After `close`, every push and every take from an empty queue answers `Closed`.",
+        "After `close`, every `push` and every take from an empty queue answers `Closed`. Only `push_owed` gets past.",
     NoLostTask = "no-lost-task":
         "A task is in exactly one place until it is run, displaced or handed back.",
     TaskWins = "task-wins":

@@ -293,11 +293,17 @@ fn a_take_ends_in_one_action(trial: &Trial) -> Verdict {
         } else {
             Patience::Poll
         };
-        let (answer, left) = taker.acting(Role::Worker, |host| {
-            (take_once(host, patience), host.peek())
-        });
-        let what = format!("a handoff queue after its only taker left with {answer:?}");
-        TaskWins.requires(what, left, Peek::Empty)
+        taker.acting(Role::Worker, |host| {
+            let answer = take_once(host, patience);
+            let what = format!("a handoff queue after its only taker left with {answer:?}");
+            match host.peek() {
+                // The worker's host may still count it as a taker. The task is then its own.
+                Peek::Covered if answer != Take::Task => {
+                    TaskWins.requires(what, take_once(host, Patience::Poll), Take::Task)
+                }
+                left => TaskWins.requires(what, left, Peek::Empty),
+            }
+        })
     };
     trial.contend(take, || {
         rig.push(Admit::IfIdle);
