@@ -1,0 +1,120 @@
+//! Which panics are failures, and what happens while a thread unwinds.
+
+use std::panic::{catch_unwind, resume_unwind};
+
+use ctlpool_sim::FailureKind::Panic;
+use ctlpool_sim::sync::{Mutex, mpsc};
+use ctlpool_sim::{Sim, control, thread};
+
+use crate::{assert_says, every_schedule, fails};
+
+pub struct OnDrop<F: FnMut()>(pub F);
+
+impl<F: FnMut()> Drop for OnDrop<F> {
+    fn drop(&mut self) {
+        self.0();
+    }
+}
+
+#[test]
+fn a_report_has_the_message_and_the_line() {
+    let failure = fails(Sim::new(), Panic, || panic!("{} apples", 3));
+    let place = format!("main panicked at {}:{}:", file!(), line!() - 1);
+    assert_says(&failure, &[&place]);
+    assert_eq!(failure.panic_message(), Some("3 apples"));
+}
+
+#[test]
+fn a_panic_that_is_received_is_no_failure() {
+    every_schedule().check(|| {
+        assert!(thread::spawn(|| panic!("joined")).join().is_err());
+        assert!(catch_unwind(|| panic!("caught")).is_err());
+        assert!(catch_unwind(|| thread::scope(|s| drop(s.spawn(|| panic!("scoped"))))).is_err());
+        assert!(!thread::panicking());
+    });
+}
+
+#[test]
+fn a_panic_that_nobody_joins_is_a_failure() {
+    let programs: [fn(); 3] = [
+        || drop(thread::spawn(|| panic!("lost"))),
+        || std::mem::forget(thread::spawn(|| panic!("lost"))),
+        || {
+            let _handle = thread::spawn(|| panic!("lost"));
+            control::settle();
+        },
+    ];
+    for program in programs {
+        assert_eq!(
+            fails(Sim::new(), Panic, program).panic_message(),
+            Some("lost")
+        );
+    }
+}
+
+#[test]
+fn one_threads_unwinding_is_not_anothers() {
+    every_schedule().check(|| {
+        let (lock, (sender, receiver)) = (Mutex::new(()), mpsc::channel::<()>());
+        thread::scope(|scope| {
+            let guard = lock.lock().unwrap();
+            let unwinds = scope.spawn(move || {
+                let _waits = OnDrop(|| assert!(receiver.recv().is_err() && thread::panicking()));
+                panic!("on purpose");
+            });
+            control::settle();
+            assert!(std::thread::panicking() && !thread::panicking());
+            drop(guard);
+            assert!(lock.lock().is_ok());
+            drop(sender);
+            assert!(unwinds.join().is_err());
+        });
+    });
+}
+
+#[test]
+fn a_thread_that_blocks_while_it_unwinds_reports_its_panic() {
+    let failure = fails(Sim::new(), Panic, || {
+        let _waits = OnDrop(thread::park);
+        panic!("the cause");
+    });
+    assert_says(
+        &failure,
+        &["the cause", "main is unwinding, and waits in `park`"],
+    );
+    fails(Sim::new(), Panic, || {
+        let _waits = OnDrop(thread::park);
+        resume_unwind(Box::new(7));
+    });
+    let failure = fails(Sim::new(), Panic, || {
+        thread::scope(|scope| {
+            scope.spawn(thread::park);
+            panic!("in a scope");
+        })
+    });
+    assert_eq!(failure.panic_message(), Some("in a scope"));
+    assert!(!std::thread::panicking());
+}
+
+#[test]
+fn a_stop_while_a_thread_unwinds_does_not_spoil_later_executions() {
+    let report = Sim::new().executions(5).check(|| {
+        assert!(!std::thread::panicking());
+        let _unwinds = thread::spawn(|| {
+            let _waits = OnDrop(thread::park);
+            panic!("on purpose");
+        });
+        control::settle();
+        control::stop();
+    });
+    assert_eq!(report.executions(), 5);
+}
+
+#[test]
+fn a_panic_while_unwinding_fails_one_test_and_not_the_process() {
+    let failure = fails(Sim::new(), Panic, || {
+        let _bomb = OnDrop(|| panic!("second"));
+        panic!("first");
+    });
+    assert_says(&failure, &["second", "aborts the process", "first"]);
+}

@@ -1,0 +1,131 @@
+//! Virtual time, and threads that poll.
+
+use ctlpool_sim::FailureKind::{Deadlock, Livelock};
+use ctlpool_sim::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use ctlpool_sim::sync::{Condvar, Mutex, mpsc};
+use ctlpool_sim::time::{self, Duration, Instant};
+use ctlpool_sim::{Sim, control, hint, thread};
+
+use crate::{assert_says, every_schedule, fails, outcomes};
+
+const HOUR: Duration = Duration::from_secs(3600);
+
+#[test]
+fn sleeps_take_exactly_their_virtual_time() {
+    every_schedule().check(|| {
+        let start = Instant::now();
+        let other = thread::spawn(|| thread::sleep(2 * HOUR));
+        thread::sleep(HOUR);
+        assert_eq!(start.elapsed(), HOUR);
+        other.join().unwrap();
+        assert_eq!(start.elapsed(), 2 * HOUR);
+    });
+}
+
+fn arrives_in_time(work: Duration) -> bool {
+    let (sender, receiver) = mpsc::channel();
+    thread::spawn(move || {
+        thread::sleep(work);
+        let _ = sender.send(());
+    });
+    receiver.recv_timeout(HOUR).is_ok()
+}
+
+#[test]
+fn a_timeout_races_only_with_work_that_takes_as_long() {
+    const TICK: Duration = Duration::from_nanos(1);
+    assert_eq!(
+        outcomes(every_schedule(), || arrives_in_time(HOUR - TICK)),
+        [true]
+    );
+    assert_eq!(
+        outcomes(every_schedule(), || arrives_in_time(HOUR)),
+        [false, true]
+    );
+    assert_eq!(
+        outcomes(every_schedule(), || arrives_in_time(HOUR + TICK)),
+        [false]
+    );
+}
+
+#[test]
+fn advance_lets_a_timeout_race_with_a_notification() {
+    let seen = outcomes(every_schedule(), || {
+        let (ready, changed) = (Mutex::new(false), Condvar::new());
+        thread::scope(|scope| {
+            let waiter = scope.spawn(|| {
+                let (ready, result) = changed.wait_timeout(ready.lock().unwrap(), HOUR).unwrap();
+                (*ready, result.timed_out())
+            });
+            control::settle();
+            time::advance(HOUR);
+            *ready.lock().unwrap() = true;
+            changed.notify_one();
+            waiter.join().unwrap()
+        })
+    });
+    assert_eq!(seen, [(false, true), (true, false), (true, true)]);
+}
+
+#[test]
+fn the_longest_timeout_never_comes() {
+    fails(Sim::new(), Deadlock, || thread::park_timeout(Duration::MAX));
+}
+
+#[test]
+fn spinning_on_another_thread_is_not_a_livelock() {
+    for pause in [|| {}, hint::spin_loop, thread::yield_now] {
+        every_schedule().check(move || {
+            let done = AtomicBool::new(false);
+            thread::scope(|scope| {
+                scope.spawn(|| done.store(true, SeqCst));
+                while !done.load(SeqCst) {
+                    pause();
+                }
+            });
+        });
+    }
+}
+
+#[test]
+fn polling_lets_time_pass() {
+    Sim::new().executions(8).check(|| {
+        let start = Instant::now();
+        while start.elapsed() < HOUR {}
+        let (stop, laps) = (Mutex::new(false), AtomicUsize::new(0));
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                while !*stop.lock().unwrap() {
+                    laps.fetch_add(1, SeqCst);
+                }
+            });
+            thread::sleep(Duration::from_millis(10));
+            *stop.lock().unwrap() = true;
+        });
+    });
+}
+
+#[test]
+fn spinning_on_nothing_is_a_livelock() {
+    let failure = fails(Sim::new().step_limit(5_000), Livelock, || {
+        let done = AtomicBool::new(false);
+        while !done.load(SeqCst) {
+            thread::yield_now();
+        }
+    });
+    assert_says(
+        &failure,
+        &["after 5000 steps", "main can run", "`yield_now` at"],
+    );
+}
+
+#[test]
+fn a_background_loop_may_outlive_the_program() {
+    Sim::new().executions(4).check(|| {
+        thread::spawn(|| {
+            loop {
+                thread::sleep(HOUR);
+            }
+        });
+    });
+}
