@@ -9,7 +9,7 @@ use std::time::Duration;
 use std::{fmt, mem, panic};
 
 use super::Handle;
-use crate::runtime::{RejectReason, Runtime, WhenFull};
+use crate::runtime::{RejectReason, Runtime};
 use crate::sync::Ordering::Relaxed;
 use crate::sync::unwind::{self, Payload};
 use crate::sync::{Atomic, Instant, Mutex, note};
@@ -162,7 +162,7 @@ impl<'scope> Scope<'scope, '_> {
             task.withdraw();
             return Ok(());
         }
-        if let Err(rejected) = self.pool.offer(task, WhenFull::Awaited(Instant::NEVER)) {
+        if let Err(rejected) = self.pool.runtime.offer_scoped(task, self.pool.priority) {
             let reason = rejected.reason();
             rejected.into_task().withdraw();
             return Err(reason);
@@ -236,7 +236,7 @@ impl<'scope> Scope<'scope, '_> {
         task: impl FnOnce() -> T + Send + 'scope,
     ) -> Result<TaskHandle<T>, RejectReason> {
         let (task, handle) = self.wrap(task, no_owner());
-        let offer = |task| self.pool.offer(task, WhenFull::Awaited(Instant::NEVER));
+        let offer = |task| self.pool.runtime.offer_scoped(task, self.pool.priority);
         let enrolled = self.roster.enrol(self.pool, task, &handle, offer);
         enrolled
             .map(|()| handle)

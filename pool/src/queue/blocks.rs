@@ -15,10 +15,11 @@ const MAX_SPARES: usize = 8;
 const KEPT_LIST_LEN: usize = 128;
 
 /// The items behind the front block, which the consumers own.
+#[repr(C)] // See `Tail`.
 pub(super) struct Blocks<T> {
+    filling: Vec<T>,
     /// Oldest first. None is empty.
     filled: VecDeque<Block<T>>,
-    filling: Vec<T>,
     spares: Vec<Vec<T>>,
 }
 
@@ -33,7 +34,7 @@ impl<T> Default for Blocks<T> {
 }
 
 impl<T> Blocks<T> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&mut self, item: T) {
         if self.filling.len().is_multiple_of(STRIDE) {
             self.begin_stride();

@@ -11,6 +11,7 @@ use ctlpool_core::{Levels, Priority};
 use super::blocks::Blocks;
 use super::{Head, Item};
 
+#[repr(C)] // See `Tail`.
 pub(super) struct Lanes<T> {
     /// The `Normal` lane, behind the head's front block.
     blocks: Blocks<T>,

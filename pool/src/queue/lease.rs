@@ -77,20 +77,18 @@ impl<T: Item> Lease<T> {
         self.0.count.load(Relaxed) > 0
     }
 
-    /// Says whether the lease had a free slot.
-    #[inline]
+    /// Says whether it took the task.
+    #[inline(always)]
     fn push(&self, slot: &mut Option<T>) -> bool {
         let mut slots = self.0.slots.lock();
         let has_room = slots.tasks.len() < self.0.count.load(Relaxed);
-        if has_room && let Some(task) = slot.take_if(|task| task.enter_lease()) {
-            slots.tasks.push_back(task);
-        }
-        has_room
+        let task = slot.take_if(|task| has_room && task.enter_lease());
+        task.map(|task| slots.tasks.push_back(task)).is_some()
     }
 
     /// Claims the task that `pick` removes. If there is one, it also reports `tally` and gives the task
     /// to `publish`, in the same action.
-    #[inline]
+    #[inline(always)]
     pub(super) fn pop(
         &self,
         tally: &mut Tally,
@@ -139,15 +137,16 @@ pub(super) fn claimed<T: Item>(mut task: T) -> T {
 
 impl<T: Item> TaskQueue<T> {
     /// Puts the task in `slot` into the worker's own lease, which it gets now if it may. Says whether
-    /// that was a push that queued it.
-    #[inline]
+    /// that was a push that queued it. `sizes` is `None` once the worker has left the pool.
+    #[inline(always)]
     pub(crate) fn push_leased(
         &self,
         slot: &mut Option<T>,
         lease: &Arc<Lease<T>>,
-        sizes: impl FnOnce() -> Sizes,
+        sizes: impl FnOnce() -> Option<Sizes>,
     ) -> bool {
-        (lease.is_out() || self.grant(lease, sizes())) && lease.push(slot)
+        (lease.is_out() || sizes().is_some_and(|sizes| self.grant(lease, sizes)))
+            && lease.push(slot)
     }
 
     #[inline(never)]

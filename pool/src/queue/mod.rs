@@ -88,14 +88,16 @@ struct Head<T> {
     tally: Tally,
 }
 
+/// In this order, so that what a push writes shares a cache line with the lock.
+#[repr(C)]
 struct Tail<T> {
-    lanes: Lanes<T>,
-    leases: Leases<T>,
-    capacity: usize,
-    closed: bool,
     /// `head.passed` when it was last read. An old value only makes the queue look longer.
     popped: usize,
     takers: usize,
+    lanes: Lanes<T>,
+    capacity: usize,
+    closed: bool,
+    leases: Leases<T>,
     asleep: Asleep,
     room: Room,
     /// Threads that have had a task since they last found the queue empty.

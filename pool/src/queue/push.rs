@@ -20,30 +20,28 @@ pub(crate) struct Offer<'a> {
 impl<T: Item> TaskQueue<T> {
     /// Offers the task in `slot`. Afterwards `slot` holds the task that is left over: this one if
     /// it was refused or has been cancelled, or the one that it displaced.
-    #[inline(always)]
     pub(crate) fn push(&self, slot: &mut Option<T>, offer: Offer<'_>) -> Push {
-        if offer.priority == Priority::Normal {
-            let mut tail = self.tail.lock.lock();
-            // If there is room by the old count of pops, there is room. And a queue that is open has
-            // not been drained, so an owed task needs no look at `ctl`.
-            let has_room = |queue: Occupancy| queue.push(offer.admit) == Push::Queued;
-            if tail.room.is_vacant()
-                && (has_room(self.estimate(&tail)) || has_room(self.occupancy(&mut tail)))
-            {
-                let sleeper = self.append(&mut tail, slot, Priority::Normal);
-                drop(tail);
-                if let Some(sleeper) = sleeper {
-                    sleeper.deliver();
-                }
-                return Push::Queued;
-            }
-        }
-        self.push_under_both_locks(slot, offer)
+        waking(|wakeups| self.lock().push(slot, offer, wakeups))
     }
 
-    #[inline(never)]
-    fn push_under_both_locks(&self, slot: &mut Option<T>, offer: Offer<'_>) -> Push {
-        waking(|wakeups| self.lock().push(slot, offer, wakeups))
+    /// The usual push, of a `Normal` task within the bound, under the tail lock alone. It says whether
+    /// it queued the task. If not, nothing has changed, and only `push` has the answer.
+    #[inline(always)]
+    pub(crate) fn push_at_once(&self, slot: &mut Option<T>) -> bool {
+        let mut tail = self.tail.lock.lock();
+        // If there is room by the old count of pops, there is room.
+        let has_room = |queue: Occupancy| queue.push(Admit::IfRoom) == Push::Queued;
+        if !tail.room.is_vacant()
+            || !has_room(self.estimate(&tail)) && !has_room(self.occupancy(&mut tail))
+        {
+            return false;
+        }
+        let sleeper = self.append(&mut tail, slot, Priority::Normal);
+        drop(tail);
+        if let Some(sleeper) = sleeper {
+            sleeper.deliver();
+        }
+        slot.is_none()
     }
 
     /// Returns the sleeper to wake, if one is needed.

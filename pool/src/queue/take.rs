@@ -109,7 +109,12 @@ impl<T: Item> TaskQueue<T> {
                 _ if must_review => None,
                 _ => tasks.pop_back(),
             };
-            *slot = lease.pop(&mut worker.tally, pick, |next| publish(Some(next)));
+            *slot = lease.pop(
+                &mut worker.tally,
+                pick,
+                #[inline(always)]
+                |next| publish(Some(next)),
+            );
             if slot.is_some() {
                 return;
             }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::{io, mem};
 
 use ctlpool_core::{
-    Admit, BlockingHost, Change, Ctl, Driver, Host, Machine, Patience, Peek, Priority, Push, Run,
-    RunState, Sizes, Spawn, Start, Swap, Take, Terms, Until, Wait,
+    Admit, BlockingHost, Change, Ctl, Host, Machine, Patience, Peek, Priority, Push, Run, RunState,
+    Sizes, Spawn, Start, Swap, Take, Terms, Until, Wait,
 };
 
 use super::control::Epoch;
@@ -16,7 +16,7 @@ use crate::queue::{Idling, Lease, Offer, WorkerState};
 use crate::sync::Instant;
 use crate::sync::Ordering::Relaxed;
 use crate::task::context;
-use crate::task::{Class, Outcome, Phase, Ran, Task};
+use crate::task::{Outcome, Phase, Ran, Task};
 
 /// The host of one call into a pool, or of one worker.
 pub(super) struct PoolHost<'a> {
@@ -77,23 +77,12 @@ impl<'a> PoolHost<'a> {
         host
     }
 
+    #[inline(never)]
     pub(super) fn drive<M: Machine>(&mut self, machine: M) -> M::Outcome {
-        self.finish(Driver::new(), machine)
+        context::mid_call(self.runtime.id, || ctlpool_core::drive(machine, self))
     }
 
     #[inline(never)]
-    pub(super) fn finish<M: Machine>(&mut self, driver: Driver, state: M) -> M::Outcome {
-        context::mid_call(self.runtime.id, || driver.finish(state, self))
-    }
-
-    /// Whether dropping the host of a submission that has ended would do nothing.
-    #[inline(always)]
-    pub(super) fn is_bare(&self) -> bool {
-        debug_assert!(self.current.is_none() && self.drained.is_empty());
-        self.submitted.is_none() && self.waiting.is_bare() && self.spawn_error.is_none()
-    }
-
-    #[inline(always)]
     fn offer(&mut self, admit: Admit, is_owed: bool) -> Push {
         let runtime = self.runtime;
         let load = runtime.loader();
@@ -226,29 +215,11 @@ impl Host for PoolHost<'_> {
         answer
     }
 
-    #[inline(always)]
     fn push(&mut self, admit: Admit) -> Push {
         self.offer(admit, false)
     }
 
-    #[inline(never)]
     fn push_owed(&mut self, admit: Admit) -> Push {
-        let runtime = self.runtime;
-        let is_scoped = self
-            .submitted
-            .as_ref()
-            .is_some_and(|task| task.class() == Class::Scoped);
-        let sizes = || runtime.control.load().1;
-        let push = |lease: &_| runtime.queue.push_leased(&mut self.submitted, lease, sizes);
-        if is_scoped
-            && self.priority == Priority::Normal
-            && runtime.on_own_lease(push) == Some(true)
-        {
-            if self.submitted.is_none() {
-                runtime.observer.enqueued();
-            }
-            return Push::Queued;
-        }
         self.offer(admit, true)
     }
 
@@ -258,7 +229,15 @@ impl Host for PoolHost<'_> {
         let (worker, current) = ((&mut self.state, self.lease), &mut self.current);
         self.ran.publish_in(
             #[inline(always)]
-            |ran, wakeups| queue.announce(worker, current, wakeups, |next| ran.publish(next)),
+            |ran, wakeups| {
+                queue.announce(
+                    worker,
+                    current,
+                    wakeups,
+                    #[inline(always)]
+                    |next| ran.publish(next),
+                )
+            },
         );
     }
 

@@ -3,11 +3,17 @@
 //! The lists decide nothing; see [`Driver`]. They let the compiler turn a task's steps into
 //! straight-line code.
 
+use std::sync::Arc;
+
 use ctlpool_core::Step::{Done, Next};
 use ctlpool_core::ensure_worker::{EnsureWorker, Role};
 use ctlpool_core::get_task::GetTask;
-use ctlpool_core::{Driver, Execute, Executed, Patience, RunWorker, Start, Step, Terms};
+use ctlpool_core::{
+    Driver, Event, Execute, Executed, Machine, Patience, Policy, Push, RunWorker, Start, Step,
+    Terms,
+};
 
+use super::Runtime;
 use super::host::PoolHost;
 
 /// Steps from each listed state in turn, if the machine is there. A state serves as the test and as
@@ -21,21 +27,31 @@ macro_rules! follow {
     })*}};
 }
 
+/// `Execute`, as far as it goes without a host: a load, a push that `queues` the task at once, and
+/// another load. It says whether the task is accepted. If not, nothing has changed, and the caller
+/// begins again on a host.
+///
+/// The terms do not matter, since on this path the machine treats all alike.
 #[inline(always)]
-pub(super) fn execute(terms: Terms, host: &mut PoolHost<'_>) -> Executed {
-    let mut driver = Driver::new();
-    // The terms are not constant, but these two steps do not branch on them in a running pool.
-    let mut position = driver.step(Execute::on(terms), host);
-    if let Next(Execute::Enqueue(terms)) = position {
-        position = driver.step(Execute::Enqueue(terms), host);
+pub(super) fn execute(runtime: &Arc<Runtime>, queues: impl FnOnce() -> bool) -> bool {
+    const TERMS: Terms = Terms::Outside(Policy::Refuse);
+    const ENQUEUE: Execute = Execute::Enqueue(TERMS);
+    const ENSURE: Execute = Execute::Ensure(EnsureWorker::Load(Role::Submitter));
+    if !matches!(Execute::on(TERMS).step(runtime.look()), Ok(Next(ENQUEUE))) || !queues() {
+        return false;
     }
-    follow!(driver, host, position: Execute, [
-        Execute::Ensure(EnsureWorker::Load(Role::Submitter)),
-    ]);
-    match position {
-        Next(state) => host.finish(driver, state),
-        Done(executed) => executed,
+    runtime.observer.enqueued();
+    debug_assert_eq!(ENQUEUE.step(Event::Pushed(Push::Queued)), Ok(Next(ENSURE)));
+    if !matches!(ENSURE.step(runtime.look()), Ok(Done(Executed::Accepted))) {
+        resume(runtime, ENSURE);
     }
+    true
+}
+
+#[cold]
+#[inline(never)]
+fn resume(runtime: &Arc<Runtime>, state: Execute) {
+    PoolHost::new(runtime).drive(state);
 }
 
 pub(super) fn run_worker(start: Start, host: &mut PoolHost<'_>) {

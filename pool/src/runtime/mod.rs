@@ -31,7 +31,7 @@ use std::sync::{Arc, Weak};
 use std::task::Waker;
 
 use crossbeam_utils::CachePadded;
-use ctlpool_core::{AddWorker, Added, Ctl, Resize, Sizes};
+use ctlpool_core::{AddWorker, Added, Ctl, Event, Resize, Seen, Sizes};
 
 use self::control::Control;
 use self::ending::Ending;
@@ -126,6 +126,13 @@ impl Runtime {
     /// For a caller that has only a reference, which some `Arc` lends it.
     fn to_arc(&self) -> Arc<Self> {
         self.this.upgrade().expect("the pool is alive")
+    }
+
+    /// The answer to the core's `Load`, for a machine that is stepped without a host.
+    #[inline(always)]
+    fn look(&self) -> Event {
+        let (ctl, sizes, _) = self.control.load();
+        Event::Loaded(Seen::new(ctl, sizes))
     }
 
     /// The word and the sizes, in the form that the queue takes.

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use ctlpool_core::{Effect, Event, Join, Machine, Peek, Run, Seen, Take, TryTerminate};
+use ctlpool_core::{Effect, Event, Join, Machine, Peek, Run, Take, TryTerminate};
 
 use super::host::PoolHost;
 use super::leasing::OwnLease;
@@ -60,7 +60,7 @@ impl Runtime {
     /// Runs `work`, which does not unwind, on a permit that this thread holds for another.
     pub(super) fn as_worker<R>(self: &Arc<Self>, work: impl FnOnce() -> R) -> R {
         context::gain_permit(Arc::clone(self) as _);
-        let result = context::within(Frame::Worker(Arc::clone(self) as _), work);
+        let result = context::within(Frame::Worker(&**self), work);
         context::lose_permit(self.id);
         result
     }
@@ -100,20 +100,14 @@ impl Runtime {
         own.or_else(|| is_there().then(|| self.queue.begin_joined(seen.is_leased(), claim))?)
     }
 
-    #[inline(never)]
-    fn look(&self) -> Event {
-        let (ctl, sizes, _) = self.control.load();
-        Event::Loaded(Seen::new(ctl, sizes))
-    }
-
     fn run_joined(&self, task: Task, was_leased: bool, deadline: Instant) -> Run {
         self.observer.dequeued(1);
         let (mut ran, mut tally) = (Ran::default(), Tally::default());
         let run = || self.run(task, deadline, &mut ran);
         // A joiner in a hook needs a frame that says whose task this is.
-        let outcome = match context::is_working_for(self.id) {
+        let outcome = match context::is_working_for(self) {
             true => run(),
-            false => context::within(Frame::Worker(self.to_arc()), run),
+            false => context::within(Frame::Worker(self), run),
         };
         tally.count(outcome == Outcome::Panicked);
         ran.publish_in(|ran, wakeups| {

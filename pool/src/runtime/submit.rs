@@ -29,34 +29,85 @@ pub(crate) enum WhenFull {
 }
 
 impl Runtime {
-    #[inline(never)]
+    #[inline(always)]
     pub(crate) fn offer(
         self: &Arc<Self>,
         task: Task,
         when_full: WhenFull,
         priority: Priority,
     ) -> Result<(), Rejected> {
+        let mut slot = Some(task);
+        match priority == Priority::Normal && self.offer_at_once(&mut slot) {
+            true => {
+                // It is empty, and its drop would show in the cost of every task.
+                mem::forget(slot);
+                Ok(())
+            }
+            false => self.offer_on_host(slot, when_full, priority),
+        }
+    }
+
+    /// As `offer`, for a task of a scope, which a worker may keep in its lease.
+    #[inline(always)]
+    pub(crate) fn offer_scoped(
+        self: &Arc<Self>,
+        task: Task,
+        priority: Priority,
+    ) -> Result<(), Rejected> {
+        let mut slot = Some(task);
+        match priority == Priority::Normal && self.offer_scoped_at_once(&mut slot) {
+            true => {
+                mem::forget(slot);
+                Ok(())
+            }
+            false => self.offer_on_host(slot, WhenFull::Awaited(Instant::NEVER), priority),
+        }
+    }
+
+    #[inline(never)]
+    fn offer_at_once(self: &Arc<Self>, slot: &mut Option<Task>) -> bool {
+        hot_path::execute(
+            self,
+            #[inline(always)]
+            || self.queue.push_at_once(slot),
+        )
+    }
+
+    #[inline(never)]
+    fn offer_scoped_at_once(self: &Arc<Self>, slot: &mut Option<Task>) -> bool {
+        hot_path::execute(
+            self,
+            #[inline(always)]
+            || self.push_to_own_lease(slot) || self.queue.push_at_once(slot),
+        )
+    }
+
+    #[inline(never)]
+    fn offer_on_host(
+        self: &Arc<Self>,
+        slot: Option<Task>,
+        when_full: WhenFull,
+        priority: Priority,
+    ) -> Result<(), Rejected> {
+        let task = slot.expect("a task that is not accepted is still there");
         let mut host = PoolHost::new(self);
         let (policy, terms) = self.prepare(&mut host, task, when_full, priority);
-        let executed = hot_path::execute(terms, &mut host);
-        if !host.is_bare() {
-            return self.settle(host, executed, when_full, policy);
-        }
-        // Its drop, field by field, would be an eighth of the call.
-        mem::forget(host);
-        Ok(())
+        let executed = host.drive(Execute::on(terms));
+        self.settle(host, executed, when_full, policy)
     }
 
     /// Submits a task whose timer has fired. It comes back only if the pool has stopped.
     pub(super) fn offer_due(self: &Arc<Self>, task: Task, priority: Priority) -> Option<Task> {
         let mut host = PoolHost::new(self);
         (host.submitted, host.priority) = (Some(task), priority);
+        if priority == Priority::Normal && self.offer_at_once(&mut host.submitted) {
+            return None;
+        }
         host.drive(Execute::on(Terms::Due));
         host.submitted.take().filter(Task::is_live)
     }
 
     /// Returns the policy that the call follows, and its terms.
-    #[inline(always)]
     fn prepare(
         &self,
         host: &mut PoolHost<'_>,
@@ -84,7 +135,6 @@ impl Runtime {
         }
     }
 
-    #[inline(never)]
     fn terms_inside(&self, policy: Policy, when_full: WhenFull) -> Terms {
         if context::holds_permit(self.id) {
             match when_full {
@@ -102,8 +152,6 @@ impl Runtime {
 
     /// Deals with the task that is left over, if one is. The machine has ended, so user code that
     /// runs from here can neither hold up the protocol nor unwind through it.
-    #[cold]
-    #[inline(never)]
     fn settle(
         self: &Arc<Self>,
         mut host: PoolHost<'_>,
@@ -242,6 +290,12 @@ impl<'a> Submission<'a> {
         has_no_timer: bool,
     ) -> Result<Result<(), Rejected>, Instant> {
         let runtime = self.runtime;
+        if self.priority == Priority::Normal
+            && !self.progress.has_waited()
+            && runtime.offer_at_once(&mut self.task)
+        {
+            return Ok(Ok(()));
+        }
         let task = self.task.take().expect("a submission ends once");
         let mut host = PoolHost::new(runtime);
         let (policy, terms) = runtime.prepare(&mut host, task, self.when_full, self.priority);

@@ -28,6 +28,10 @@ pub(super) struct Progress {
 }
 
 impl Progress {
+    pub(super) fn has_waited(&self) -> bool {
+        self.waiter.has_waited()
+    }
+
     /// Ends the call.
     #[inline(always)]
     pub(super) fn end(&mut self, runtime: &Runtime) {
@@ -81,11 +85,6 @@ impl<'a> Waiting<'a> {
     #[inline(always)]
     pub(super) fn waiter(&self) -> &Waiter {
         &self.progress.waiter
-    }
-
-    #[inline(always)]
-    pub(super) fn is_bare(&self) -> bool {
-        !self.progress.waiter.has_waited()
     }
 
     /// `inside` has the terms of the core's `WaitOrExceed`, and is `None` for its `WaitForRoom`.

@@ -60,7 +60,7 @@ pub(super) fn start(
     let spawned = match &runtime.hooks.spawner {
         None => Some(runtime.spawn_worker_thread(worker.name.clone(), || worker.run())),
         Some(spawner) => {
-            let frame = Frame::Spawner(runtime.id, Arc::clone(&launch) as _);
+            let frame = Frame::Spawner(runtime.id, &*launch);
             context::within(frame, || unwind::contain(|| spawner(worker)))
         }
     };
@@ -81,23 +81,22 @@ pub(super) fn start(
 /// Runs `work` if this thread is in the pool's spawner, and the new worker has not yet begun. A
 /// spawner that only waited for a task could be waiting for the very worker that it has to start.
 pub(super) fn on_borrowed_permit(runtime: &Runtime, work: impl FnOnce()) {
-    let launch = context::spawning_for(runtime.id);
-    let Some(launch) = launch.and_then(|launch| launch.downcast::<Mutex<Launch>>().ok()) else {
-        return;
-    };
-    let borrowed = {
-        let mut launch = launch.lock();
-        launch.lent = !launch.claimed;
-        launch.lent
-    };
-    if borrowed {
-        work();
-        waking(|wakeups| {
+    context::if_spawning(runtime.id, |launch| {
+        let launch: &Mutex<Launch> = launch.downcast_ref().expect("`start` made the frame");
+        let borrowed = {
             let mut launch = launch.lock();
-            launch.lent = false;
-            wakeups.add_all(&mut launch.waiting);
-        });
-    }
+            launch.lent = !launch.claimed;
+            launch.lent
+        };
+        if borrowed {
+            work();
+            waking(|wakeups| {
+                let mut launch = launch.lock();
+                launch.lent = false;
+                wakeups.add_all(&mut launch.waiting);
+            });
+        }
+    });
 }
 
 impl Worker {
@@ -137,7 +136,7 @@ impl Worker {
 }
 
 fn work(runtime: &Arc<Runtime>, first_task: Option<Task>) {
-    context::within(Frame::Worker(Arc::clone(runtime) as _), || {
+    context::within(Frame::Worker(&**runtime), || {
         runtime.run_hook(&runtime.hooks.on_thread_start);
         let start = if first_task.is_some() {
             Start::WithTask

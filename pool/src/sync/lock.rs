@@ -42,7 +42,7 @@ impl<T> Mutex<T> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     #[cfg_attr(feature = "checker", track_caller)]
     pub(crate) fn lock(&self) -> MutexGuard<'_, T> {
         #[cfg(feature = "checker")]

@@ -16,35 +16,11 @@ macro_rules! if_checked {
     };
 }
 
-/// Declares a thread-local as a function that lends it to a closure. It has no destructor, so it
-/// stays usable from the destructors of the user's thread-locals.
-macro_rules! per_thread {
-    ($(#[$doc:meta])* fn $name:ident: $type:ty = $init:expr;) => {
-        $(#[$doc])*
-        #[inline(always)]
-        fn $name<R>(access: impl FnOnce(&$type) -> R) -> R {
-            use std::mem::ManuallyDrop;
-            std::thread_local!(static VALUE: ManuallyDrop<$type> = const { ManuallyDrop::new($init) });
-            #[cfg(feature = "checker")]
-            let simulated = $crate::sync::checker::installed().map(|checker| {
-                static KEY: u8 = 0;
-                checker.local((&raw const KEY).addr(), || std::rc::Rc::<$type>::new($init))
-            });
-            VALUE.with(|value| {
-                let value: &$type = value;
-                #[cfg(feature = "checker")]
-                let value = simulated.as_ref().and_then(|own| own.downcast_ref()).unwrap_or(value);
-                access(value)
-            })
-        }
-    };
-}
-pub(crate) use per_thread;
-
 mod atomic;
 mod brief;
 #[cfg(feature = "checker")]
 pub mod checker;
+pub(crate) mod local;
 mod lock;
 mod names;
 pub(crate) mod note;
@@ -55,6 +31,7 @@ pub(crate) mod wait;
 
 pub(crate) use self::atomic::{Atomic, Ordering, Unsynchronised};
 pub(crate) use self::brief::wait_briefly;
+pub(crate) use self::local::per_thread;
 pub(crate) use self::lock::{Mutex, MutexGuard};
 pub(crate) use self::names::{PoolId, TaskId, WaitsFor};
 pub(crate) use self::time::Instant;

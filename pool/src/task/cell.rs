@@ -8,6 +8,7 @@
 use std::sync::{Arc, Weak};
 use std::task::Waker;
 
+use super::context::{self, Frame};
 use super::panic::{Panic, PanicHook};
 use super::state::{Class, Joined, Notify, Phase, ResultFate, Snapshot, State};
 use super::{JoinError, Outcome, Owner};
@@ -150,12 +151,13 @@ impl Claim {
         &self.0
     }
 
-    /// Runs the closure. The caller must then finish the cell.
+    /// Runs the closure, which counts as interrupted from `deadline` on. The caller must then finish the cell.
     #[inline]
-    pub(super) fn run(self, on_panic: &PanicHook) -> (Finish, Outcome) {
+    pub(super) fn run(self, on_panic: &PanicHook, deadline: Instant) -> (Finish, Outcome) {
         let cell = self.0;
         // SAFETY: the claim owns the closure (rule 1), and is used up.
-        let outcome = unsafe { cell.body.run(on_panic) };
+        let run = || unsafe { cell.body.run(on_panic) };
+        let outcome = context::within(Frame::Task(Some(&cell), deadline), run);
         match cell.state.produce(outcome == Outcome::Panicked) {
             ResultFate::Leave => {}
             // SAFETY: `HAS_RESULT` was not set, so the result is still the runner's (rule 2).

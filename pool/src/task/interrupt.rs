@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::latch::Running;
-use super::{Interrupted, context};
+use super::frames::{Frame, Level, innermost};
+use super::{AnyCell, Interrupted, Latch, Owner};
 use crate::sync::wait::Wake;
 use crate::sync::{Instant, WaitsFor, note, thread};
 
@@ -25,16 +25,70 @@ use crate::sync::{Instant, WaitsFor, note, thread};
 #[track_caller]
 pub fn interrupted() -> bool {
     let _call = note::call("interrupted");
-    is_interrupted()
+    innermost(|level| Interrupters::at(level).have_fired())
 }
 
-fn is_interrupted() -> bool {
-    context::interrupters(|by| {
-        by.cell.is_some_and(|cell| cell.state().is_interrupted())
-            || by.pool.is_some_and(|pool| pool.is_interrupting())
-            || by.scope.is_some_and(|scope| scope.latch().is_cancelled())
-            || by.deadline.has_passed()
-    })
+/// What can interrupt the code that is running. A hook has none of them.
+#[derive(Clone, Copy)]
+struct Interrupters<'a> {
+    cell: Option<&'a AnyCell>,
+    scope: Option<&'a Latch>,
+    pool: Option<&'a dyn Owner>,
+    deadline: Instant,
+}
+
+impl<'a> Interrupters<'a> {
+    fn at(level: Option<&'a Level<'a>>) -> Self {
+        let (cell, scope, deadline) = match level.map(|level| level.frame) {
+            Some(Frame::Task(cell, deadline)) => (cell, None, deadline),
+            Some(Frame::Member(latch)) => (None, Some(latch), Instant::NEVER),
+            Some(Frame::Worker(_) | Frame::Hook(_) | Frame::Spawner(..) | Frame::CallerRuns(_))
+            | None => (None, None, Instant::NEVER),
+        };
+        let pool = level.and_then(|level| level.worker_of);
+        Self {
+            cell,
+            scope,
+            pool,
+            deadline,
+        }
+    }
+
+    fn have_fired(self) -> bool {
+        self.cell.is_some_and(|cell| cell.state().is_interrupted())
+            || self.scope.is_some_and(Latch::is_cancelled)
+            || self.pool.is_some_and(|pool| pool.is_interrupting())
+            || self.deadline.has_passed()
+    }
+
+    fn sleep_until(self, end: Instant) -> Result<(), Interrupted> {
+        // Each sets its flag and then wakes its list, so join the lists before the look at the flags.
+        let lists = [
+            self.pool.map(|pool| pool.sleeping_tasks()),
+            self.scope.map(|scope| &scope.sleeping),
+        ];
+        loop {
+            let cell = self.cell.map(|cell| (cell, cell.watch()));
+            let entries =
+                lists.map(|list| list.map(|list| (list, list.lock().add(Wake::this_thread()))));
+            let slept = match self.have_fired() {
+                true => Some(Err(Interrupted)),
+                false => end.has_passed().then_some(Ok(())),
+            };
+            if slept.is_none() {
+                thread::park(end.min(self.deadline), WaitsFor::Time);
+            }
+            if let Some((cell, ticket)) = cell {
+                cell.unwatch(ticket);
+            }
+            for (list, ticket) in entries.into_iter().flatten() {
+                list.lock().remove(ticket);
+            }
+            if let Some(slept) = slept {
+                return slept;
+            }
+        }
+    }
 }
 
 /// Sleeps for `duration`, unless the running task is or becomes [`interrupted`].
@@ -52,38 +106,5 @@ fn is_interrupted() -> bool {
 pub fn sleep(duration: Duration) -> Result<(), Interrupted> {
     let _call = note::call("sleep");
     let end = Instant::after(duration);
-    let (cell, pool, scope, deadline) = context::interrupters(|by| {
-        (
-            by.cell.cloned(),
-            by.pool.cloned(),
-            by.scope.map(Running::to_arc),
-            by.deadline,
-        )
-    });
-    let lists = [
-        pool.as_ref().map(|pool| pool.sleeping_tasks()),
-        scope.as_ref().map(|scope| &scope.sleeping),
-    ];
-    loop {
-        // Each sets its flag and then wakes its list, so join the lists before the look at the flags.
-        let cell = cell.as_ref().map(|cell| (cell, cell.watch()));
-        let entries =
-            lists.map(|list| list.map(|list| (list, list.lock().add(Wake::this_thread()))));
-        let slept = match is_interrupted() {
-            true => Some(Err(Interrupted)),
-            false => end.has_passed().then_some(Ok(())),
-        };
-        if slept.is_none() {
-            thread::park(end.min(deadline), WaitsFor::Time);
-        }
-        if let Some((cell, ticket)) = cell {
-            cell.unwatch(ticket);
-        }
-        for (list, ticket) in entries.into_iter().flatten() {
-            list.lock().remove(ticket);
-        }
-        if let Some(slept) = slept {
-            break slept;
-        }
-    }
+    innermost(|level| Interrupters::at(level).sleep_until(end))
 }

@@ -223,7 +223,8 @@ impl Task {
                                 body.call()
                             }
                         };
-                        let result = member.run(|| unwind::catch(run));
+                        let result =
+                            context::within(Frame::Member(member.latch()), || unwind::catch(run));
                         let outcome = outcome(result, |payload| {
                             member.latch().record_panic(on_panic.catch(payload))
                         });
@@ -234,8 +235,7 @@ impl Task {
             }
             Kind::Cell(Hold::Claimed(claim)) => {
                 let _task = note::task_starts(Some(claim.cell().id()));
-                let frame = Frame::Task(Some(Arc::clone(claim.cell())), deadline);
-                let (finish, outcome) = context::within(frame, || claim.run(on_panic));
+                let (finish, outcome) = claim.run(on_panic, deadline);
                 ran.0 = Some(Unpublished::Cell(finish));
                 outcome
             }

@@ -16,7 +16,6 @@ use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
 
-use super::context::{self, Frame};
 use super::panic::Panic;
 use crate::sync::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use crate::sync::wait::{self, WaitList, Wakeups, waking};
@@ -127,23 +126,6 @@ impl Opened {
     }
 }
 
-/// A running member's latch. Only its frame has one.
-pub(crate) struct Running(NonNull<Latch>);
-
-impl Running {
-    pub(super) fn latch(&self) -> &Latch {
-        // SAFETY: `Member::run` borrows the member until the frame, which owns this, is gone.
-        unsafe { self.0.as_ref() }
-    }
-
-    pub(super) fn to_arc(&self) -> Arc<Latch> {
-        // SAFETY: the pointer is an `Arc`'s, which is alive as above, and this takes no count from it.
-        Arc::clone(&ManuallyDrop::new(unsafe {
-            Arc::from_raw(self.0.as_ptr())
-        }))
-    }
-}
-
 impl Member {
     #[inline]
     pub(super) fn latch(&self) -> &Latch {
@@ -151,13 +133,8 @@ impl Member {
         unsafe { self.0.as_ref() }
     }
 
-    #[inline]
-    pub(super) fn run<R>(&self, body: impl FnOnce() -> R) -> R {
-        context::within(Frame::Member(Running(self.0)), body)
-    }
-
     /// Ends a member that has run, on a thread whose next task is `next`. It takes no lock.
-    #[inline]
+    #[inline(always)]
     pub(super) fn finish(self, next: Option<&Self>) -> Option<Opened> {
         let this = ManuallyDrop::new(self).0;
         let shares = stash(|stash| match stash.get() {

@@ -13,6 +13,7 @@ mod cell;
 mod closure;
 pub(crate) mod context;
 mod error;
+mod frames;
 mod handle;
 mod interrupt;
 mod item;
