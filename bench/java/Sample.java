@@ -13,7 +13,7 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLongArray;
 import java.util.concurrent.locks.LockSupport;
 
-/** One sample of ThreadPoolExecutor. It mirrors src/measure.rs, and takes its plan as properties. */
+/** One sample of ThreadPoolExecutor. It mirrors src/measure/, and takes its plan as properties. */
 public final class Sample {
     static final String KIND = System.getProperty("kind");
     static final int STEPS = Integer.getInteger("steps");
@@ -26,7 +26,7 @@ public final class Sample {
     static final long WARM_UP_NANOS = Long.getLong("warmUpNanos");
     static final long PATIENCE_NANOS = 5_000_000_000L;
 
-    /** Places in a worker's tally, in the middle of an array so that it shares no cache line. */
+    /** Indexes into a worker's tally, in the middle of an array so that it shares no cache line. */
     static final int COUNT = 16, SUM = 17, SINK = 18, TALLY_LENGTH = 35;
     static final Queue<AtomicLongArray> TALLIES = new ConcurrentLinkedQueue<>();
 
@@ -75,7 +75,7 @@ public final class Sample {
     }
 
     static double[] measure(long nanos) throws Exception {
-        double[] figures = switch (KIND) {
+        double[] measurements = switch (KIND) {
             case "Flood" -> new double[] {flood(nanos)};
             case "Batch" -> new double[] {batch(nanos)};
             case "Lifecycle" -> new double[] {repeat(nanos, Sample::lifecycle)};
@@ -88,7 +88,7 @@ public final class Sample {
             default -> throw new IllegalArgumentException("no such kind: " + KIND);
         };
         settle();
-        return figures;
+        return measurements;
     }
 
     /** A fixed pool whose submitters wait for room. */
@@ -136,10 +136,10 @@ public final class Sample {
         givenSum += tasks * (tasks + 1) / 2;
     }
 
-    static long recorded(int place) {
+    static long recorded(int index) {
         long total = 0;
         for (AtomicLongArray tally : TALLIES) {
-            total += tally.getAcquire(place);
+            total += tally.getAcquire(index);
         }
         return total;
     }

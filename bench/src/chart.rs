@@ -18,7 +18,7 @@ const LEGEND_HEIGHT: u32 = 70;
 const FONT: (&str, u32) = ("sans-serif", 16);
 
 /// Okabe and Ito's palette, which colour-blind readers can tell apart, a grey and a brown.
-fn colour(pool: PoolName) -> RGBColor {
+pub fn colour(pool: PoolName) -> RGBColor {
     match pool {
         PoolName::Ctlpool => RGBColor(0, 114, 178),
         PoolName::Threadpool => RGBColor(230, 159, 0),
@@ -46,7 +46,7 @@ fn position(ratio: f64) -> f64 {
     ratio.log2().clamp(-DOUBLINGS, DOUBLINGS)
 }
 
-fn tick(position: &f64) -> String {
+pub fn tick(position: &f64) -> String {
     let factor = position.abs().exp2();
     if *position < 0.0 {
         format!("1/{factor:.0}")

@@ -1,18 +1,21 @@
 //! The command line.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser};
-use clap::{Parser, Subcommand, ValueEnum, value_parser};
+use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
+use serde::Serialize;
 
-use crate::plan::{Variation, cores};
+use crate::plan::Variation;
 use crate::pools::PoolName;
-use crate::results::{Conditions, Results, RowResult};
+use crate::results::{Results, RowResult};
 use crate::runner::{Case, Runner};
-use crate::workloads::{self, WORKLOADS};
+use crate::sweep::{self, SERIES, Sweep};
+use crate::workloads::{self, WORKLOADS, Workload};
 use crate::{chart, measure, report};
 
 /// Runs ctlpool beside other thread pools, and reports a table, a chart and JSON.
@@ -27,24 +30,39 @@ struct Cli {
     /// Pools to run, separated by commas [default: all]
     #[arg(short, long, value_delimiter = ',', ignore_case = true)]
     pools: Vec<PoolName>,
-    /// Processes for each pool and workload
-    #[arg(short = 'n', long, default_value_t = 5, value_parser = value_parser!(u32).range(1..))]
-    samples: u32,
     /// Multiplies the time that a sample measures. Below 1, rounds shrink too
     #[arg(short, long, global = true, default_value_t = 1.0, value_parser = scale)]
     scale: f64,
-    /// Seconds after which a sample is ended, multiplied by a scale above 1
-    #[arg(long, default_value_t = 20, value_parser = value_parser!(u32).range(1..))]
-    time_limit: u32,
-    /// Directory for results.md, results.svg and results.json
-    #[arg(short, long, default_value = concat!(env!("CARGO_MANIFEST_DIR"), "/target/results"))]
-    out: PathBuf,
+    #[command(flatten)]
+    run: Run,
     #[command(flatten)]
     variation: Variation,
 }
 
+/// What the table and the sweep have in common.
+#[derive(Args)]
+struct Run {
+    /// Processes for each pool and workload
+    #[arg(short = 'n', long, default_value_t = 5, value_parser = value_parser!(u32).range(1..))]
+    samples: u32,
+    /// Seconds after which a sample is ended, multiplied by a scale above 1
+    #[arg(long, default_value_t = 20, value_parser = value_parser!(u32).range(1..))]
+    time_limit: u32,
+    /// Directory for the table, the chart and the JSON
+    #[arg(short, long, default_value = concat!(env!("CARGO_MANIFEST_DIR"), "/target/results"))]
+    out: PathBuf,
+}
+
 #[derive(Subcommand)]
 enum Command {
+    /// Varies task length, captures, depth and workers, and plots the ratio to the peers
+    Sweep {
+        /// Workloads to sweep, separated by commas [default: all]
+        #[arg(short, long, value_delimiter = ',', ignore_case = true, value_parser = swept_names())]
+        workloads: Vec<String>,
+        #[command(flatten)]
+        run: Run,
+    },
     /// Takes one sample in this process, for a profiler, and prints a measurement for each of its rows
     Sample {
         #[arg(ignore_case = true, value_parser = workload_names())]
@@ -62,6 +80,11 @@ fn workload_names() -> PossibleValuesParser {
             .iter()
             .map(|workload| PossibleValue::new(workload.name).help(workload.rows[0].label)),
     )
+}
+
+fn swept_names() -> PossibleValuesParser {
+    let names: BTreeSet<_> = SERIES.iter().map(|(subject, _)| subject.workload).collect();
+    PossibleValuesParser::new(names)
 }
 
 fn scale(text: &str) -> Result<f64> {
@@ -91,6 +114,7 @@ pub fn main() -> Result<()> {
             );
             Ok(())
         }
+        Some(Command::Sweep { workloads, run }) => run_sweep(workloads, run, cli.scale),
         None => compare(&cli),
     }
 }
@@ -105,43 +129,68 @@ fn compare(cli: &Cli) -> Result<()> {
     };
     let mut pools = PoolName::value_variants().to_vec();
     pools.retain(|pool| cli.pools.is_empty() || cli.pools.contains(pool));
-    fs::create_dir_all(&cli.out).with_context(|| format!("creating {}", cli.out.display()))?;
 
-    let time_limit = Duration::from_secs(cli.time_limit.into()).mul_f64(cli.scale.max(1.0));
-    let runner = Runner::prepare(&workloads, &pools, cli.scale, time_limit)?;
+    let runner = cli.run.prepare(&workloads, &pools, cli.scale)?;
+    let variation = cli.variation;
     let mut results = Results {
-        conditions: Conditions {
-            cores: cores(),
-            samples: cli.samples,
-            scale: cli.scale,
-            changes: cli.variation.arguments(),
-            java: runner.java_version(),
-        },
+        conditions: runner.conditions(variation),
         rows: Vec::new(),
     };
     for workload in workloads {
         eprintln!("running {}", workload.name);
-        let case = Case {
-            workload,
-            variation: cli.variation,
-        };
-        results.rows.extend(runner.run(case, &pools, cli.samples)?);
+        results.rows.extend(runner.run(
+            Case {
+                workload,
+                variation,
+            },
+            &pools,
+        )?);
+    }
+    chart::draw(&results, &cli.run.out.join("results.svg"))?;
+    cli.run
+        .write("results", &report::markdown(&results), &results)?;
+    ensure_no_failure(results.rows.iter())
+}
+
+fn run_sweep(names: &[String], run: &Run, scale: f64) -> Result<()> {
+    let mut series = SERIES.to_vec();
+    series.retain(|(subject, _)| {
+        names.is_empty()
+            || names
+                .iter()
+                .any(|name| name.eq_ignore_ascii_case(subject.workload))
+    });
+    // The sweep needs neither Java nor the counting allocator.
+    let results = Sweep::run(&run.prepare(&[], &[], scale)?, &series)?;
+    sweep::draw(&results, &run.out.join("sweep.svg"))?;
+    run.write("sweep", &sweep::markdown(&results), &results)?;
+    ensure_no_failure(results.rows())
+}
+
+impl Run {
+    fn prepare(&self, workloads: &[&Workload], pools: &[PoolName], scale: f64) -> Result<Runner> {
+        fs::create_dir_all(&self.out)
+            .with_context(|| format!("creating {}", self.out.display()))?;
+        let time_limit = Duration::from_secs(self.time_limit.into()).mul_f64(scale.max(1.0));
+        Runner::prepare(workloads, pools, self.samples, scale, time_limit)
     }
 
-    let markdown = report::markdown(&results);
-    print!("{markdown}");
-    fs::write(cli.out.join("results.md"), markdown)?;
-    fs::write(
-        cli.out.join("results.json"),
-        serde_json::to_string_pretty(&results)?,
-    )?;
-    chart::draw(&results, &cli.out.join("results.svg"))?;
-    eprintln!(
-        "wrote results.md, results.svg and results.json to {}",
-        cli.out.display()
-    );
+    fn write(&self, name: &str, markdown: &str, results: &impl Serialize) -> Result<()> {
+        print!("{markdown}");
+        let path = self.out.join(name);
+        fs::write(path.with_extension("md"), markdown)?;
+        fs::write(
+            path.with_extension("json"),
+            serde_json::to_string_pretty(results)?,
+        )?;
+        eprintln!("wrote {}.md, .svg and .json", path.display());
+        Ok(())
+    }
+}
+
+fn ensure_no_failure<'a>(mut rows: impl Iterator<Item = &'a RowResult>) -> Result<()> {
     ensure!(
-        !results.rows.iter().any(RowResult::has_failure),
+        !rows.any(RowResult::has_failure),
         "a sample failed; see the notes under the table"
     );
     Ok(())

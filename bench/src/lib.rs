@@ -26,6 +26,9 @@ mod chart;
 mod report;
 mod runner;
 
+// The same workloads at other task lengths, sizes and depths.
+mod sweep;
+
 // The command line.
 mod cli;
 

@@ -26,7 +26,7 @@ pub enum Kind {
     Trickle,
     /// Bytes for each queued task, and allocations for each execute and each submit.
     Memory,
-    /// Runs borrowing tasks in a scope. Time for each task.
+    /// Runs tasks through a call that waits for them all. Time for each task.
     Scoped(Shape),
     /// Each producer is a tokio task that awaits one task at a time. Time for each task.
     Await,
@@ -50,6 +50,8 @@ pub enum Shape {
     ForkInScope,
     /// Each submits half of its range, does the other half, and joins.
     ForkBySubmit,
+    /// A parallel map reads them from an iterator.
+    Map,
 }
 
 /// The threads outside the pool that compete for the cores.
@@ -137,10 +139,16 @@ impl Plan {
             self.task_nanos = nanos;
             self.tasks = self.tasks.min(ROUND_NANOS / nanos.max(1));
         }
-        if let Some(depth) = variation.depth {
+        let has_depth = matches!(
+            self.kind,
+            Kind::Scoped(Shape::Tree | Shape::ForkInScope | Shape::ForkBySubmit)
+        );
+        if has_depth && let Some(depth) = variation.depth {
             self.tasks = (1 << depth) - 1;
         }
-        self.captures = variation.captures.unwrap_or(self.captures);
+        if self.kind == Kind::Flood {
+            self.captures = variation.captures.unwrap_or(self.captures);
+        }
         self.workers = variation.workers.map_or(self.workers, |n| n as usize);
         self
     }
@@ -156,7 +164,7 @@ pub struct Variation {
     #[arg(long, value_parser = PossibleValuesParser::new(["8", "24", "32", "56", "120", "248"])
         .try_map(|bytes| bytes.parse::<u64>()))]
     pub captures: Option<u64>,
-    /// Levels of a tree or of a recursion: a round has 2^DEPTH - 1 tasks
+    /// Depth of `tree` and `fork-*`: a round has 2^DEPTH - 1 tasks or leaves
     #[arg(long, value_parser = value_parser!(u64).range(1..=24))]
     pub depth: Option<u64>,
     /// Threads in the pool

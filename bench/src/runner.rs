@@ -10,9 +10,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use wait_timeout::ChildExt;
 
-use crate::plan::{Kind, Plan, Variation};
+use crate::plan::{Kind, Plan, Variation, cores};
 use crate::pools::PoolName;
-use crate::results::{Absence, RowResult, Samples};
+use crate::results::{Absence, Conditions, RowResult, Samples};
 use crate::workloads::Workload;
 
 const MANIFEST: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml");
@@ -30,6 +30,7 @@ pub struct Case {
 pub struct Runner {
     this_binary: PathBuf,
     java_version: Option<String>,
+    passes: u32,
     scale: f64,
     time_limit: Duration,
 }
@@ -39,6 +40,7 @@ impl Runner {
     pub fn prepare(
         workloads: &[&Workload],
         pools: &[PoolName],
+        passes: u32,
         scale: f64,
         time_limit: Duration,
     ) -> Result<Self> {
@@ -50,6 +52,7 @@ impl Runner {
         let mut runner = Self {
             this_binary,
             java_version: None,
+            passes,
             scale,
             time_limit,
         };
@@ -65,8 +68,14 @@ impl Runner {
         Ok(runner)
     }
 
-    pub fn java_version(&self) -> Option<String> {
-        self.java_version.clone()
+    pub fn conditions(&self, variation: Variation) -> Conditions {
+        Conditions {
+            cores: cores(),
+            samples: self.passes,
+            scale: self.scale,
+            changes: variation.arguments(),
+            java: self.java_version.clone(),
+        }
     }
 
     fn java_classes(&self) -> PathBuf {
@@ -91,11 +100,11 @@ impl Runner {
     }
 
     /// The pools take turns, and a different one starts each pass, so that drift favours none.
-    pub fn run(&self, case: Case, pools: &[PoolName], passes: u32) -> Result<Vec<RowResult>> {
+    pub fn run(&self, case: Case, pools: &[PoolName]) -> Result<Vec<RowResult>> {
         let mut all = BTreeMap::new();
         let mut order = pools.to_vec();
         order.retain(|pool| pool.is_set_up_for(case.workload.plan.kind));
-        for _ in 0..passes {
+        for _ in 0..self.passes {
             for &pool in &order {
                 let samples = all.entry(pool).or_insert_with(|| self.admit(case, pool));
                 if let Ok(taken) = samples {

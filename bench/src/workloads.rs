@@ -333,6 +333,14 @@ pub const WORKLOADS: &[Workload] = &[
         )],
     },
     Workload {
+        name: "map",
+        plan: scoped(Shape::Map, 5000, 10_000),
+        rows: &[timed(
+            "map over 10 µs tasks",
+            &[Target::Ratio(RAYON, LEVEL)],
+        )],
+    },
+    Workload {
         name: "captures",
         plan: Plan {
             captures: 56,

@@ -1,4 +1,4 @@
-//! Tasks that borrow, and tasks that spawn tasks.
+//! Tasks that borrow, tasks that spawn tasks, and parallel maps.
 
 use anyhow::{Result, ensure};
 
@@ -15,7 +15,7 @@ pub fn measure<P: Scopes>(plan: &Plan, shape: Shape) -> Result<Vec<f64>> {
         let items: Vec<u64> = ids.clone().collect();
         let sum: u64 = items.iter().sum();
         let check = |result| {
-            ensure!(result == sum, "the leaves add up to {result}, not {sum}");
+            ensure!(result == sum, "the results add up to {result}, not {sum}");
             Ok(())
         };
         let round = repeat(plan.time, || {
@@ -26,6 +26,7 @@ pub fn measure<P: Scopes>(plan: &Plan, shape: Shape) -> Result<Vec<f64>> {
                 Shape::Tree => pool.tree(plan.tasks),
                 Shape::ForkInScope => check(pool.fork_in_scope(ids.clone()))?,
                 Shape::ForkBySubmit => check(pool.fork_by_submit(ids.clone()))?,
+                Shape::Map => check(pool.map_and_sum(ids.clone()))?,
             }
             Ok(())
         })?;

@@ -12,15 +12,15 @@ use crate::tally::Tally;
 
 /// A round's timers fall due within this time, in a scattered order. No pool fires them that fast.
 const SPREAD: Duration = Duration::from_millis(1);
-/// The time allowed for setting up each timer, before the first is due.
-const ALLOWANCE_NANOS: u64 = 1000;
+/// The time allowed for setting up a round, before its first timer is due.
+const ALLOWANCE: Duration = Duration::from_millis(100);
 
 pub fn measure<P: Timers>(plan: &Plan) -> Result<Vec<f64>> {
     let mut round = Round {
         given: Tally::recorded(),
         pool: P::build(plan),
         timers: plan.tasks,
-        allowance: Duration::from_nanos(plan.tasks * ALLOWANCE_NANOS),
+        allowance: ALLOWANCE,
     };
     // To warm up.
     round.fire()?;

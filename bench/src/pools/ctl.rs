@@ -79,12 +79,15 @@ impl Scopes for ThreadPool {
         }
         Self::join(Handle::submit(self, move || sum(self, ids)).unwrap())
     }
+
+    fn map_and_sum(&self, ids: Range<u64>) -> u64 {
+        self.map(ids, Compute::run).map(Result::unwrap).sum()
+    }
 }
 
 impl Awaits for ThreadPool {
     async fn offload(&self, id: u64) -> u64 {
-        let accepted = self.submit_async(Compute::task(id)).await.unwrap();
-        accepted.await.unwrap()
+        self.run(Compute::task(id)).await.unwrap()
     }
 }
 

@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::thread::{self, JoinHandle};
 
+use rayon::iter::{ParallelBridge, ParallelIterator};
+
 use super::peers::with_reply;
 use super::traits::{Pool, Scopes, children, halves};
 use crate::plan::Plan;
@@ -83,5 +85,10 @@ impl Scopes for Rayon {
             })
         }
         self.pool.install(|| sum(ids))
+    }
+
+    fn map_and_sum(&self, ids: Range<u64>) -> u64 {
+        self.pool
+            .install(|| ids.par_bridge().map(Compute::run).sum())
     }
 }

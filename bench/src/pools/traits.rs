@@ -44,6 +44,9 @@ pub trait Scopes: Pool {
     fn fork_by_submit(&'static self, ids: Range<u64>) -> u64 {
         self.fork_in_scope(ids)
     }
+
+    /// Runs a task for each id, reading them as a plain iterator, and adds up the results.
+    fn map_and_sum(&self, ids: Range<u64>) -> u64;
 }
 
 /// The children of `id` in a binary tree of the ids `1..=last`.
