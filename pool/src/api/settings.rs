@@ -99,7 +99,7 @@ impl Handle {
         &self.runtime.name
     }
 
-    /// The pool's stats. It only reads them, in constant time.
+    /// The pool's stats. It only reads them, in a time that does not grow with the queue.
     #[must_use]
     #[track_caller]
     pub fn stats(&self) -> Stats {

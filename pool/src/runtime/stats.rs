@@ -71,7 +71,6 @@ pub(super) struct Counters {
 }
 
 impl Runtime {
-    /// It only reads, and takes constant time.
     pub(crate) fn stats(&self) -> Stats {
         let (ctl, sizes, _) = self.control.load();
         let scheduled = self.timers.scheduled();
