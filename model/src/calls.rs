@@ -114,8 +114,10 @@ impl Call {
     /// What its caller must have.
     pub const fn holding(self) -> Holding {
         match self {
-            Self::Execute(terms) if terms.hold_permit() => Holding::Permit,
-            Self::Join | Self::DeferFromTask => Holding::Permit,
+            // Spelled out, since `Terms::hold_permit` is among the code that is judged.
+            Self::Execute(Terms::Task(_) | Terms::Awaited) | Self::Join | Self::DeferFromTask => {
+                Holding::Permit
+            }
             Self::Execute(Terms::Due) | Self::EndDeferral => Holding::Deferral,
             Self::Execute(_)
             | Self::Prestart

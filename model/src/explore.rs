@@ -1,17 +1,24 @@
-//! The breadth-first search of every schedule.
+//! The search of every schedule.
+//!
+//! There are two. The `reduced` search gives the verdict. The `full` search gives shortest traces,
+//! shows a visitor every step, and runs Java's protocol, whose threads act on each other.
 
-use std::fmt;
+use std::num::NonZeroUsize;
+use std::{fmt, thread};
 
 use crate::{
-    Move, Need, Property, Scenario, Shipped, Steps, Trace, Transition, Unsupported, Violation,
-    World,
+    Property, Protocol, Scenario, Shipped, Situation, Steps, Trace, Transition, Unsupported, World,
 };
 
 mod codec;
+mod expand;
+mod full;
 mod graph;
+mod reduced;
+mod store;
+mod table;
 
-use codec::Codec;
-use graph::{Graph, Id};
+use graph::Graph;
 
 /// Explores every schedule of `scenario`. See [`Search`] for more control.
 ///
@@ -65,13 +72,17 @@ pub enum Limit {
 /// What a search found.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
+#[non_exhaustive]
 pub struct Report {
     /// Whether the invariants hold.
     pub verdict: Verdict,
-    /// Distinct states, up to the order of threads.
+    /// The states that were stored.
     pub states: usize,
     /// Steps taken between them.
     pub transitions: u64,
+    /// What the search never came across, so that the verdict says nothing about it. Situations
+    /// that need a call or a fault which the scenario lacks are not listed.
+    pub never_reached: Vec<Situation>,
 }
 
 /// Whether the invariants hold.
@@ -79,7 +90,7 @@ pub struct Report {
 pub enum Verdict {
     /// Every state was reached, and none breaks an invariant.
     Holds,
-    /// This schedule breaks one. Unless it is a livelock, no schedule breaks one in fewer steps.
+    /// This schedule breaks one. See [`Trace::is_shortest`].
     Violated(Box<Trace>),
     /// The search was cut short, so nothing is known.
     Incomplete(Limit),
@@ -112,16 +123,20 @@ pub struct Search<'a> {
     scenario: &'a Scenario,
     steps: &'a dyn Steps,
     limits: Limits,
+    threads: NonZeroUsize,
+    reduces: bool,
 }
 
 impl<'a> Search<'a> {
-    /// A search of the shipped steps, with the default limits.
+    /// A search of the shipped steps, with the default limits, on every core.
     pub fn new(scenario: &'a Scenario) -> Result<Self, Unsupported> {
         scenario.validate()?;
         Ok(Self {
             scenario,
             steps: &Shipped,
             limits: Limits::default(),
+            threads: thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
+            reduces: scenario.protocol == Protocol::Ctlpool,
         })
     }
 
@@ -135,30 +150,66 @@ impl<'a> Search<'a> {
         Self { steps, ..self }
     }
 
-    /// Searches to the end, the first violation or a limit.
-    pub fn run(self) -> Report {
-        self.visit(|_, _, _| {})
+    /// Sets how many threads search. The full search has only one.
+    pub fn threads(self, threads: NonZeroUsize) -> Self {
+        Self { threads, ..self }
     }
 
-    /// As [`run`](Self::run), and shows `visitor` each transition with the worlds before and after.
+    /// Takes every step in every order. The verdict is the same, and takes much longer.
+    pub fn without_reduction(self) -> Self {
+        Self {
+            reduces: false,
+            ..self
+        }
+    }
+
+    /// Searches to the end, the first violation or a limit.
+    pub fn run(self) -> Report {
+        self.run_with_progress(|_| {})
+    }
+
+    /// As [`run`](Self::run), and now and then tells `progress` how many states are stored.
+    pub fn run_with_progress(self, mut progress: impl FnMut(usize)) -> Report {
+        if !self.reduces {
+            return full::run(self, &mut |_, _, _| {}, &mut progress);
+        }
+        let found = reduced::run(self, &mut progress);
+        if found.verdict.violated().is_none() {
+            return found;
+        }
+        // Only the full search finds the shortest trace, but it may not get that far.
+        let shortest = full::run(self, &mut |_, _, _| {}, &mut progress);
+        match shortest.verdict {
+            Verdict::Violated(_) => shortest,
+            Verdict::Incomplete(_) => found,
+            Verdict::Holds => unreachable!("the full search has every schedule"),
+        }
+    }
+
+    /// The reduced search alone, to compare with [`without_reduction`](Self::without_reduction). A
+    /// trace is the first that it finds.
+    pub fn run_reduced(self) -> Report {
+        if self.reduces {
+            reduced::run(self, &mut |_| {})
+        } else {
+            self.run()
+        }
+    }
+
+    /// Runs the full search, and shows `visitor` each transition with the worlds before and after.
     ///
     /// Of threads in the same state only one steps. A thread has the same index in both worlds of
     /// a transition, but not from one transition to the next.
     pub fn visit(self, mut visitor: impl FnMut(&World<'_>, &Transition, &World<'_>)) -> Report {
-        let start = World::begin(self.scenario, self.steps, false);
-        let mut codec = Codec::new(self.steps);
-        let mut explorer = Explorer {
-            graph: Graph::new(&codec.key(&start)),
-            search: self,
-            start,
-            codec,
-            transitions: 0,
-        };
-        Report {
-            verdict: explorer.run(&mut visitor),
-            states: explorer.graph.len(),
-            transitions: explorer.transitions,
-        }
+        full::run(self, &mut visitor, &mut |_| {})
+    }
+
+    fn start(self) -> World<'a> {
+        World::begin(self.scenario, self.steps, false)
+    }
+
+    fn named_start(self) -> World<'a> {
+        World::begin(self.scenario, self.steps, true)
     }
 }
 
@@ -169,124 +220,4 @@ impl fmt::Debug for Search<'_> {
             .field("limits", &self.limits)
             .finish_non_exhaustive()
     }
-}
-
-type Visitor<'v> = dyn FnMut(&World<'_>, &Transition, &World<'_>) + 'v;
-
-struct Explorer<'a> {
-    search: Search<'a>,
-    start: World<'a>,
-    codec: Codec<'a>,
-    graph: Graph,
-    transitions: u64,
-}
-
-impl Explorer<'_> {
-    fn run(&mut self, visitor: &mut Visitor<'_>) -> Verdict {
-        let (mut world, mut next) = (self.start.clone(), self.start.clone());
-        let (mut moves, mut key, mut next_key) = (Vec::new(), Vec::new(), Vec::new());
-        let mut level = 0..1;
-        while !level.is_empty() {
-            // A bad step makes a longer trace than a bad state later in its level, so it waits.
-            let mut bad_step = None;
-            for id in level.clone() {
-                self.graph.key(id).clone_into(&mut key);
-                self.codec.decode(&key, &mut world);
-                world.moves(&mut moves);
-                if let Err(violation) = world.check_rest(&moves) {
-                    return self.violated(id, &[], violation);
-                }
-                if bad_step.is_some() {
-                    continue;
-                }
-                for &step in moves
-                    .iter()
-                    .filter(|step| !codec::has_twin(&key, step.thread))
-                {
-                    next.shared.clone_from(&world.shared);
-                    next.threads.clone_from(&world.threads);
-                    let transition = next.apply(step);
-                    self.transitions += 1;
-                    visitor(&world, &transition, &next);
-                    if let Some(violation) = transition.violation {
-                        bad_step = Some((id, violation));
-                        break;
-                    }
-                    self.codec
-                        .encode(&next, Some((&world, &key)), &mut next_key);
-                    self.graph.reach(id, &next_key, step.need != Need::Spurious);
-                }
-                self.graph.end_edges();
-                if let (None, Some(limit)) = (bad_step, self.limit_reached()) {
-                    return Verdict::Incomplete(limit);
-                }
-            }
-            if let Some((id, violation)) = bad_step {
-                return self.violated(id, &[], violation);
-            }
-            level = level.end..self.graph.len() as Id;
-        }
-        let livelock = Property::NoLivelock.broken("these steps can repeat for ever");
-        match self.graph.cycle() {
-            Some(cycle) => self.violated(cycle[cycle.len() - 1], &cycle, livelock),
-            None => Verdict::Holds,
-        }
-    }
-
-    fn limit_reached(&self) -> Option<Limit> {
-        let limits = self.search.limits;
-        if self.graph.len() > limits.states.min(Graph::MAX_STATES) {
-            Some(Limit::States)
-        } else {
-            (self.graph.bytes() + self.codec.bytes() > limits.bytes).then_some(Limit::Memory)
-        }
-    }
-
-    /// Finds real moves that lead to `id`, then round `cycle`, then into `violation`.
-    fn violated(&mut self, id: Id, cycle: &[Id], violation: Violation) -> Verdict {
-        let mut world = self.start.clone();
-        let mut schedule = Vec::new();
-        let stem = self.graph.path_to(id);
-        let hops = stem.iter().map(|&id| (id, Need::Spurious));
-        for (id, least) in hops.chain(cycle.iter().map(|&id| (id, Need::Optional))) {
-            let step = advance(&mut world, |step, transition, next| {
-                step.need >= least
-                    && transition.violation.is_none()
-                    && self.codec.key(next) == self.graph.key(id)
-            });
-            schedule.push(step.expect("a world has the steps of its stored form"));
-        }
-        let mut moves = Vec::new();
-        world.moves(&mut moves);
-        if cycle.is_empty() && world.check_rest(&moves).is_ok() {
-            let step = advance(&mut world, |_, taken, _| taken.violation == Some(violation));
-            schedule.push(step.expect("a world has the steps of its stored form"));
-        }
-        let start = World::begin(self.search.scenario, self.search.steps, true);
-        let loop_start = (!cycle.is_empty()).then_some(stem.len());
-        if loop_start.is_none() {
-            crate::trace::untangle(&start, &mut schedule);
-        }
-        Verdict::Violated(Box::new(Trace::new(
-            start, &schedule, violation, loop_start,
-        )))
-    }
-}
-
-/// Takes the first move that is `wanted`.
-fn advance<'a>(
-    world: &mut World<'a>,
-    mut wanted: impl FnMut(Move, &Transition, &World<'a>) -> bool,
-) -> Option<Move> {
-    let mut moves = Vec::new();
-    world.moves(&mut moves);
-    moves.into_iter().find(|&step| {
-        let mut next = world.clone();
-        let transition = next.apply(step);
-        let found = wanted(step, &transition, &next);
-        if found {
-            *world = next;
-        }
-        found
-    })
 }

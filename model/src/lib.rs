@@ -20,6 +20,8 @@ pub use place::{Outcome, Place, Shipped, Steps};
 pub use property::{Property, Violation};
 pub use scenario::{Budget, Protocol, Scenario, Shutdowns, Unsupported};
 pub use trace::{Row, Trace};
-pub use world::{Act, Choice, Move, Need, Role, Stage, Task, Thread, Transition, World};
+pub use world::{
+    Act, Choice, Move, Need, Outer, Role, Situation, Stage, Task, Thread, Transition, World,
+};
 
 pub mod kit;

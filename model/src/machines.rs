@@ -1,30 +1,34 @@
 //! Each machine's state graph, generated from its step function.
 
-use std::collections::BTreeMap;
-use std::fmt::{self, Debug, Write};
+use std::collections::BTreeSet;
+use std::fmt::{self, Debug};
 
-use ctlpool_core::add_worker::Goal;
-use ctlpool_core::ensure_worker::{EnsureWorker, Role};
+use ctlpool_core::ensure_worker::EnsureWorker;
 use ctlpool_core::get_task::GetTask;
 use ctlpool_core::{
-    AddWorker, Defer, Effect, Event, Execute, Join, LetGo, Machine as _, Policy, Resize, RunWorker,
+    AddWorker, Defer, Effect, Event, Execute, Join, LetGo, Machine as _, Resize, RunWorker,
     Shutdown, Start, Step, TryTerminate,
 };
 
+use crate::calls::{self, Call};
 use crate::jdk::{self, Machine as _};
 use crate::{Action, Place, Protocol};
 
+mod coverage;
+mod draw;
 mod guards;
 
-/// The next place, or the outcome's name.
+pub use coverage::Coverage;
+
+/// The next state, or the outcome's name.
 type Onward = Step<Box<dyn Node>, String>;
 
-/// A place of any machine.
+/// A state of any machine.
 trait Node: Debug {
     fn machine(&self) -> &'static str;
     fn action(&self) -> Action;
     fn follow(&self, event: Event) -> Option<Onward>;
-    /// The place in the machine that this one is calling.
+    /// The state in the machine that this one is calling.
     fn inner(&self) -> Option<Box<dyn Node>>;
 }
 
@@ -54,7 +58,7 @@ macro_rules! nodes {
     )*};
 }
 
-// Each machine's name, and the places at which it calls another.
+// Each machine's name, and the states in which it calls another.
 nodes! {
     "execute": Execute {
         Self::Grow(_, m) | Self::Overflow(_, m) => m,
@@ -90,9 +94,8 @@ fn boxed(node: impl Node + 'static) -> Box<dyn Node> {
     Box::new(node)
 }
 
-/// The name of the machine that takes the step at `place`.
-pub(crate) fn innermost(place: Place) -> &'static str {
-    let mut node = match place {
+fn node(place: Place) -> Box<dyn Node> {
+    match place {
         Place::Execute(machine) => boxed(machine),
         Place::Worker(machine) => boxed(machine),
         Place::Prestart(machine) => boxed(machine),
@@ -107,14 +110,19 @@ pub(crate) fn innermost(place: Place) -> &'static str {
         Place::JdkPrestart(machine) => boxed(machine),
         Place::JdkShutdown(machine) => boxed(machine),
         Place::JdkCancel(machine) => boxed(machine),
-    };
+    }
+}
+
+/// The name of the machine that takes the step at `place`.
+pub(crate) fn innermost(place: Place) -> &'static str {
+    let mut node = node(place);
     while let Some(inner) = node.inner() {
         node = inner;
     }
     node.machine()
 }
 
-/// One machine's places and steps. It displays as a section of Markdown.
+/// One machine's states and steps. It displays as a section of Markdown.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Diagram {
     /// The machine's name.
@@ -132,37 +140,92 @@ impl fmt::Display for Diagram {
 
 /// The diagram of each of a protocol's machines.
 pub fn diagrams(protocol: Protocol) -> Vec<Diagram> {
-    fn each<N: Node + 'static>(firsts: impl IntoIterator<Item = N>) -> Diagram {
-        draw(firsts.into_iter().map(boxed).collect())
-    }
-    let starts = [Start::WithTask, Start::Idle];
-    match protocol {
-        Protocol::Ctlpool => vec![
-            each([Policy::Refuse, Policy::Block, Policy::DiscardOldest].map(Execute::new)),
-            each([Goal::Task, Goal::Overflow, Goal::Prestart].map(AddWorker::Load)),
-            each([Role::Submitter, Role::Resizer, Role::Retiree].map(EnsureWorker::Load)),
-            each(starts.map(RunWorker::new)),
-            each([GetTask::START]),
-            each([Shutdown::GRACEFUL, Shutdown::NOW]),
-            each([Resize::START]),
-            each([TryTerminate::START]),
-        ],
-        Protocol::Jdk => {
-            use jdk::Goal::{Core, Overflow, Prestart, Replace};
-            use jdk::MainLock::{Held, NotHeld};
-            vec![
-                each([jdk::Handler::Refuse, jdk::Handler::DiscardOldest].map(jdk::Execute::new)),
-                each([Core, Overflow, Prestart, Replace].map(jdk::AddWorker::Load)),
-                each(starts.map(jdk::RunWorker::new)),
-                each([jdk::GetTask::START]),
-                each([jdk::Shutdown::GRACEFUL, jdk::Shutdown::NOW]),
-                each([NotHeld, Held].map(jdk::TryTerminate::Load)),
-            ]
+    let diagram = |machine: Surveyed| Diagram {
+        name: machine.entries[0].machine(),
+        mermaid: draw::draw(&machine.entries, &machine.states),
+    };
+    survey(protocol).into_iter().map(diagram).collect()
+}
+
+/// A machine's states, and those of them in which a call or another machine enters it.
+#[derive(Default)]
+struct Surveyed {
+    entries: Vec<Box<dyn Node>>,
+    states: Vec<Box<dyn Node>>,
+}
+
+/// Every machine that the protocol's calls and workers can come to.
+fn survey(protocol: Protocol) -> Vec<Surveyed> {
+    let calls = Call::all(protocol).filter_map(|call| call.first(protocol));
+    let workers = [Start::WithTask, Start::Idle].map(|start| calls::worker(protocol, start));
+    let mut survey = Survey::default();
+    calls
+        .chain(workers)
+        .for_each(|first| survey.enter(&|| node(first)));
+    survey.machines
+}
+
+#[derive(Default)]
+struct Survey {
+    machines: Vec<Surveyed>,
+    /// Each machine's name with a state's, and whether as an entry.
+    known: BTreeSet<(&'static str, String, bool)>,
+}
+
+impl Survey {
+    fn enter(&mut self, entry: &dyn Fn() -> Box<dyn Node>) {
+        if !self.is_new(&*entry(), true) {
+            return;
         }
+        let name = entry().machine();
+        let known = self
+            .machines
+            .iter()
+            .position(|each| each.entries[0].machine() == name);
+        let index = known.unwrap_or_else(|| {
+            self.machines.push(Surveyed::default());
+            self.machines.len() - 1
+        });
+        self.machines[index].entries.push(entry());
+        let mut waiting = std::collections::VecDeque::from([entry()]);
+        while let Some(state) = waiting.pop_front() {
+            if !self.is_new(&*state, false) {
+                continue;
+            }
+            for &event in events(&*state) {
+                let Some(Step::Next(next)) = state.follow(event) else {
+                    continue;
+                };
+                let goes_on = state.inner().and_then(|inner| inner.follow(event)?.next());
+                if goes_on.is_none() && next.inner().is_some() {
+                    self.enter(&|| next.inner().expect("it has just had one"));
+                }
+                waiting.push_back(next);
+            }
+            self.machines[index].states.push(state);
+        }
+    }
+
+    fn is_new(&mut self, state: &dyn Node, as_entry: bool) -> bool {
+        self.known
+            .insert((state.machine(), format!("{state:?}"), as_entry))
     }
 }
 
-/// The name of a place's box.
+/// Every answer that `node` can get.
+fn events(node: &dyn Node) -> &'static [Event] {
+    answers(node.action())
+}
+
+/// Every answer that `action` can get, also if it is a load.
+pub(crate) fn answers(action: Action) -> &'static [Event] {
+    match action {
+        Action::Core(Effect::Load) => &guards::LOADS,
+        action => action.events(),
+    }
+}
+
+/// The name of a state's box.
 fn title(node: &dyn Node) -> String {
     let place = format!("{node:?}");
     let title = match node.inner() {
@@ -174,95 +237,4 @@ fn title(node: &dyn Node) -> String {
         .replace(" { ", "(")
         .replace(" }", ")")
         .replace(": ", " = ")
-}
-
-/// Where the steps from `node` lead, each with its label. A step inside an inner machine has none.
-fn steps(node: &dyn Node) -> Vec<(Onward, Option<String>)> {
-    let is_load = node.action() == Action::Core(Effect::Load);
-    let events = if is_load {
-        guards::loads()
-    } else {
-        node.action().events().to_vec()
-    };
-    let target = |event| {
-        let step = node.follow(event)?;
-        Some(step.nest(|next| title(&*next), Step::Done))
-    };
-    let mut guards = BTreeMap::new();
-    let mut label = |event| match (node.inner(), event) {
-        (Some(inner), _) => match inner.follow(event)? {
-            Step::Next(_) => None,
-            Step::Done(outcome) => Some(outcome.replace("()", "")),
-        },
-        (None, Event::Done) => Some(String::new()),
-        (None, Event::Loaded(_)) => {
-            let to = target(event);
-            let describe = || guards::describe(|other| target(other) == to);
-            Some(guards.entry(to.clone()).or_insert_with(describe).clone())
-        }
-        (None, _) => format!("{event:?}")
-            .split(['(', ')'])
-            .nth(1)
-            .map(str::to_owned),
-    };
-    events
-        .into_iter()
-        .filter_map(|event| Some((node.follow(event)?, label(event))))
-        .collect()
-}
-
-fn draw(mut places: Vec<Box<dyn Node>>) -> Diagram {
-    let mut boxes: Vec<String> = Vec::new();
-    let mut id = |title: String| {
-        let known = boxes.iter().position(|other| *other == title);
-        let index = known.unwrap_or_else(|| {
-            boxes.push(title);
-            boxes.len() - 1
-        });
-        format!("s{index}")
-    };
-    let firsts = places
-        .iter()
-        .map(|first| ("[*]".to_owned(), id(title(&**first)), Vec::new()));
-    let mut arrows: Vec<(String, String, Vec<String>)> = firsts.collect();
-    let mut done = 0;
-    while let Some(place) = places.get(done) {
-        let from = id(title(&**place));
-        for (step, label) in steps(&**place) {
-            let to = match &step {
-                Step::Next(next) => id(title(&**next)),
-                Step::Done(outcome) if outcome == "()" => "[*]".to_owned(),
-                Step::Done(outcome) => id(format!("return {outcome}")),
-            };
-            if let Step::Next(next) = step
-                && places
-                    .iter()
-                    .all(|known| format!("{known:?}") != format!("{next:?}"))
-            {
-                places.push(next);
-            }
-            let Some(label) = label else { continue };
-            match arrows
-                .iter_mut()
-                .find(|arrow| arrow.0 == from && arrow.1 == to)
-            {
-                Some((.., labels)) if labels.contains(&label) => {}
-                Some((.., labels)) => labels.push(label),
-                None => arrows.push((from.clone(), to, vec![label])),
-            }
-        }
-        done += 1;
-    }
-    let mut mermaid = String::from("stateDiagram-v2\n");
-    for (index, title) in boxes.iter().enumerate() {
-        let _ = writeln!(mermaid, "    state \"{title}\" as s{index}");
-    }
-    for (from, to, labels) in arrows {
-        let line = format!("    {from} --> {to}: {}", labels.join(", "));
-        let _ = writeln!(mermaid, "{}", line.trim_end_matches([':', ' ']));
-    }
-    Diagram {
-        name: places[0].machine(),
-        mermaid,
-    }
 }

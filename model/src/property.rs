@@ -34,11 +34,11 @@ macro_rules! properties {
 
 properties! {
     WithinMax "within-max"
-    "A count is taken only below the max that its thread loaded, and at rest the count is at most max.",
+    "A permit is taken only below the max that its thread loaded, and at rest the count is at most max.",
     CoreKept "core-kept"
-    "A worker leaves a running pool only above the core size that it loaded, unless core workers time out.",
+    "A worker leaves a running or finishing pool only above the core size that it loaded, unless core workers time out.",
     CountHeld "count-held"
-    "The count is the number of threads that hold one, and only they start workers or take and run tasks.",
+    "The count is the number of permits, and only threads that hold one start workers or take and run tasks.",
     TakersCounted "takers-counted"
     "The queue's takers are the threads that have announced and not yet taken.",
     StateAdvances "state-advances"
@@ -46,13 +46,13 @@ properties! {
     OneFate "one-fate"
     "Each task is run, refused, displaced, cancelled or handed back: exactly one, and only as the user chose.",
     TrueAnswer "true-answer"
-    "A call refuses only for a reason that holds, and `execute` refuses if it begins after a shutdown.",
+    "A call refuses only for a reason that holds, and a call from outside refuses if it begins after a shutdown or a drop.",
     LastResort "last-resort"
-    "A caller runs a queued task only if it found no worker and its spawn was refused.",
+    "A caller runs a queued task only if it joins that task, or found no worker and its spawn was refused.",
     QueueBound "queue-bound"
-    "The bound is exact: a push succeeds if and only if the queue is open and has room.",
+    "A push succeeds if and only if the queue is open and has room. Only a timer's task, or one whose wait answered `Exceed`, goes beyond the bound.",
     QuietAfterTidying "quiet-after-tidying"
-    "From TIDYING on, no accepted task is queued or running, and the count is 0.",
+    "From TIDYING on, no accepted task is queued, running or deferred, no other hook is left to run, and the count is 0.",
     TerminatedOnce "terminated-once"
     "The termination hook runs once, during TIDYING.",
     InOrder "in-order"
@@ -64,17 +64,17 @@ properties! {
     NoStrandedTask "no-stranded-task"
     "At rest the queue is empty.",
     NoStall "no-stall"
-    "If running tasks block, none waits beside an idle worker, nor in a running pool below its target unless a spawn was refused.",
+    "If running tasks block, none waits beside an idle worker, nor in a running or finishing pool below its target unless a spawn was refused.",
     NoBlockedCaller "no-blocked-caller"
-    "At rest every call has returned. If running tasks block, a submitter waits only on a running pool that is full.",
+    "At rest every call has returned. If running tasks block, a submitter waits only on a full pool that would accept its task.",
     SurplusLeaves "surplus-leaves"
     "At rest, only core workers wait without a timeout.",
     Terminates "terminates"
-    "At rest, a pool that was shut down has terminated.",
+    "At rest, a pool that was shut down or dropped has terminated.",
     NoLivelock "no-livelock"
     "No schedule, fair or not, goes on for ever without spurious wake-ups or spurious CAS failures.",
     NoGridlock "no-gridlock"
-    "No set of threads that hold permits waits for room for ever.",
+    "No set of threads that hold permits waits for room for ever, and none waits for a task that it could take out of the queue.",
     OwnTasksAccepted "own-tasks-accepted"
     "A dropped pool accepts its own tasks' tasks until all are done. Tasks of a scope or a timer are accepted until STOP.",
     StaysShut "stays-shut"
@@ -141,6 +141,9 @@ impl Property {
         let aliases = ALIASES.into_iter();
         aliases.filter_map(move |(alias, properties)| properties.contains(&self).then_some(alias))
     }
+
+    pub(crate) const LIVELOCK: Violation =
+        Self::NoLivelock.broken("these steps can repeat for ever");
 
     /// `Ok` if `holds`, else a violation of this property.
     pub(crate) fn require(self, holds: bool, detail: &'static str) -> Result<(), Violation> {

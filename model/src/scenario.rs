@@ -88,6 +88,28 @@ pub struct Scenario {
     pub spawn_failures: Budget,
     /// How many tasks may panic.
     pub panics: Budget,
+    /// How many tasks the running tasks may submit to their own pool, under `policy`.
+    pub nested: u8,
+    /// How many tasks the running tasks may submit for a scope or a batch.
+    pub scoped: u8,
+    /// How many times the running tasks may join a task of their own pool.
+    pub joins: u8,
+    /// Threads that each submit one task as a guest: a hook, say, or a worker of another pool.
+    pub guests: u8,
+    /// Threads that each defer one task, which later comes due or is given up.
+    pub timers: u8,
+    /// How many tasks the running tasks may defer.
+    pub nested_timers: u8,
+    /// Whether a thread drops the pool, which then lets its own tasks finish.
+    pub drop: bool,
+    /// One thread for each, which makes this the queue's capacity and runs `Resize`.
+    pub queue_resizes: Vec<usize>,
+    /// Whether the host has only the methods that [`Host`](ctlpool_core::Host) requires, and so
+    /// has no holds and no guard.
+    pub plain_host: bool,
+    /// Whether the host still counts a worker as a taker after a take that found nothing, as
+    /// [`BlockingHost::take`](ctlpool_core::BlockingHost::take) allows.
+    pub lasting_takers: bool,
 }
 
 impl Scenario {
@@ -111,13 +133,23 @@ impl Scenario {
             cancels: 0,
             spawn_failures: Budget::NONE,
             panics: Budget::NONE,
+            nested: 0,
+            scoped: 0,
+            joins: 0,
+            guests: 0,
+            timers: 0,
+            nested_timers: 0,
+            drop: false,
+            queue_resizes: Vec::new(),
+            plain_host: false,
+            lasting_takers: false,
         }
     }
 
     /// Whether the scenario can be run.
     pub fn validate(&self) -> Result<(), Unsupported> {
         let jdk = self.protocol == Protocol::Jdk;
-        if self.resizes.len() > u8::MAX.into() {
+        if self.resizes.len().max(self.queue_resizes.len()) > u8::MAX.into() {
             Err(Unsupported::TooManyResizes)
         } else if (self.resizes.iter()).any(|sizes| sizes.growth() != self.sizes.growth()) {
             Err(Unsupported::GrowthChanges)
@@ -125,19 +157,30 @@ impl Scenario {
             Err(Unsupported::JdkBlock)
         } else if jdk && self.sizes.growth() == Growth::ThreadsFirst {
             Err(Unsupported::JdkThreadsFirst)
-        } else if jdk && !self.resizes.is_empty() {
+        } else if jdk && !(self.resizes.is_empty() && self.queue_resizes.is_empty()) {
             Err(Unsupported::JdkResize)
+        } else if jdk && (self.drop || self.plain_host || self.needs_full_host()) {
+            Err(Unsupported::JdkOwnTasks)
+        } else if self.plain_host && self.needs_full_host() {
+            Err(Unsupported::PlainHost)
         } else {
             Ok(())
         }
     }
 
-    /// Version 0 is the first sizes, and version `n` those of the `n`th resizer.
-    pub(crate) fn sizes_at(&self, version: u8) -> Sizes {
-        match version.checked_sub(1) {
-            None => self.sizes,
-            Some(resize) => self.resizes[usize::from(resize)],
-        }
+    pub(crate) fn has_timers(&self) -> bool {
+        self.timers > 0 || self.nested_timers > 0
+    }
+
+    /// Whether some thread can end RUNNING.
+    pub(crate) fn can_end(&self) -> bool {
+        self.drop || self.shutdown != Shutdowns::None
+    }
+
+    fn needs_full_host(&self) -> bool {
+        self.lasting_takers
+            || self.has_timers()
+            || [self.nested, self.scoped, self.joins, self.guests] != [0; 4]
     }
 
     /// Whether one submitter's tasks must start in order.
@@ -159,11 +202,7 @@ impl fmt::Display for Scenario {
         if self.sizes.growth() == Growth::ThreadsFirst {
             f.write_str(" --growth threads-first")?;
         }
-        match self.capacity {
-            Self::HANDOFF => f.write_str(" --queue handoff")?,
-            Self::UNBOUNDED => f.write_str(" --queue unbounded")?,
-            capacity => write!(f, " --queue {capacity}")?,
-        }
+        write!(f, " --queue {}", capacity_text(self.capacity))?;
         f.write_str(match self.policy {
             Policy::Refuse => "",
             Policy::Block => " --policy block",
@@ -187,7 +226,25 @@ impl fmt::Display for Scenario {
                 (false, false) | (true, true) => "",
             })?;
         }
+        for &capacity in &self.queue_resizes {
+            write!(f, " --resize-queue {}", capacity_text(capacity))?;
+        }
+        for (flag, given) in [
+            ("drop", self.drop),
+            ("plain-host", self.plain_host),
+            ("lasting-takers", self.lasting_takers),
+        ] {
+            if given {
+                write!(f, " --{flag}")?;
+            }
+        }
         for (flag, budget) in [
+            ("nested", Budget::UpTo(self.nested)),
+            ("scoped", Budget::UpTo(self.scoped)),
+            ("joins", Budget::UpTo(self.joins)),
+            ("guests", Budget::UpTo(self.guests)),
+            ("timers", Budget::UpTo(self.timers)),
+            ("nested-timers", Budget::UpTo(self.nested_timers)),
             ("prestarts", Budget::UpTo(self.prestarts)),
             ("cancels", Budget::UpTo(self.cancels)),
             ("spawn-failures", self.spawn_failures),
@@ -201,8 +258,18 @@ impl fmt::Display for Scenario {
     }
 }
 
+/// A capacity as `--queue` takes it.
+pub(crate) fn capacity_text(capacity: usize) -> String {
+    match capacity {
+        Scenario::HANDOFF => "handoff".to_owned(),
+        Scenario::UNBOUNDED => "unbounded".to_owned(),
+        capacity => capacity.to_string(),
+    }
+}
+
 /// Why a [`Scenario`] cannot be run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Unsupported {
     /// There are more than 255 resizes.
     TooManyResizes,
@@ -214,16 +281,30 @@ pub enum Unsupported {
     JdkThreadsFirst,
     /// Java's resizing is not modelled.
     JdkResize,
+    /// Java has no rules for a pool's own tasks, guests, timers or a drop, and has no host.
+    JdkOwnTasks,
+    /// A plain host serves only submitters from outside.
+    PlainHost,
 }
 
 impl fmt::Display for Unsupported {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::TooManyResizes => "--resize may be given at most 255 times",
+            Self::TooManyResizes => {
+                "--resize and --resize-queue may each be given at most 255 times"
+            }
             Self::GrowthChanges => "--resize cannot change --growth",
             Self::JdkBlock => "--protocol jdk has no --policy block",
             Self::JdkThreadsFirst => "--protocol jdk has no --growth threads-first",
-            Self::JdkResize => "--protocol jdk does not model --resize",
+            Self::JdkResize => "--protocol jdk does not model --resize or --resize-queue",
+            Self::JdkOwnTasks => {
+                "--protocol jdk has no --nested, --scoped, --joins, --guests, --timers, \
+                 --nested-timers, --drop, --plain-host or --lasting-takers"
+            }
+            Self::PlainHost => {
+                "--plain-host has no --nested, --scoped, --joins, --guests, --timers, \
+                 --nested-timers or --lasting-takers"
+            }
         })
     }
 }

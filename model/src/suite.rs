@@ -1,10 +1,13 @@
 //! The built-in scenarios.
 
 use ctlpool_core::Policy::{Block, DiscardOldest, Refuse};
-use ctlpool_core::{Growth, Policy, Sizes};
 
 use crate::Shutdowns::{Both, Graceful, Now};
-use crate::{Budget, Protocol, Scenario, Shutdowns};
+use crate::{Budget, Protocol, Scenario};
+
+mod grid;
+
+use grid::{Grid, pools};
 
 const HANDOFF: usize = Scenario::HANDOFF;
 const UNBOUNDED: usize = Scenario::UNBOUNDED;
@@ -133,11 +136,59 @@ fn themes(load: fn(Load, Load) -> Load) -> Vec<Group> {
             lazy().queues(&[2]).shutdowns(&[Graceful]).refusals().cancels(1)
                 .load(load((2, 1), (1, 3))),
         ]),
+        group("changing the bound", [
+            single().queues(tight).policies(all_policies).queue_resizes(&[&[2], &[HANDOFF, 2]])
+                .load(load((3, 1), (2, 2))),
+            single().queues(&[2]).policies(&[Block]).queue_resizes(&[&[HANDOFF]]).nested(1)
+                .shutdowns(&[Graceful]).load(load((1, 2), (1, 3))),
+        ]),
+        group("own tasks", [
+            kept().queues(tight).policies(all_policies).nested(2).shutdowns(&[Graceful])
+                .load(load((1, 1), (2, 1))),
+            pools(&[(2, 2)]).queues(tight).policies(&[Block]).nested(3).load(load((1, 2), (2, 2))),
+            lazy().queues(tight).policies(&[Block]).nested(2).refusals().load(load((1, 2), (2, 1))),
+            pools(&[(2, 2)]).queues(&[1]).policies(&[Block]).nested(2).resizes(&[&[(1, 1)]])
+                .load(load((1, 1), (1, 2))),
+            kept().queues(tight).policies(&[Block]).guests(1).nested(1).shutdowns(&[Now])
+                .load(load((1, 1), (1, 2))),
+        ]),
+        group("scopes and joins", [
+            kept().queues(tight).scoped(2).joins(1).shutdowns(&[Graceful, Now])
+                .load(load((1, 1), (1, 2))),
+            pools(&[(0, 2)]).queues(&[1]).scoped(1).joins(1).shutdowns(&[Graceful]).refusals()
+                .load(load((1, 1), (1, 2))),
+        ]),
+        group("drop", [
+            kept().queues(tight).policies(&[Block]).nested(2).dropped().load(load((1, 1), (2, 1))),
+            pools(&[(0, 1), (1, 2)]).queues(&[1]).nested(1).dropped().shutdowns(&[Graceful, Now])
+                .load(load((1, 1), (1, 2))),
+            pools(&[(0, 2)]).threads_first().queues(&[1]).nested(1).dropped().refusals()
+                .load(load((1, 1), (1, 2))),
+            single().nested(2).dropped().resizes(&[&[(2, 2)], &[(0, 1)]]).load(load((1, 1), (1, 2))),
+        ]),
+        group("timers", [
+            single().queues(tight).timers(1).refusals().shutdowns(&[Graceful, Now])
+                .load(load((1, 1), (1, 2))),
+            lazy().queues(&[HANDOFF]).timers(1).nested_timers(1).dropped().load(load((0, 1), (1, 1))),
+            pools(&[(1, 2)]).queues(&[HANDOFF]).timers(2).shutdowns(&[Graceful])
+                .load(load((0, 1), (1, 1))),
+        ]),
+        group("other hosts", [
+            pools(&[(0, 1), (1, 2)]).queues(tight).plain_host().shutdowns(&[Both])
+                .load(load((2, 1), (3, 1))),
+            pools(&[(0, 1), (1, 2)]).queues(&[1]).plain_host().dropped().refusals()
+                .load(load((1, 2), (2, 1))),
+            pools(&[(0, 1), (0, 2)]).both_growths().queues(tight).policies(&[Block])
+                .lasting_takers().shutdowns(&[Graceful]).load(load((1, 3), (3, 1))),
+            pools(&[(1, 2)]).queues(&[HANDOFF]).policies(&[Block]).lasting_takers().nested(1)
+                .dropped().resizes(&[&[(1, 1)]]).load(load((1, 1), (1, 2))),
+        ]),
     ]
 }
 
 #[rustfmt::skip]
 fn quick() -> Group {
+    let lazy = || pools(&[(0, 1)]);
     let single = || pools(&[(1, 1)]);
     group("quick", [
         single().queues(&[1]).shutdowns(&[Both]).load((2, 1)),
@@ -150,11 +201,26 @@ fn quick() -> Group {
         single().queues(&[1]).resizes(&[&[(2, 2)]]).refusals().load((1, 2)),
         single().queues(&[HANDOFF]).refusals().prestarts(1).load((1, 1)),
         single().queues(&[2]).shutdowns(&[Graceful]).cancels(1).load((1, 3)),
-        pools(&[(0, 1)]).shutdowns(&[Graceful]).cancels(1).load((1, 2)),
+        lazy().shutdowns(&[Graceful]).cancels(1).load((1, 2)),
         pools(&[(1, 2)]).both_growths().queues(&[HANDOFF, 1]).policies(&[Block]).load((1, 3)),
         pools(&[(2, 2)]).queues(&[1]).resizes(&[&[(1, 1)], &[(1, 2)]]).load((1, 2)),
-        pools(&[(0, 1)]).threads_first().queues(&[HANDOFF]).policies(&[DiscardOldest])
+        lazy().threads_first().queues(&[HANDOFF]).policies(&[DiscardOldest])
             .shutdowns(&[Graceful]).load((1, 2)),
+        pools(&[(2, 2)]).queues(&[1]).resizes(&[&[(1, 1)]]).load((1, 3)),
+        single().queues(&[HANDOFF]).policies(&[Block]).queue_resizes(&[&[1]]).load((1, 2)),
+        single().queues(&[1]).policies(&[Block]).nested(2).shutdowns(&[Graceful]),
+        pools(&[(2, 2)]).queues(&[HANDOFF]).policies(&[Block]).nested(2),
+        single().queues(&[HANDOFF]).guests(1).shutdowns(&[Graceful]),
+        single().queues(&[HANDOFF]).guests(1).refusals(),
+        pools(&[(1, 2)]).queues(&[HANDOFF]).policies(&[Block]).nested(1).refusals(),
+        pools(&[(1, 2)]).queues(&[HANDOFF]).scoped(1).refusals().shutdowns(&[Graceful]),
+        single().queues(&[1]).scoped(2).joins(1).shutdowns(&[Graceful, Now]),
+        pools(&[(1, 2)]).queues(&[1]).nested(2).dropped(),
+        single().nested(1).dropped().shutdowns(&[Graceful]),
+        single().nested_timers(1).dropped(),
+        lazy().queues(&[HANDOFF]).timers(1).refusals().shutdowns(&[Graceful, Now]).load((0, 1)),
+        lazy().plain_host().dropped().load((1, 2)),
+        lazy().queues(&[HANDOFF]).lasting_takers().load((1, 2)),
     ])
 }
 
@@ -175,103 +241,4 @@ pub fn java_faults(protocol: Protocol) -> Group {
         "java's faults",
         faults.map(|grid| grid.set(|s| s.protocol = protocol)),
     )
-}
-
-/// Every combination of the settings given so far.
-struct Grid(Vec<Scenario>);
-
-fn sizes((core, max): (u32, u32)) -> Sizes {
-    Sizes::new(core, max).expect("the suite's sizes are valid")
-}
-
-fn pools(pairs: &[(u32, u32)]) -> Grid {
-    Grid(
-        pairs
-            .iter()
-            .copied()
-            .map(sizes)
-            .map(Scenario::new)
-            .collect(),
-    )
-}
-
-impl Grid {
-    fn vary<T: Copy>(self, values: &[T], set: impl Fn(&mut Scenario, T)) -> Self {
-        let with = |mut scenario: Scenario, value| {
-            set(&mut scenario, value);
-            scenario
-        };
-        let each = self
-            .0
-            .iter()
-            .flat_map(|base| values.iter().map(|&value| with(base.clone(), value)));
-        Self(each.collect())
-    }
-
-    fn set(mut self, set: impl FnMut(&mut Scenario)) -> Self {
-        self.0.iter_mut().for_each(set);
-        self
-    }
-
-    fn load(self, load: Load) -> Self {
-        self.set(|s| (s.submitters, s.tasks) = load)
-    }
-
-    fn core_timeout(self) -> Self {
-        self.set(|s| s.sizes = s.sizes.with_core_timeout(true))
-    }
-
-    fn threads_first(self) -> Self {
-        self.set(|s| s.sizes = s.sizes.with_growth(Growth::ThreadsFirst))
-    }
-
-    fn both_growths(self) -> Self {
-        let both = [Growth::QueueFirst, Growth::ThreadsFirst];
-        self.vary(&both, |s, growth| s.sizes = s.sizes.with_growth(growth))
-    }
-
-    fn queues(self, capacities: &[usize]) -> Self {
-        self.vary(capacities, |s, capacity| s.capacity = capacity)
-    }
-
-    fn policies(self, policies: &[Policy]) -> Self {
-        self.vary(policies, |s, policy| s.policy = policy)
-    }
-
-    fn shutdowns(self, shutdowns: &[Shutdowns]) -> Self {
-        self.vary(shutdowns, |s, shutdown| s.shutdown = shutdown)
-    }
-
-    fn resizes(self, resizers: &[&[(u32, u32)]]) -> Self {
-        self.vary(resizers, |s, pairs| {
-            let growth = s.sizes.growth();
-            s.resizes = pairs
-                .iter()
-                .map(|&pair| sizes(pair).with_growth(growth))
-                .collect();
-        })
-    }
-
-    fn toggle_core_timeout(self) -> Self {
-        self.vary(&[false, true], |s, before| {
-            s.sizes = s.sizes.with_core_timeout(before);
-            s.resizes = vec![s.sizes.with_core_timeout(!before)];
-        })
-    }
-
-    fn prestarts(self, threads: u8) -> Self {
-        self.set(|s| s.prestarts = threads)
-    }
-
-    fn cancels(self, threads: u8) -> Self {
-        self.set(|s| s.cancels = threads)
-    }
-
-    fn refusals(self) -> Self {
-        self.set(|s| s.spawn_failures = Budget::Unlimited)
-    }
-
-    fn panics(self) -> Self {
-        self.set(|s| s.panics = Budget::Unlimited)
-    }
 }

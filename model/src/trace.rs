@@ -5,6 +5,7 @@ use std::fmt::{self, Write};
 use comfy_table::{Table, presets};
 use ctlpool_core::{Ctl, shutdown::Mode};
 
+use crate::calls::Call;
 use crate::world::letters;
 use crate::{Act, Move, Place, Role, Transition, Violation, World, machines};
 
@@ -13,6 +14,7 @@ mod wording;
 /// A schedule that breaks an invariant. It displays as a Markdown table with a column for each
 /// thread.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Trace {
     /// What it breaks.
     pub violation: Violation,
@@ -22,6 +24,9 @@ pub struct Trace {
     pub rows: Vec<Row>,
     /// For a livelock, the index of the first row that repeats.
     pub loop_start: Option<usize>,
+    /// Whether no schedule breaks an invariant in fewer steps. That is so for the trace of a search,
+    /// unless it is a livelock, or a limit ended the look for a shorter one.
+    pub is_shortest: bool,
 }
 
 /// One step of a [`Trace`].
@@ -31,7 +36,7 @@ pub struct Row {
     pub thread: usize,
     /// The innermost machine that took it.
     pub machine: &'static str,
-    /// The thread's place before it, unless it came before the thread's machine.
+    /// The thread's state before it, unless it came before the thread's machine.
     pub place: Option<Place>,
     /// What happened, in a few words.
     pub action: String,
@@ -73,7 +78,14 @@ impl Trace {
             let act = world.apply(step).act;
             let (machine, place) = match act {
                 Act::Effect { place, .. } => (machines::innermost(place), Some(place)),
-                Act::Store(_) => ("resize", None),
+                Act::Store(_)
+                    if before.threads()[step.thread].role == Role::Closer(Mode::Finish) =>
+                {
+                    ("shutdown", None)
+                }
+                Act::Store(_) | Act::Bound(_) => ("resize", None),
+                Act::Begin(Call::EndDeferral) => ("timer", None),
+                Act::Begin(_) => ("task", None),
                 Act::Remove => ("cancel", None),
             };
             Row {
@@ -96,6 +108,24 @@ impl Trace {
             threads,
             rows,
             loop_start,
+            is_shortest: false,
+        }
+    }
+
+    /// As `new`, with fewer switches of thread.
+    pub(crate) fn of_search(
+        start: World<'_>,
+        mut schedule: Vec<Move>,
+        violation: Violation,
+        loop_start: Option<usize>,
+        is_shortest: bool,
+    ) -> Self {
+        if loop_start.is_none() {
+            untangle(&start, &mut schedule);
+        }
+        Self {
+            is_shortest,
+            ..Self::new(start, &schedule, violation, loop_start)
         }
     }
 
@@ -179,6 +209,10 @@ fn thread_name(world: &World<'_>, index: usize) -> String {
         Role::Closer(Mode::Now) => "shutdown_now".to_owned(),
         Role::Closer(Mode::Finish) => "drop".to_owned(),
         Role::Resizer(number) => format!("resizer {number}"),
+        Role::QueueResizer(number) => format!("queue resizer {number}"),
+        Role::Guest => format!("guest {}", alike.count()),
+        Role::Scheduler => format!("scheduler {}", alike.count()),
+        Role::Timer => format!("timer {}", alike.count()),
         Role::Prestarter => format!("prestarter {}", alike.count()),
         Role::Canceller => format!("canceller {}", alike.count()),
         Role::Worker => format!("worker {}", alike.count()),
@@ -187,7 +221,7 @@ fn thread_name(world: &World<'_>, index: usize) -> String {
 
 /// Lets each thread run on for as long as that leads to the same violation, so that the switches
 /// that are left matter.
-pub(crate) fn untangle(start: &World<'_>, schedule: &mut Vec<Move>) {
+fn untangle(start: &World<'_>, schedule: &mut Vec<Move>) {
     let goal = violation_of(start, schedule);
     // Forwards it pulls a thread's next step sooner; backwards it puts its last step off.
     for backwards in [false, true] {

@@ -40,9 +40,12 @@ fn a_word_reads_back_from_its_bits() {
 }
 
 #[test]
-fn a_step_gives_its_next_place_or_refuses_the_event() {
-    let close = Shutdown::GRACEFUL.step(Event::Done).unwrap().next();
-    assert_eq!(close.map(Machine::effect), Some(Effect::Close));
+fn a_step_gives_its_next_state_or_refuses_the_event() {
+    let advance = Shutdown::GRACEFUL.step(Event::Done).unwrap().next();
+    assert_eq!(
+        advance.map(Machine::effect),
+        Some(Effect::Advance(RunState::Shutdown))
+    );
     let refused = Shutdown::GRACEFUL
         .step(Event::Swapped(Swap::Won))
         .unwrap_err();

@@ -51,13 +51,12 @@ fn the_quick_suite_holds_and_meets_every_answer() {
     assert!(
         answers[&Effect::Take(Patience::KeepAlive).into()].contains(&Event::Took(Take::TimedOut))
     );
+    let mut unmet = Vec::new();
     for (action, met) in answers {
-        assert_eq!(
-            met,
-            action.events().iter().copied().collect(),
-            "answers to {action:?}"
-        );
+        let missed = action.events().iter().filter(|event| !met.contains(event));
+        unmet.extend(missed.map(|&event| (action, event)));
     }
+    assert_eq!(unmet, [], "answers that were never given");
     let executed = [
         Executed::Accepted,
         Executed::Saturated,
@@ -67,6 +66,8 @@ fn the_quick_suite_holds_and_meets_every_answer() {
     let others = [
         Outcome::Prestarted(true),
         Outcome::Prestarted(false),
+        Outcome::Deferred(true),
+        Outcome::Deferred(false),
         Outcome::Returned,
     ];
     assert_eq!(

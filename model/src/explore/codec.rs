@@ -3,18 +3,18 @@
 //! Sorting is the symmetry reduction: no step depends on which thread is which. The key loses
 //! nothing else that a step can read, so two worlds with one key have the same future.
 
-use ctlpool_core::{Effect, Patience, Step};
 use hashbrown::HashMap;
 
-use crate::world::Shared;
-use crate::{Action, Place, Stage, Steps, Thread, World, jdk};
+use crate::world::{Leaving, Shared, Version};
+use crate::{Stage, Thread, World};
 
-pub(super) struct Codec<'a> {
-    steps: &'a dyn Steps,
+pub(super) struct Codec {
     shared: Numbering<Shared>,
     threads: Numbering<Thread>,
     /// The number of each thread as it was met, before its dead fields were cleared.
     met: HashMap<Thread, u32>,
+    /// The number of the first thread that left in each way, if such threads are to be merged.
+    leavers: Option<HashMap<Leaving, u32>>,
     /// What the queues in `shared` hold on the heap.
     queued_bytes: usize,
 }
@@ -24,14 +24,22 @@ pub(super) fn has_twin(key: &[u32], thread: usize) -> bool {
     thread > 0 && key[thread] == key[thread + 1]
 }
 
-impl<'a> Codec<'a> {
-    pub(super) fn new(steps: &'a dyn Steps) -> Self {
+impl Codec {
+    pub(super) fn new() -> Self {
         Self {
-            steps,
             shared: Numbering::new(),
             threads: Numbering::new(),
             met: HashMap::new(),
+            leavers: None,
             queued_bytes: 0,
+        }
+    }
+
+    /// A codec that also forgets what a [leaving](Leaving) thread was for.
+    pub(super) fn merging_leavers() -> Self {
+        Self {
+            leavers: Some(HashMap::new()),
+            ..Self::new()
         }
     }
 
@@ -59,7 +67,7 @@ impl<'a> Codec<'a> {
                     key.push(known[index + 1]);
                 }
                 _ if thread.stage == Stage::Ended => {}
-                _ => key.push(self.number_thread(thread)),
+                _ => key.push(self.number_thread(world, thread)),
             }
         }
         key[1..].sort_unstable();
@@ -80,7 +88,7 @@ impl<'a> Codec<'a> {
         self.shared.bytes() + self.threads.bytes() + self.met.allocation_size() + self.queued_bytes
     }
 
-    fn number_shared(&mut self, world: &World<'_>) -> u32 {
+    pub(super) fn number_shared(&mut self, world: &World<'_>) -> u32 {
         let known = self.shared.values.len();
         let number = self.shared.number(&world.shared);
         if self.shared.values.len() > known {
@@ -89,57 +97,26 @@ impl<'a> Codec<'a> {
         number
     }
 
-    fn number_thread(&mut self, thread: &Thread) -> u32 {
+    pub(super) fn number_thread(&mut self, world: &World<'_>, thread: &Thread) -> u32 {
         if let Some(&number) = self.met.get(thread) {
             return number;
         }
-        let mut live = *thread;
-        if !self.may_reach(thread.place, reads_word) {
+        let (mut live, reads) = (*thread, world.reads_of(thread));
+        if !reads.word {
             live.word = None;
         }
-        if !self.may_reach(thread.place, reads_sizes) {
-            live.sizes = 0;
+        if !reads.sizes {
+            live.sizes = Version::default();
         }
-        let number = self.threads.number(&live);
+        let mut number = self.threads.number(&live);
+        if let Some(leavers) = &mut self.leavers
+            && let Some(leaving) = world.leaving(&live)
+        {
+            number = *leavers.entry(leaving).or_insert(number);
+        }
         self.met.insert(*thread, number);
         number
     }
-
-    /// Whether a thread at `place` can come to an action that `reads`, before it loads again.
-    fn may_reach(&self, place: Place, reads: fn(Action) -> bool) -> bool {
-        let mut places = vec![place];
-        let mut done = 0;
-        while let Some(&place) = places.get(done) {
-            let action = self.steps.action(place);
-            if reads(action) {
-                return true;
-            }
-            // A load lists no events, which ends this path.
-            for &event in action.events() {
-                match self.steps.step(place, event) {
-                    Ok(Step::Next(next)) if !places.contains(&next) => places.push(next),
-                    Ok(Step::Next(_) | Step::Done(_)) | Err(_) => {}
-                }
-            }
-            done += 1;
-        }
-        false
-    }
-}
-
-fn reads_word(action: Action) -> bool {
-    matches!(
-        action,
-        Action::Core(Effect::Cas(_) | Effect::GuardedCas(_)) | Action::Jdk(jdk::Effect::IsNeeded)
-    )
-}
-
-fn reads_sizes(action: Action) -> bool {
-    use Patience::{Forever, KeepAlive};
-    matches!(
-        action,
-        Action::Core(Effect::Cas(_) | Effect::GuardedCas(_) | Effect::Take(KeepAlive | Forever))
-    )
 }
 
 /// Numbers values in the order of their first appearance.

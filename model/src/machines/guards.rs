@@ -1,6 +1,7 @@
 //! Says in a few words which loads take an arrow.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use ctlpool_core::{Comparison, Ctl, Event, Growth, RunState, Seen, Sizes};
 
@@ -10,6 +11,7 @@ enum Fact {
     AtMost(RunState),
     AtLeast(RunState),
     Grows(Growth),
+    Finishing(bool),
     Count(Comparison, bool),
 }
 
@@ -21,7 +23,12 @@ impl Fact {
         let counts = counts.map(|comparison| Self::Count(comparison, seen.count_is(comparison)));
         let at_most = RunState::ALL.into_iter().map(Self::AtMost);
         let at_least = RunState::ALL.into_iter().rev().map(Self::AtLeast);
-        let facts = [Self::Grows(seen.growth())].into_iter().chain(counts);
+        let facts = [
+            Self::Finishing(seen.is_finishing()),
+            Self::Grows(seen.growth()),
+        ]
+        .into_iter()
+        .chain(counts);
         facts
             .chain(at_most)
             .chain(at_least)
@@ -34,6 +41,7 @@ impl Fact {
             Self::AtMost(state) => seen.run_state() <= state,
             Self::AtLeast(state) => seen.run_state() >= state,
             Self::Grows(growth) => seen.growth() == growth,
+            Self::Finishing(finishing) => seen.is_finishing() == finishing,
             Self::Count(comparison, answer) => seen.count_is(comparison) == answer,
         }
     }
@@ -44,6 +52,8 @@ impl Fact {
             Self::AtMost(state) => format!("≤ {state:?}"),
             Self::AtLeast(state) => format!("≥ {state:?}"),
             Self::Grows(growth) => format!("{growth:?}"),
+            Self::Finishing(true) => "finishing".to_owned(),
+            Self::Finishing(false) => "not finishing".to_owned(),
             Self::Count(comparison, true) => format!("{comparison:?}"),
             Self::Count(comparison, false) => format!("not {comparison:?}"),
         }
@@ -60,7 +70,9 @@ fn possible() -> BTreeSet<Seen> {
                 let sizes = sizes.with_growth(growth).with_core_timeout(timeout);
                 for state in RunState::ALL {
                     let words = (0..=4).filter_map(|count| Ctl::new(state, count));
-                    all.extend(words.map(|ctl| Seen::new(ctl, sizes)));
+                    all.extend(words.flat_map(|ctl| {
+                        [sizes, sizes.finishing()].map(|sizes| Seen::new(ctl, sizes))
+                    }));
                 }
             }
         }
@@ -68,9 +80,8 @@ fn possible() -> BTreeSet<Seen> {
     all
 }
 
-pub(super) fn loads() -> Vec<Event> {
-    possible().into_iter().map(Event::Loaded).collect()
-}
+pub(super) static LOADS: LazyLock<Vec<Event>> =
+    LazyLock::new(|| possible().into_iter().map(Event::Loaded).collect());
 
 /// A condition that is true of exactly the possible loads that are `taken`.
 pub(super) fn describe(taken: impl Fn(Event) -> bool) -> String {

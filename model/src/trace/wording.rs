@@ -1,10 +1,12 @@
 //! A step in a few words.
 
 use ctlpool_core::{
-    Change, Ctl, Effect, Event, Executed, Peek, Push, Run, Spawn, Step, Swap, Take, Wait,
+    Change, Ctl, Effect, Event, Executed, Peek, Push, Run, Spawn, Step, Swap, Take, Terms, Wait,
 };
 
 use super::thread_name;
+use crate::calls::Call;
+use crate::scenario::capacity_text;
 use crate::{Act, Action, Choice, Move, Outcome, Role, Task, World, jdk};
 
 pub(super) fn word(ctl: Ctl) -> String {
@@ -18,6 +20,24 @@ fn name(task: Option<Task>) -> String {
 pub(super) fn action(before: &World<'_>, step: Move, act: Act, after: &World<'_>) -> String {
     let (action, event) = match act {
         Act::Effect { action, event, .. } => (action, event),
+        Act::Store(sizes) if sizes.is_finishing() && !before.sizes().is_finishing() => {
+            return "mark as finishing".to_owned();
+        }
+        Act::Bound(capacity) => return format!("queue {}", capacity_text(capacity)),
+        Act::Begin(call) => {
+            let thread = after.threads()[step.thread];
+            let (task, new) = (
+                name(thread.outer.and_then(|outer| outer.current)),
+                name(thread.submitted),
+            );
+            return match call {
+                Call::Execute(Terms::Awaited) => format!("{task} adds {new} to a scope"),
+                Call::Execute(_) => format!("{task} submits {new}"),
+                Call::Join => format!("{task} joins"),
+                Call::EndDeferral => "give up".to_owned(),
+                _ => format!("{task} sets a timer"),
+            };
+        }
         Act::Store(sizes) => {
             let timeout = if sizes.core_timeout() {
                 ", core timeout"
@@ -43,6 +63,10 @@ pub(super) fn action(before: &World<'_>, step: Move, act: Act, after: &World<'_>
         (_, Event::Loaded(_)) => "load".into(),
         (_, Event::Swapped(Swap::Lost)) if step.choice == Choice::Fail => "weak CAS fails".into(),
         (_, Event::Swapped(Swap::Lost)) => "CAS lost".into(),
+        (_, Event::Swapped(Swap::Held)) => "CAS held back".into(),
+        (Action::Core(Effect::Defer), Event::Pushed(Push::Queued)) => "defer a task".into(),
+        (Action::Core(Effect::Claim), Event::Took(Take::Empty)) => "task has left".into(),
+        (_, Event::Waited(Wait::Exceed)) => "exceed the bound".into(),
         (_, Event::Pushed(Push::Queued)) => match step.choice {
             Choice::Pick(taker) => format!("hand {submitted} to {}", thread_name(after, taker)),
             _ => format!("push {submitted}"),
@@ -74,6 +98,10 @@ pub(super) fn action(before: &World<'_>, step: Move, act: Act, after: &World<'_>
             Effect::ReleaseCount => "count - 1".into(),
             Effect::Advance(state) => format!("set {}", format!("{state:?}").to_uppercase()),
             Effect::Spawn(_) => newest(),
+            Effect::CloseIfIdle if after.queue().occupancy().closed => "close".into(),
+            Effect::CloseIfIdle => "not idle".into(),
+            Effect::EndHold => "end hold".into(),
+            Effect::EndDeferral => "end deferral".into(),
             Effect::OnTerminated => "run the hook".into(),
             _ => format!("{effect:?}").to_lowercase(),
         },
@@ -104,11 +132,10 @@ pub(super) fn ending(before: &World<'_>, step: Move, act: Act) -> Option<&'stati
         return None;
     };
     Some(match outcome {
-        Outcome::Executed(Executed::Accepted) => "accepted",
-        Outcome::Executed(Executed::Saturated | Executed::ShutDown | Executed::SpawnFailed) => {
-            "rejected"
-        }
-        Outcome::Returned if before.threads()[step.thread].role == Role::Worker => "exit",
-        Outcome::Returned | Outcome::Prestarted(_) | Outcome::Deferred(_) => "done",
+        Outcome::Executed(Executed::Accepted) | Outcome::Deferred(true) => "accepted",
+        Outcome::Executed(Executed::Saturated | Executed::ShutDown | Executed::SpawnFailed)
+        | Outcome::Deferred(false) => "rejected",
+        Outcome::Returned if before.threads()[step.thread].call.is_none() => "exit",
+        Outcome::Returned | Outcome::Prestarted(_) => "done",
     })
 }

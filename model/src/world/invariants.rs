@@ -1,22 +1,22 @@
-//! The invariants. They compare the numbers themselves, and never ask the code that they judge.
+//! The invariants of a step. They compare the numbers themselves, and never ask the code that they
+//! judge.
 
 use ctlpool_core::{
-    Admit, Cas, Change, Comparison, Ctl, Effect, Event, Executed, Growth, Occupancy, Patience,
-    Policy, Push, RunState, Sizes, Start, Until, Wait,
+    Admit, Cas, Change, Comparison, Ctl, Effect, Event, Executed, Growth, Occupancy, Policy, Push,
+    RunState, Sizes, Start, Terms, Wait,
 };
 
-use super::{Move, Need, Role, Thread, World};
+use super::{Checked, Choice, Progress, Role, Thread, World};
 use crate::Property::{
-    CasFacts, CoreKept, CountHeld, EventsListed, InOrder, LastResort, NoBlockedCaller, NoStall,
-    NoStrandedTask, OneFate, QueueBound, QuietAfterTidying, StateAdvances, SurplusLeaves,
-    TakersCounted, TerminatedOnce, Terminates, TrueAnswer, WithinMax,
+    CasFacts, CoreKept, CountHeld, EventsListed, InOrder, LastResort, NoGridlock, OneFate,
+    OwnTasksAccepted, QueueBound, QuietAfterTidying, StateAdvances, StaysShut, TakersCounted,
+    TerminatedOnce, TrueAnswer, WithinMax,
 };
-use crate::{Action, Budget, Outcome, Violation, jdk};
-
-type Checked = Result<(), Violation>;
+use crate::calls::Call;
+use crate::{Action, Budget, Outcome, jdk};
 
 /// What each comparison is documented to mean, and so what the prover takes it to mean.
-fn is_true(comparison: Comparison, count: u32, sizes: Sizes) -> bool {
+pub(super) fn is_true(comparison: Comparison, count: u32, sizes: Sizes) -> bool {
     match comparison {
         Comparison::Zero => count == 0,
         Comparison::BelowCore => count < sizes.core(),
@@ -35,8 +35,13 @@ impl World<'_> {
     pub(super) fn check_action(&self, index: usize, action: Action) -> Checked {
         let thread = &self.threads[index];
         let state = self.ctl().run_state();
-        let counted = || CountHeld.require(thread.holds_count, "a thread acts without a count");
-        let announced = || TakersCounted.require(thread.announced, "a thread has not announced");
+        let counted = || CountHeld.require(thread.holds_count, "a thread acts without a permit");
+        let announced = || {
+            TakersCounted.require(
+                thread.announced && !thread.stays_taker,
+                "a thread has not announced",
+            )
+        };
         let has_task = || OneFate.require(thread.submitted.is_some(), "a task is placed twice");
         let effect = match action {
             Action::Core(effect) => effect,
@@ -53,14 +58,39 @@ impl World<'_> {
             Effect::ReleaseCount => counted().and(CoreKept.require(
                 thread.role != Role::Worker
                     || thread.refused
-                    || self.is_shut_down()
+                    || self.is_shut_down() && (!self.is_finishing() || self.occupancy().closed)
                     || self.is_java(),
-                "a worker leaves a running pool without a CAS",
+                "a worker leaves a running or finishing pool without a CAS",
             )),
-            Effect::Push(admit) | Effect::PushOwed(admit) => has_task().and(OneFate.require(
-                admit != Admit::Displacing || self.scenario.policy == Policy::DiscardOldest,
-                "a policy other than discard-oldest displaces a task",
-            )),
+            Effect::Push(admit) => has_task().and(check_admit(thread, admit)),
+            Effect::PushOwed(admit) => {
+                has_task()
+                    .and(check_admit(thread, admit))
+                    .and(StaysShut.require(
+                        matches!(thread.terms(), Some(Terms::Awaited | Terms::Due)),
+                        "a task of no scope and no timer may pass a closed queue",
+                    ))
+            }
+            Effect::WaitOrExceed(..) => QueueBound.require(
+                matches!(
+                    thread.terms(),
+                    Some(Terms::Guest | Terms::Task(Policy::Block) | Terms::Awaited)
+                ),
+                "a submitter that must keep the bound may exceed it",
+            ),
+            Effect::Claim | Effect::RunTask if thread.call == Some(Call::Join) => OneFate.require(
+                thread.current.is_some() == (effect == Effect::RunTask),
+                "a join runs a task that it lacks, or drops one",
+            ),
+            Effect::Claim => Err(LastResort.broken("a thread claims a task outside a join")),
+            Effect::EndHold => QuietAfterTidying.require(
+                thread.has_hold || !self.has_holds(),
+                "a thread ends a hold that it lacks",
+            ),
+            Effect::EndDeferral => QuietAfterTidying.require(
+                thread.has_deferral,
+                "a thread ends a deferral that it lacks",
+            ),
             Effect::Announce => counted(),
             Effect::Withdraw => announced(),
             Effect::Take(_) => (counted().and(announced()))
@@ -73,7 +103,7 @@ impl World<'_> {
             Effect::RunTask => counted()
                 .and(self.check_start(thread))
                 .and(LastResort.require(
-                    thread.role == Role::Worker || (thread.refused && thread.found_no_worker),
+                    thread.call.is_none() || (thread.refused && thread.found_no_worker),
                     "a caller runs a task that a worker could have run",
                 )),
             Effect::OnTerminated => TerminatedOnce.require(
@@ -84,13 +114,9 @@ impl World<'_> {
             | Effect::Advance(_)
             | Effect::Peek
             | Effect::Close
-            | Effect::WaitOrExceed(..)
-            | Effect::Claim
             | Effect::CloseIfIdle
             | Effect::Hold
-            | Effect::EndHold
             | Effect::Defer
-            | Effect::EndDeferral
             | Effect::WaitForRoom(_)
             | Effect::Wake => Ok(()),
         }
@@ -102,12 +128,15 @@ impl World<'_> {
             .ok_or(CasFacts.broken("a CAS follows no load"))?;
         let (count, sizes) = (word.worker_count(), self.sizes_loaded_by(thread));
         match cas.change {
-            Change::AddWorker => WithinMax.require(count < sizes.max(), "a count is taken at max"),
+            Change::AddWorker => WithinMax.require(count < sizes.max(), "a permit is taken at max"),
             Change::RemoveWorker => CoreKept.require(
                 sizes.core_timeout() || count > sizes.core(),
                 "a worker retires at or below core",
             ),
-            Change::Tidy => Ok(()),
+            Change::Tidy => QuietAfterTidying.require(
+                count == 0 && word.run_state() > RunState::Running,
+                "a thread tries to end a pool that is running or has a worker",
+            ),
         }?;
         CasFacts.require(
             (cas.earliest..=cas.latest).contains(&word.run_state()),
@@ -135,8 +164,16 @@ impl World<'_> {
     }
 
     /// Was this a possible answer?
-    pub(super) fn check_event(&self, action: Action, event: Event) -> Checked {
-        if let Event::Pushed(answer) = event {
+    pub(super) fn check_event(&self, action: Action, choice: Choice, event: Event) -> Checked {
+        let tally = self.shared.tally;
+        QueueBound.require(
+            (choice, event) != (Choice::Proceed, Event::Waited(Wait::Exceed))
+                || tally.blocked >= tally.permits,
+            "a wait must exceed the bound although another thread could make room",
+        )?;
+        if let Event::Pushed(answer) = event
+            && action != Effect::Defer.into()
+        {
             self.check_push(action, answer)?;
         }
         EventsListed.require(
@@ -152,89 +189,154 @@ impl World<'_> {
             closed,
             ..
         } = self.occupancy();
+        let (admit, closed) = match action {
+            Action::Core(Effect::Push(admit)) => (admit, closed),
+            Action::Core(Effect::PushOwed(admit)) => {
+                (admit, self.ctl().run_state() >= RunState::Stop)
+            }
+            Action::Core(_) | Action::Jdk(_) => (Admit::IfRoom, closed),
+        };
         let full = self.room().unwrap_or(0) == 0;
-        let exact = match (answer, action) {
+        let exact = match (answer, admit) {
             (Push::Closed, _) => closed,
             _ if closed => false,
-            (Push::Queued, Action::Core(Effect::Push(Admit::IfIdle))) => len <= takers,
-            (Push::Queued, _) => self.room().is_some(),
-            (Push::Full, Action::Core(Effect::Push(Admit::IfIdle))) => len >= takers,
-            (Push::Full, Action::Core(Effect::Push(Admit::Displacing))) => full && len <= takers,
-            (Push::Full, _) => full,
-            (Push::Displaced, _) => {
-                full && len > takers && action == Action::Core(Effect::Push(Admit::Displacing))
-            }
+            (_, Admit::Beyond) => answer == Push::Queued,
+            (Push::Queued, Admit::IfIdle) => len <= takers,
+            (Push::Queued, Admit::IfRoom | Admit::Displacing) => self.room().is_some(),
+            (Push::Full, Admit::IfIdle) => len >= takers,
+            (Push::Full, Admit::Displacing) => full && len <= takers,
+            (Push::Full, Admit::IfRoom) => full,
+            (Push::Displaced, _) => full && len > takers && admit == Admit::Displacing,
         };
         QueueBound.require(exact, "the answer to a push is not true of the queue")
     }
 
-    /// How many more tasks fit. `None` if too many wait, as they may when a taker has withdrawn.
-    fn room(&self) -> Option<usize> {
-        let queue = self.occupancy();
-        self.scenario
-            .capacity
-            .saturating_add(queue.takers)
-            .checked_sub(queue.len)
+    /// Whether the pool must refuse the task of a `call` that begins now.
+    pub(super) fn must_refuse(&self, call: Call) -> bool {
+        match call {
+            Call::Execute(Terms::Task(_)) | Call::DeferFromTask => {
+                self.shared.shutdown == Progress::Returned
+            }
+            Call::Execute(Terms::Awaited | Terms::Due) => self.ctl().run_state() >= RunState::Stop,
+            Call::Execute(_) | Call::Defer => self.is_shut_down(),
+            _ => false,
+        }
+    }
+
+    /// May this thread's call accept its task?
+    fn check_acceptance(thread: &Thread) -> Checked {
+        let property = if thread.outer.is_some() {
+            StaysShut
+        } else {
+            TrueAnswer
+        };
+        property.require(
+            !thread.late,
+            "a call that began after a shutdown accepts its task",
+        )
+    }
+
+    /// May this thread's call refuse its task because the pool is shut down?
+    fn check_refusal(&self, thread: &Thread) -> Checked {
+        TrueAnswer.require(
+            self.is_shut_down(),
+            "a running pool answers that it is shut down",
+        )?;
+        let may_refuse = match thread.call {
+            Some(Call::Execute(Terms::Task(_)) | Call::DeferFromTask) => !self.is_finishing(),
+            Some(Call::Execute(Terms::Awaited | Terms::Due)) => {
+                self.ctl().run_state() >= RunState::Stop
+            }
+            _ => true,
+        };
+        OwnTasksAccepted.require(
+            may_refuse,
+            "the pool refuses a task of work that it has accepted",
+        )
     }
 
     /// May this thread's call end so, after `last`?
     pub(super) fn check_return(&self, index: usize, last: Event, outcome: Outcome) -> Checked {
         let thread = &self.threads[index];
-        CountHeld.require(!thread.holds_count, "a call ends with a count")?;
+        CountHeld.require(!thread.holds_count, "a call ends with a permit")?;
         TakersCounted.require(!thread.announced, "a call ends as a taker")?;
         OneFate.require(
             thread.current.is_none(),
             "a call ends with a task that it took",
         )?;
-        let (count, sizes) = (self.ctl().worker_count(), self.sizes());
-        let may_be_refused = self.scenario.spawn_failures != Budget::NONE;
-        let executed = match outcome {
-            Outcome::Executed(executed) => executed,
-            Outcome::Prestarted(false) => {
-                return TrueAnswer.require(
-                    count >= sizes.core() || self.is_shut_down() || may_be_refused,
-                    "a prestart does nothing below core",
-                );
-            }
-            Outcome::Prestarted(true) | Outcome::Deferred(_) | Outcome::Returned => return Ok(()),
-        };
+        QuietAfterTidying.require(
+            thread.outer.is_some() || !(thread.has_hold || thread.owes_hook),
+            "a call ends before its last hook",
+        )?;
+        QuietAfterTidying.require(
+            thread.has_deferral
+                == (outcome == Outcome::Deferred(true) || thread.terms() == Some(Terms::Due)),
+            "a call ends with a deferral that nobody will end, or without the one that it promises",
+        )?;
+        match outcome {
+            Outcome::Executed(executed) => self.check_executed(thread, last, executed),
+            Outcome::Prestarted(false) => TrueAnswer.require(
+                self.ctl().worker_count() >= self.sizes().core()
+                    || self.is_shut_down()
+                    || self.may_be_refused(),
+                "a prestart does nothing below core",
+            ),
+            Outcome::Deferred(true) => Self::check_acceptance(thread),
+            Outcome::Deferred(false) => self.check_refusal(thread),
+            Outcome::Returned if thread.call == Some(Call::Join) => NoGridlock.require(
+                matches!(last, Event::Took(_) | Event::Ran(_))
+                    || self.ctl().run_state() >= RunState::Stop,
+                "a join waits for a task that may still be queued",
+            ),
+            Outcome::Prestarted(true) | Outcome::Returned => Ok(()),
+        }
+    }
+
+    fn may_be_refused(&self) -> bool {
+        self.scenario.spawn_failures != Budget::NONE
+    }
+
+    fn check_executed(&self, thread: &Thread, last: Event, executed: Executed) -> Checked {
         let (accepted, kept) = (executed == Executed::Accepted, thread.submitted.is_some());
         OneFate.require(!(accepted && kept), "an accepted task was never placed")?;
         OneFate.require(accepted || kept, "a refused task is in the pool")?;
+        let (count, policy) = (self.ctl().worker_count(), policy(thread));
         let true_answer = match executed {
-            Executed::Accepted => !thread.late,
-            Executed::ShutDown => self.is_shut_down(),
+            Executed::Accepted => return Self::check_acceptance(thread),
+            Executed::ShutDown => return self.check_refusal(thread),
             // Java gives no reason.
             Executed::Saturated if self.is_java() => true,
+            Executed::Saturated | Executed::SpawnFailed if thread.terms() == Some(Terms::Due) => {
+                return Err(OwnTasksAccepted.broken("a task that has come due is refused"));
+            }
             Executed::Saturated | Executed::SpawnFailed if thread.late => false,
             Executed::SpawnFailed => count == 0,
-            Executed::Saturated if self.scenario.policy == Policy::Block => {
-                last == Event::Waited(Wait::GaveUp)
-            }
+            Executed::Saturated if policy == Policy::Block => last == Event::Waited(Wait::GaveUp),
             // The look at the count was an earlier step, or else the call's spawn was refused.
             Executed::Saturated if last == Event::Pushed(Push::Full) => {
-                self.scenario.policy == Policy::DiscardOldest || may_be_refused
+                policy == Policy::DiscardOldest || self.may_be_refused()
             }
-            Executed::Saturated => count >= sizes.max(),
+            Executed::Saturated => count >= self.sizes().max(),
         };
         TrueAnswer.require(true_answer, "the answer of execute is not true of the pool")
     }
 
     /// What holds after every step, which began with the word `before`.
     pub(super) fn check_state(&self, before: Ctl) -> Checked {
-        let (state, count) = (self.ctl().run_state(), self.ctl().worker_count() as usize);
-        let queue = self.occupancy();
-        let threads = |with: fn(&Thread) -> bool| self.threads.iter().filter(|t| with(t)).count();
+        let (state, count) = (self.ctl().run_state(), self.ctl().worker_count());
+        let (queue, tally) = (self.occupancy(), self.shared.tally);
         StateAdvances.require(state >= before.run_state(), "the run state goes back")?;
         CountHeld.require(
-            count == threads(|thread| thread.holds_count),
-            "the count is not the number of threads that hold one",
+            count == tally.permits.into(),
+            "the count is not the number of permits",
         )?;
         TakersCounted.require(
-            queue.takers == threads(|thread| thread.announced),
+            queue.takers == tally.takers.into(),
             "the takers are not the threads that announced",
         )?;
         if state >= RunState::Tidying {
+            let threads =
+                |with: fn(&Thread) -> bool| self.threads.iter().filter(|t| with(t)).count();
             // Java's `execute` may queue a task now, as long as it takes it back.
             let provisional = threads(|thread| thread.java.offered.is_some());
             let running = threads(|thread| thread.current.is_some());
@@ -242,88 +344,32 @@ impl World<'_> {
                 count == 0 && running == 0 && queue.len == provisional,
                 "a task or a worker outlives the pool",
             )?;
+            QuietAfterTidying.require(tally.hooks_owed == 0, "a hook outlives the pool")?;
+            QuietAfterTidying.require(tally.deferred == 0, "a deferral outlives the pool")?;
         }
         TerminatedOnce.require(
             state < RunState::Terminated || self.shared.hook_ran,
             "the pool terminates without its hook",
         )
     }
+}
 
-    /// Checks the invariants of a state in which nothing more is bound to happen, if this is one.
-    /// `moves` are this world's [`moves`](Self::moves).
-    pub fn check_rest(&self, moves: &[Move]) -> Result<(), Violation> {
-        match moves.iter().map(|step| step.need).max() {
-            Some(Need::Required) => Ok(()),
-            Some(Need::TaskEnds) => self.check_while_tasks_block(),
-            Some(Need::Optional | Need::Spurious) | None => self.check_at_rest(),
-        }
+/// What this thread's call does when the pool is saturated.
+fn policy(thread: &Thread) -> Policy {
+    match thread.terms() {
+        Some(Terms::Outside(policy) | Terms::Task(policy)) => policy,
+        _ => Policy::Block,
     }
+}
 
-    fn check_while_tasks_block(&self) -> Checked {
-        let (count, sizes, queue) = (self.ctl().worker_count(), self.sizes(), self.occupancy());
-        if queue.len > 0 {
-            let short = is_true(Comparison::BelowTarget, count, sizes);
-            NoStall.require(
-                self.waits().count() == 0,
-                "a task waits beside an idle worker",
-            )?;
-            NoStall.require(
-                !short || self.is_shut_down() || self.shared.stall_excused,
-                "a task waits behind busy workers, and the pool is below its target",
-            )?;
-        }
-
-        for (_, action) in self.calling() {
-            if let Action::Core(Effect::WaitForRoom(until)) = action {
-                let cannot_grow = until == Until::NoWorkers || count >= sizes.max();
-                NoBlockedCaller.require(
-                    self.room().unwrap_or(0) == 0 && cannot_grow && !self.is_shut_down(),
-                    "a submitter waits for no reason",
-                )?;
-            }
-        }
-        Ok(())
-    }
-
-    fn check_at_rest(&self) -> Checked {
-        let (ctl, sizes) = (self.ctl(), self.sizes());
-        NoStrandedTask.require(
-            self.occupancy().len == 0,
-            "an accepted task is queued, and no thread will ever run it",
-        )?;
-        NoBlockedCaller.require(
-            self.calling().count() == self.waits().count(),
-            "a call never returns",
-        )?;
-        Terminates.require(
-            matches!(ctl.run_state(), RunState::Running | RunState::Terminated),
-            "the pool is shut down, and no thread will ever terminate it",
-        )?;
-        WithinMax.require(
-            ctl.worker_count() <= sizes.max(),
-            "the pool stays above max",
-        )?;
-        let may_stay = if sizes.core_timeout() {
-            0
-        } else {
-            sizes.core()
-        };
-        let staying = self
-            .waits()
-            .filter(|&patience| patience == Patience::Forever);
-        SurplusLeaves.require(
-            staying.count() <= may_stay as usize,
-            "a surplus worker waits without a timeout",
-        )
-    }
-
-    /// How long each worker that is at a take may wait.
-    fn waits(&self) -> impl Iterator<Item = Patience> {
-        self.calling().filter_map(|(thread, action)| match action {
-            Action::Core(Effect::Take(patience)) | Action::Jdk(jdk::Effect::Take(patience)) => {
-                (thread.role == Role::Worker).then_some(patience)
-            }
-            Action::Core(_) | Action::Jdk(_) => None,
-        })
-    }
+/// May this thread push on this condition?
+fn check_admit(thread: &Thread, admit: Admit) -> Checked {
+    OneFate.require(
+        admit != Admit::Displacing || policy(thread) == Policy::DiscardOldest,
+        "a policy other than discard-oldest displaces a task",
+    )?;
+    QueueBound.require(
+        admit != Admit::Beyond || thread.may_exceed || thread.terms() == Some(Terms::Due),
+        "a task goes beyond the bound, and no wait allowed that",
+    )
 }

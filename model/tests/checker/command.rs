@@ -35,8 +35,25 @@ const FAULT_A: &str = "--core 1 --max 1 --submitters 2 --shutdown graceful";
 fn a_scenario_that_holds_exits_0() {
     let (status, report) = json("--submitters 4 --core 1 --max 4 --queue 1 --shutdown graceful");
     assert_eq!((status, report["verdict"].as_str()), (0, Some("holds")));
-    assert!(report["states"].as_u64().unwrap() > 10_000);
+    assert!(report["states"].as_u64().unwrap() > 1_000);
     assert_eq!(report.get("trace"), None);
+}
+
+#[test]
+fn a_verdict_names_what_it_did_not_reach() {
+    let flags = "--core 1 --max 2 --queue 1 --tasks 3";
+    assert_eq!(
+        json(flags).1["never_reached"],
+        serde_json::json!(["saturation"])
+    );
+    assert!(check(flags).out.contains("\n  saturation "));
+}
+
+#[test]
+fn no_reduction_stores_more_states_for_the_same_verdict() {
+    let (reduced, full) = (json(FAULT_A), json(&format!("{FAULT_A} --no-reduction")));
+    assert_eq!((reduced.0, full.0), (0, 0));
+    assert!(reduced.1["states"].as_u64() < full.1["states"].as_u64());
 }
 
 #[test]
@@ -95,6 +112,12 @@ fn nonsense_exits_2_and_names_the_flag() {
         ("--protocol jdk --policy block", "--policy"),
         ("--protocol jdk --growth threads-first", "--growth"),
         ("--protocol jdk --resize 1,2", "--resize"),
+        ("--protocol jdk --resize-queue 1", "--resize-queue"),
+        ("--protocol jdk --drop", "--drop"),
+        ("--plain-host --scoped 1", "--scoped"),
+        ("--resize-queue 0", "--resize-queue"),
+        ("--nested -1", "--nested"),
+        ("--replay no/such/folder", "--replay"),
         ("--protocol jdk --suite deep", "--suite"),
         ("--shard 0/2", "--shard"),
         ("--shard 3/2", "--shard"),

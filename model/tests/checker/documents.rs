@@ -2,7 +2,7 @@
 
 use std::{env, fs};
 
-use ctlpool_model::Property;
+use ctlpool_model::{Property, Situation};
 
 use crate::command::check;
 
@@ -10,11 +10,20 @@ const BEGIN: &str = "<!-- generated: ";
 const END: &str = "<!-- end -->";
 
 fn generate(what: &str) -> String {
+    if what == "situations" {
+        let row = |each: &Situation| format!("| `{each}` | {} |\n", each.description());
+        let rows: String = Situation::ALL.iter().map(row).collect();
+        return format!("| Situation | What happens |\n|---|---|\n{rows}");
+    }
     let Some(args) = what.strip_prefix("ctlpool-check ") else {
         assert_eq!(what, "properties");
-        let row = |property: &Property| format!("| `{property}` | {} |\n", property.statement());
+        let row = |property: &Property| {
+            let aliases = Vec::from_iter(property.aliases().map(|alias| format!("`{alias}`")));
+            let (statement, aliases) = (property.statement(), aliases.join(", "));
+            format!("| `{property}` | {statement} | {aliases} |\n")
+        };
         let rows: String = Property::ALL.iter().map(row).collect();
-        return format!("| Property | What it says |\n|---|---|\n{rows}");
+        return format!("| Property | What it says | Other names |\n|---|---|---|\n{rows}");
     };
     // A summary line has the time, which varies.
     let out = check(args).out;

@@ -5,6 +5,7 @@ use std::fs;
 use ctlpool_core::Step::{Done, Next};
 use ctlpool_core::ensure_worker::{EnsureWorker, Role};
 use ctlpool_core::{Execute, Executed, Resize};
+use ctlpool_model::machines::Coverage;
 use ctlpool_model::{Outcome, Place, Property, Shipped, Steps, fuzz};
 
 use crate::planted::redirect;
@@ -19,11 +20,19 @@ fn assert_holds(bytes: &[u8]) -> usize {
 }
 
 #[test]
-fn the_corpus_holds() {
+fn the_corpus_holds_and_takes_most_transitions() {
     let corpus = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/corpus")).unwrap();
-    let inputs = corpus.map(|entry| fs::read(entry.unwrap().path()).unwrap());
-    let steps: usize = inputs.map(|bytes| assert_holds(&bytes)).sum();
-    assert!(steps > 5000, "only {steps} steps");
+    let mut coverage = Coverage::default();
+    assert!(coverage.transitions().iter().all(|&(_, taken)| !taken));
+    for bytes in corpus.map(|entry| fs::read(entry.unwrap().path()).unwrap()) {
+        assert_eq!(
+            fuzz::run_covering(&bytes, &Shipped, &mut coverage).err(),
+            None
+        );
+    }
+    let all = coverage.transitions();
+    let taken = all.iter().filter(|&&(_, taken)| taken).count();
+    assert!(taken * 2 > all.len(), "only {taken} of {}", all.len());
 }
 
 #[test]

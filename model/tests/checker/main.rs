@@ -7,6 +7,7 @@ mod documents;
 mod fuzzing;
 mod java;
 mod planted;
+mod reduction;
 mod search;
 
 use ctlpool_core::Sizes;
@@ -25,10 +26,21 @@ fn pool(core: u32, max: u32, submitters: u8, tasks: u8) -> Scenario {
     }
 }
 
-/// The trace of a violation, or `None` if the scenario holds.
+/// The shortest trace of a violation, or `None` if the scenario holds. The reduced search must
+/// agree with the full one.
 fn search(scenario: &Scenario, steps: &dyn Steps) -> Option<Trace> {
-    match Search::new(scenario).unwrap().steps(steps).run().verdict {
-        Verdict::Holds => None,
+    let search = Search::new(scenario).unwrap().steps(steps);
+    let (full, reduced) = (search.without_reduction().run(), search.run_reduced());
+    assert_eq!(
+        full.verdict.to_string(),
+        reduced.verdict.to_string(),
+        "{scenario}"
+    );
+    match full.verdict {
+        Verdict::Holds => {
+            assert_eq!(full.never_reached, reduced.never_reached, "{scenario}");
+            None
+        }
         Verdict::Violated(trace) => Some(*trace),
         Verdict::Incomplete(limit) => panic!("{scenario}: cut short by {limit:?}"),
     }

@@ -1,7 +1,7 @@
-//! Each invariant catches a fault that is planted for it, in a scenario that otherwise holds.
+//! Each invariant catches a fault that is planted for it, in a scenario that otherwise holds. The
+//! reduced search and the full one must agree on each.
 //!
-//! `state-advances` and `queue-bound` judge `Ctl` and `Fifo`, which no wrapper reaches.
-//! `ci/mutants-core` plants their faults.
+//! `state-advances` judges `Ctl`, which no wrapper reaches. `ci/mutants-core` plants its faults.
 
 use ctlpool_core::Step::{Done, Next};
 use ctlpool_core::add_worker::Goal;
@@ -9,8 +9,8 @@ use ctlpool_core::ensure_worker::{EnsureWorker, Role};
 use ctlpool_core::get_task::GetTask;
 use ctlpool_core::shutdown::Mode;
 use ctlpool_core::{
-    AddWorker, Effect, Event, Execute, Executed, Peek, Policy, Push, Resize, RunState, RunWorker,
-    Shutdown, Spawn, Start, Step, Swap, TryTerminate, Until, Wait, WrongEvent,
+    AddWorker, Effect, Event, Execute, Executed, LetGo, Peek, Policy, Push, Resize, RunState,
+    RunWorker, Shutdown, Spawn, Start, Step, Swap, Terms, TryTerminate, Until, Wait, WrongEvent,
 };
 use ctlpool_model::{
     Action, Budget, Outcome, Place, Property, Scenario, Shipped, Shutdowns, Steps,
@@ -18,9 +18,11 @@ use ctlpool_model::{
 
 use crate::{pool, search, sizes};
 
+mod own_tasks;
+
 type Onward = Step<Place, Outcome>;
 
-/// Given a place, its event and where that really leads, says where it leads instead.
+/// Given a state, its event and where that really leads, says where it leads instead.
 pub struct Detour<F>(pub F);
 
 impl<F: Fn(Place, Event, Onward) -> Onward> Steps for Detour<F> {
@@ -34,7 +36,7 @@ pub fn redirect(from: Place, to: Onward) -> impl Steps {
     Detour(move |_, _, step| if step == Next(from) { to } else { step })
 }
 
-/// One event at one place goes `to`.
+/// One event in one state goes `to`.
 fn on(at: Place, answer: Event, to: Onward) -> impl Steps {
     Detour(move |place, event, step| {
         if (place, event) == (at, answer) {
@@ -107,14 +109,15 @@ const fn get_task(place: GetTask) -> Place {
 }
 
 const fn grow(place: AddWorker) -> Place {
-    Place::Execute(Execute::Grow(Policy::Refuse, place))
+    Place::Execute(Execute::Grow(REFUSE, place))
 }
 
 const fn overflow(place: AddWorker) -> Place {
-    Place::Execute(Execute::Overflow(Policy::Refuse, place))
+    Place::Execute(Execute::Overflow(REFUSE, place))
 }
 
-const ENQUEUE: Place = Place::Execute(Execute::Enqueue(Policy::Refuse));
+const REFUSE: Terms = Terms::Outside(Policy::Refuse);
+const ENQUEUE: Place = Place::Execute(Execute::Enqueue(REFUSE));
 const RETURN: Onward = Done(Outcome::Returned);
 
 #[test]
@@ -154,7 +157,7 @@ fn a_panic_that_ends_its_worker() {
 }
 
 #[test]
-fn leaving_with_the_count() {
+fn leaving_with_the_permit() {
     let fault = redirect(Place::Worker(RunWorker::Release), RETURN);
     assert_caught(Property::CountHeld, closing(pool(1, 1, 1, 1)), fault);
 }
@@ -209,7 +212,7 @@ fn running_a_task_on_the_caller_although_there_is_a_worker() {
 
 #[test]
 fn tidying_while_the_queue_is_open() {
-    let terminate = |place| Place::Worker(RunWorker::Retired(EnsureWorker::Terminate(place)));
+    let terminate = |place| Place::Worker(RunWorker::Exit(LetGo::Terminate(place)));
     let empty = Event::Peeked(Peek::Empty);
     let fault = on(
         terminate(TryTerminate::Peek),
@@ -218,14 +221,18 @@ fn tidying_while_the_queue_is_open() {
     );
     assert_caught(
         Property::QuietAfterTidying,
-        closing(pool(0, 1, 1, 2)),
+        // A guard would make up for it.
+        Scenario {
+            plain_host: true,
+            ..closing(pool(0, 1, 1, 2))
+        },
         fault,
     );
 }
 
 #[test]
 fn running_the_hook_after_a_lost_cas() {
-    let terminate = |place| Place::Shutdown(Shutdown::Terminate(place));
+    let terminate = |place| Place::Shutdown(Shutdown::Exit(LetGo::Terminate(place)));
     let lost = Event::Swapped(Swap::Lost);
     let fault = on(
         terminate(TryTerminate::Tidy),
@@ -245,7 +252,7 @@ fn overtaking_the_tasks_that_the_last_worker_left() {
 #[test]
 fn a_cas_that_claims_too_much() {
     let fault = Instead(|mut action| {
-        if let Action::Core(Effect::Cas(cas)) = &mut action {
+        if let Action::Core(Effect::Cas(cas) | Effect::GuardedCas(cas)) = &mut action {
             cas.latest = cas.earliest;
         }
         action
@@ -285,7 +292,7 @@ fn a_resize_that_starts_only_one_worker() {
 #[test]
 fn a_refusal_excuses_no_later_stall() {
     // Only a submitter that has met a refusal skips its recheck, after the excuse has lapsed.
-    let enqueue = Place::Execute(Execute::FallBackEnqueue(Policy::Refuse));
+    let enqueue = Place::Execute(Execute::FallBackEnqueue(REFUSE));
     let fault = on(
         enqueue,
         Event::Pushed(Push::Queued),
@@ -315,7 +322,7 @@ fn a_resize_that_wakes_nobody() {
 
 #[test]
 fn a_shutdown_that_does_not_close_the_queue() {
-    let terminate = Next(Place::Shutdown(Shutdown::Terminate(TryTerminate::START)));
+    let terminate = Next(Place::Shutdown(Shutdown::Exit(LetGo::Hold)));
     let fault = redirect(Place::Shutdown(Shutdown::Close(Mode::Graceful)), terminate);
     assert_caught(Property::Terminates, closing(pool(1, 1, 1, 1)), fault);
 }

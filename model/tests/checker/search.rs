@@ -1,12 +1,13 @@
-//! The search itself: its reductions lose nothing, its traces are shortest, and its limits bind.
+//! The search itself: merging states loses nothing, its traces are shortest, its limits bind, and it
+//! says what it did not reach.
 
 use std::collections::{BTreeSet, HashSet, VecDeque};
 
 use ctlpool_core::{Ctl, Policy, Sizes};
 use ctlpool_model::suite::{self, Depth};
 use ctlpool_model::{
-    Budget, Limit, Limits, Place, Protocol, Scenario, Search, Shipped, Shutdowns, Stage, Verdict,
-    World, explore,
+    Budget, Limit, Limits, Place, Protocol, Scenario, Search, Shipped, Shutdowns, Situation, Stage,
+    Verdict, World, explore,
 };
 
 use crate::{pool, search, sizes};
@@ -55,7 +56,7 @@ fn plain_search(scenario: &Scenario) -> (BTreeSet<(View, View)>, usize, Option<u
 }
 
 #[test]
-fn the_reductions_lose_no_step() {
+fn merging_states_loses_no_step() {
     let blocking = Scenario {
         capacity: Scenario::HANDOFF,
         policy: Policy::Block,
@@ -81,6 +82,11 @@ fn the_reductions_lose_no_step() {
             ..pool(1, 1, 1, 3)
         },
         pool(0, 1, 1, 3),
+        Scenario {
+            nested: 1,
+            drop: true,
+            ..pool(1, 1, 1, 1)
+        },
     ] {
         let (expected, plain_states, _) = plain_search(&scenario);
         let mut steps = BTreeSet::new();
@@ -116,6 +122,32 @@ fn a_search_that_is_cut_short_never_holds() {
         Verdict::Incomplete(Limit::States)
     );
     assert_eq!(verdict(states, states), Verdict::Incomplete(Limit::Memory));
+}
+
+#[test]
+fn a_report_lists_what_its_scenario_never_reached() {
+    use Situation::{BeyondBound, FullQueue, Gridlock, GrowthPastCore, Saturation, Timeout};
+    let missed = |scenario: Scenario| explore(&scenario, Limits::default()).unwrap().never_reached;
+    let bounded = |max, tasks| Scenario {
+        capacity: 1,
+        policy: Policy::Block,
+        ..pool(1, max, 1, tasks)
+    };
+    assert_eq!(
+        missed(bounded(1, 2)),
+        [FullQueue, Saturation, Timeout, GrowthPastCore]
+    );
+    assert_eq!(missed(bounded(1, 3)), [Timeout, GrowthPastCore]);
+    assert_eq!(missed(bounded(2, 3)), [Saturation]);
+    assert_eq!(missed(bounded(2, 4)), []);
+    let nested = |nested| {
+        missed(Scenario {
+            nested,
+            ..bounded(1, 1)
+        })
+    };
+    assert!(nested(1).ends_with(&[Gridlock, BeyondBound]));
+    assert_eq!(nested(2), [Timeout, GrowthPastCore]);
 }
 
 #[test]

@@ -32,13 +32,16 @@ pub struct Args {
     /// Check only the Ith of N parts, counting from 1
     #[arg(long, value_name = "I/N", value_parser = shard, conflicts_with = "ScenarioArgs", help_heading = "The suite")]
     shard: Option<(usize, usize)>,
-    /// How many scenarios to search at once [default: one for each core]
-    #[arg(long, value_name = "N", help_heading = "The suite")]
-    pub jobs: Option<NonZeroUsize>,
     /// Print each scenario's flags, and check nothing
     #[arg(long, conflicts_with_all = ["json", "junit", "mermaid"], help_heading = "The suite")]
     pub list: bool,
 
+    /// How many threads search [default: one for each core]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    pub jobs: Option<NonZeroUsize>,
+    /// Take every step in every order: the same verdict, much more slowly
+    #[arg(long, help_heading = "Limits")]
+    pub no_reduction: bool,
     /// The most states for one search
     #[arg(long, value_name = "N", help_heading = "Limits")]
     max_states: Option<NonZeroUsize>,
@@ -68,6 +71,14 @@ pub struct Args {
         help_heading = "Output"
     )]
     pub graph: Option<Option<String>>,
+    /// Run the fuzzer's inputs in this folder, and print which of the machines' transitions they take
+    #[arg(
+        long,
+        value_name = "DIR",
+        conflicts_with_all = ["ScenarioArgs", "protocol", "suite", "shard", "list", "json", "junit", "graph"],
+        help_heading = "Output"
+    )]
+    pub replay: Option<PathBuf>,
 }
 
 #[derive(Debug, clap::Args)]
@@ -115,6 +126,36 @@ struct ScenarioArgs {
     /// Tasks that may panic: a number, or unlimited
     #[arg(long, value_name = "N", default_value = "0", value_parser = budget)]
     panics: Budget,
+    /// A thread that sets the queue's capacity, given as for --queue. May be repeated
+    #[arg(long, value_name = "Q", value_parser = capacity)]
+    resize_queue: Vec<usize>,
+    /// A thread drops the pool, which then lets its own tasks finish
+    #[arg(long)]
+    drop: bool,
+    /// Tasks that running tasks may submit to their own pool, under --policy
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    nested: u8,
+    /// Tasks that running tasks may submit for a scope or a batch
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    scoped: u8,
+    /// Joins that running tasks may make on their own pool
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    joins: u8,
+    /// Threads that each submit one task from a hook or from another pool
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    guests: u8,
+    /// Threads that each schedule one task for later
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    timers: u8,
+    /// Tasks that running tasks may schedule for later
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    nested_timers: u8,
+    /// The host has only the methods that the core requires
+    #[arg(long)]
+    plain_host: bool,
+    /// The host still counts a worker as a taker after a take that found nothing
+    #[arg(long)]
+    lasting_takers: bool,
 }
 
 impl Args {
@@ -178,6 +219,16 @@ impl ScenarioArgs {
             cancels: self.cancels,
             spawn_failures: self.spawn_failures,
             panics: self.panics,
+            nested: self.nested,
+            scoped: self.scoped,
+            joins: self.joins,
+            guests: self.guests,
+            timers: self.timers,
+            nested_timers: self.nested_timers,
+            drop: self.drop,
+            queue_resizes: self.resize_queue.clone(),
+            plain_host: self.plain_host,
+            lasting_takers: self.lasting_takers,
         };
         scenario.validate().map_err(|why| why.to_string())?;
         Ok(scenario)

@@ -5,17 +5,19 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use clap::Parser;
 use ctlpool_model::{Protocol, Report, Scenario, Search, Verdict, machines};
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
 use crate::args::Args;
 
 mod args;
 mod output;
+mod replay;
 
 /// One scenario's search.
 struct Checked {
@@ -43,6 +45,9 @@ fn main() -> ExitCode {
 fn run(args: &Args) -> Result<(String, u8), Box<dyn Error>> {
     if let Some(machine) = &args.graph {
         return Ok((graph(args.protocol, machine.as_deref())?, 0));
+    }
+    if let Some(folder) = &args.replay {
+        return replay::run(folder);
     }
     let scenarios = args.scenarios()?;
     if args.list {
@@ -81,20 +86,26 @@ fn check(
     args: &Args,
     scenarios: Vec<(&'static str, Scenario)>,
 ) -> Result<Vec<Checked>, Box<dyn Error>> {
-    const STRIDE: u64 = 1 << 16;
     let style = ProgressStyle::with_template("{elapsed} {bar:30} {pos}/{len} scenarios, {msg}")?;
     let progress = ProgressBar::new(scenarios.len() as u64).with_style(style);
+    let jobs = args
+        .jobs
+        .map_or_else(thread::available_parallelism, Ok)?
+        .get();
+    // Searches side by side need no coordination, so the threads go to those first.
+    let at_once = jobs.min(scenarios.len());
+    let threads_each = NonZeroUsize::new(jobs / at_once).unwrap_or(NonZeroUsize::MIN);
     let check_one = |(index, (group, scenario))| {
-        let (start, mut steps) = (Instant::now(), 0);
-        let report = Search::new(&scenario)?
+        let start = Instant::now();
+        let mut search = Search::new(&scenario)?
             .limits(args.limits())
-            .visit(|_, _, _| {
-                steps += 1;
-                if steps % STRIDE == 0 {
-                    progress
-                        .set_message(format!("{group}: {} steps", indicatif::HumanCount(steps)));
-                }
-            });
+            .threads(threads_each);
+        if args.no_reduction {
+            search = search.without_reduction();
+        }
+        let report = search.run_with_progress(|states| {
+            progress.set_message(format!("{group}: {} states", HumanCount(states as u64)));
+        });
         progress.inc(1);
         Ok((
             index,
@@ -106,10 +117,9 @@ fn check(
             },
         ))
     };
-    let jobs = args
-        .jobs
-        .map_or(0, |jobs| NonZeroUsize::get(jobs).min(scenarios.len()));
-    let threads = rayon::ThreadPoolBuilder::new().num_threads(jobs).build()?;
+    let threads = rayon::ThreadPoolBuilder::new()
+        .num_threads(at_once)
+        .build()?;
     let results: Result<Vec<(usize, Checked)>, ctlpool_model::Unsupported> =
         threads.install(|| {
             scenarios

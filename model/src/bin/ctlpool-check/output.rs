@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use comfy_table::{CellAlignment, Table, presets};
-use ctlpool_model::{Limit, Verdict};
+use ctlpool_model::{Limit, Situation, Verdict};
 use indicatif::HumanCount;
 use junit_report::{ReportBuilder, TestCaseBuilder, TestSuiteBuilder};
 use serde_json::{Value, json};
@@ -36,6 +36,32 @@ fn flag(limit: Limit) -> &'static str {
     }
 }
 
+fn not_covered(subject: &str, situations: &[Situation]) -> String {
+    let line = |situation: &Situation| format!("\n  {situation:16}  {}", situation.description());
+    let lines: String = situations.iter().map(line).collect();
+    format!("{subject} never reached these, so the verdict says nothing about them:{lines}")
+}
+
+/// What concerns some scenario of a suite, and none reached.
+fn never_reached(results: &[Checked]) -> Vec<Situation> {
+    let missed = |situation: &Situation| {
+        let mut concerned = results
+            .iter()
+            .filter(|each| situation.concerns(&each.scenario))
+            .peekable();
+        concerned.peek().is_some()
+            && concerned.all(|each| each.report.never_reached.contains(situation))
+    };
+    Situation::ALL.iter().copied().filter(missed).collect()
+}
+
+fn names(situations: &[Situation]) -> Value {
+    situations
+        .iter()
+        .map(|situation| situation.name())
+        .collect()
+}
+
 pub fn text(checked: &Checked, mermaid: bool) -> String {
     let Checked {
         scenario,
@@ -49,9 +75,13 @@ pub fn text(checked: &Checked, mermaid: bool) -> String {
         time.as_secs_f64()
     );
     match verdict {
-        Verdict::Holds => summary,
+        Verdict::Holds if report.never_reached.is_empty() => summary,
+        Verdict::Holds => format!("{summary}\n{}", not_covered("It", &report.never_reached)),
         // The summary is a comment, so that the output is a diagram as it stands.
         Verdict::Violated(trace) if mermaid => format!("{}    %% {summary}", trace.mermaid()),
+        Verdict::Violated(trace) if !trace.is_shortest && trace.loop_start.is_none() => {
+            format!("{summary}\n\n{trace}\nA limit ended the search for a shorter trace.")
+        }
         Verdict::Violated(trace) => format!("{summary}\n\n{trace}"),
         Verdict::Incomplete(limit) => {
             format!(
@@ -85,7 +115,12 @@ pub fn suite_text(results: &[Checked], mermaid: bool) -> String {
     let details: String = failed
         .map(|checked| text(checked, mermaid) + "\n\n")
         .collect();
-    format!("{details}{table}")
+    match (worst(results), never_reached(results)) {
+        (Verdict::Holds, missed) if !missed.is_empty() => {
+            format!("{table}\n{}", not_covered("The suite", &missed))
+        }
+        _ => format!("{details}{table}"),
+    }
 }
 
 pub fn json(checked: &Checked) -> Value {
@@ -104,7 +139,7 @@ pub fn json(checked: &Checked) -> Value {
         "seconds": time.as_secs_f64(),
     });
     match &report.verdict {
-        Verdict::Holds => {}
+        Verdict::Holds => object["never_reached"] = names(&report.never_reached),
         Verdict::Incomplete(limit) => object["limit"] = flag(*limit).into(),
         Verdict::Violated(trace) => {
             let rows = trace.rows.iter().map(|row| {
@@ -120,6 +155,7 @@ pub fn json(checked: &Checked) -> Value {
             object["property"] = trace.violation.property.name().into();
             object["detail"] = trace.violation.detail.into();
             object["trace"] = rows.collect();
+            object["shortest"] = trace.is_shortest.into();
             object["loop_start"] = trace.loop_start.into();
         }
     }
