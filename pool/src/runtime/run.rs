@@ -155,10 +155,14 @@ impl Owner for Runtime {
 
     fn cancel(&self, cell: &AnyCell, seen: Snapshot) -> bool {
         let mut wakeups = Wakeups::default();
+        let mut was_last_timer = false;
         let begin = || cell.begin_cancel(seen);
         let cancel = match seen.phase() {
             Phase::Queued => self.queue.remove(begin, &mut wakeups),
-            Phase::Scheduled => self.timers.remove(seen.tag(), begin, &mut wakeups),
+            Phase::Scheduled => {
+                self.timers
+                    .remove(seen.tag(), begin, &mut was_last_timer, &mut wakeups)
+            }
             Phase::Loose | Phase::Running | Phase::Cancelling | Phase::Finished => begin(),
         };
         let Some(cancel) = cancel else {
@@ -173,8 +177,8 @@ impl Owner for Runtime {
         if seen.phase() == Phase::Queued {
             self.observer.dequeued(1);
             PoolHost::new(&self.to_arc()).drive(TryTerminate::START);
-        } else if seen.phase() == Phase::Scheduled {
-            self.to_arc().end_deferral();
+        } else if was_last_timer {
+            self.to_arc().end_deferral_if_no_timers();
         }
         true
     }

@@ -32,6 +32,14 @@ impl Instant {
         Duration::from_nanos(self.0.saturating_sub(earlier.0))
     }
 
+    pub(crate) fn to_nanos(self) -> u64 {
+        self.0
+    }
+
+    pub(crate) fn from_nanos(nanos: u64) -> Self {
+        Self(nanos)
+    }
+
     /// In the form that the core's rules take.
     pub(crate) fn since_origin(self) -> Duration {
         self.since(Self::ORIGIN)

@@ -275,7 +275,8 @@ impl<B: ?Sized> Cell<B> {
     /// The task has reached a queue after its handle was given out. A worker that joins it may have
     /// to run it.
     pub(crate) fn wake_joiners(&self) {
-        waking(|wakeups| self.collect(Notify::Waiters, wakeups));
+        // A joiner that sets its flag after the change to `Queued` sees that change.
+        waking(|wakeups| self.collect(self.state().notify(), wakeups));
     }
 
     #[inline]

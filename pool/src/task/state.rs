@@ -195,7 +195,7 @@ impl Snapshot {
     }
 
     #[inline]
-    fn notify(self) -> Notify {
+    pub(super) fn notify(self) -> Notify {
         if self.has(WATCHED) {
             Notify::Waiters
         } else {
@@ -260,11 +260,12 @@ impl State {
         self.0.fetch_sub(LEASED, AcqRel);
     }
 
-    /// Hands a new task to the timers, whose `entry` it is.
+    /// Hands a new task to the timers, whose `entry` it is, or gives it another entry there.
     #[must_use]
     pub(super) fn schedule(&self, entry: usize) -> bool {
         self.attempt(|now| {
-            (now.phase() == Phase::Loose).then(|| now.in_phase(Phase::Scheduled).tagged(entry))
+            matches!(now.phase(), Phase::Loose | Phase::Scheduled)
+                .then(|| now.in_phase(Phase::Scheduled).tagged(entry))
         })
     }
 

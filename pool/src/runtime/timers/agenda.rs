@@ -1,115 +1,164 @@
 //! Items in the order of their times, any of which can be removed at once.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
 use crate::sync::Instant;
 
-/// An agenda that has held more than this gives its memory back when it is empty.
-const KEPT_LEN: usize = 64;
+/// The agenda is rebuilt when it has this many entries for each item, and `SLACK` more. So memory
+/// follows the items, and each removal costs constant time in all.
+const SPARSENESS: usize = 4;
+const SLACK: usize = 64;
 
-/// A heap whose items know their positions. Items that are due together keep their order.
-pub(super) struct Agenda<T> {
-    heap: Vec<Key>,
-    entries: Vec<Option<(usize, T)>>,
-    free: Vec<usize>,
-    last_number: u64,
+/// An item that knows its entry, by which it is removed.
+pub(super) trait Entered {
+    /// It has this entry from now on.
+    fn enter(&self, entry: usize);
 }
 
+/// Items that are due together keep their order.
+pub(super) struct Agenda<T> {
+    /// In the order of insertion.
+    entries: Vec<Option<(Instant, T)>>,
+    /// A removal leaves its key here as a tombstone, since finding it would take a search.
+    heap: BinaryHeap<Key>,
+    len: usize,
+}
+
+/// The time and then the entry, as one number, which compares without a branch.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Key {
-    due: Instant,
-    number: u64,
-    entry: usize,
+struct Key(Reverse<u128>);
+
+impl Key {
+    fn new(due: Instant, entry: usize) -> Self {
+        Self(Reverse(u128::from(due.to_nanos()) << 64 | entry as u128))
+    }
+
+    fn due(self) -> Instant {
+        Instant::from_nanos((self.0.0 >> 64) as u64)
+    }
+
+    fn entry(self) -> usize {
+        self.0.0 as usize
+    }
 }
 
 impl<T> Default for Agenda<T> {
     fn default() -> Self {
         Self {
-            heap: Vec::new(),
             entries: Vec::new(),
-            free: Vec::new(),
-            last_number: 0,
+            heap: BinaryHeap::new(),
+            len: 0,
         }
     }
 }
 
-impl<T> Agenda<T> {
+impl<T: Entered> Agenda<T> {
     pub(super) fn len(&self) -> usize {
-        self.heap.len()
+        self.len
     }
 
+    /// No item is due before this. After `pop` has found nothing, one is due exactly then.
     pub(super) fn first_due(&self) -> Option<Instant> {
-        self.heap.first().map(|key| key.due)
+        self.heap.peek().map(|key| key.due())
     }
 
-    /// The entry that the next item gets. It stands for that item until the item is removed.
-    pub(super) fn next_entry(&self) -> usize {
-        self.free.last().copied().unwrap_or(self.entries.len())
-    }
-
+    #[inline]
     pub(super) fn insert(&mut self, due: Instant, item: T) {
-        let entry = self.free.pop().unwrap_or_else(|| {
-            self.entries.push(None);
-            self.entries.len() - 1
-        });
-        self.last_number += 1;
-        self.entries[entry] = Some((self.heap.len(), item));
-        let number = self.last_number;
-        self.heap.push(Key { due, number, entry });
-        self.settle(self.heap.len() - 1);
+        let entry = self.entries.len();
+        item.enter(entry);
+        self.entries.push(Some((due, item)));
+        self.heap.push(Key::new(due, entry));
+        self.len += 1;
     }
 
-    pub(super) fn get(&self, entry: usize) -> Option<&T> {
-        self.entries.get(entry)?.as_ref().map(|(_, item)| item)
-    }
-
+    /// Other items may get new entries.
     pub(super) fn remove(&mut self, entry: usize) -> Option<T> {
-        let (position, item) = self.entries.get_mut(entry)?.take()?;
-        self.free.push(entry);
-        self.heap.swap_remove(position);
-        if position < self.heap.len() {
-            self.settle(position);
-        } else if self.heap.is_empty() && self.entries.len() > KEPT_LEN {
-            (self.heap, self.entries, self.free) = Default::default();
+        let (_, item) = self.entries.get_mut(entry)?.take()?;
+        self.len -= 1;
+        if self.entries.len() > SPARSENESS * self.len + SLACK {
+            self.rebuild();
+        } else if self.len == 0 {
+            self.entries.clear();
+            self.heap.clear();
         }
         Some(item)
     }
 
     /// Removes the first item, if it is due by `now`.
     pub(super) fn pop(&mut self, now: Instant) -> Option<T> {
-        let first = self.heap.first().filter(|key| key.due <= now)?;
-        self.remove(first.entry)
+        loop {
+            let first = *self.heap.peek()?;
+            if first.due() > now && self.entries[first.entry()].is_some() {
+                return None;
+            }
+            self.heap.pop();
+            if let Some(item) = self.remove(first.entry()) {
+                return Some(item);
+            }
+        }
     }
 
     /// Removes the items that `pick` accepts, and returns them in order.
     pub(super) fn extract(&mut self, pick: impl Fn(&T) -> bool) -> Vec<T> {
-        let mut keys = self.heap.clone();
-        keys.retain(|key| self.get(key.entry).is_some_and(&pick));
-        keys.sort_unstable();
-        keys.iter()
-            .filter_map(|key| self.remove(key.entry))
-            .collect()
+        let entries = self.entries.iter_mut();
+        let mut picked: Vec<(Instant, T)> = entries
+            .filter_map(|entry| entry.take_if(|(_, item)| pick(item)))
+            .collect();
+        self.len -= picked.len();
+        self.rebuild();
+        picked.sort_by_key(|(due, _)| *due);
+        picked.into_iter().map(|(_, item)| item).collect()
     }
 
-    /// Moves the key at `position` up or down to where it belongs.
-    fn settle(&mut self, mut position: usize) {
-        let key = self.heap[position];
-        while position > 0 && key < self.heap[(position - 1) / 2] {
-            self.put(self.heap[(position - 1) / 2], position);
-            position = (position - 1) / 2;
+    #[cold]
+    fn rebuild(&mut self) {
+        self.entries.retain(Option::is_some);
+        self.entries.shrink_to(2 * self.len + SLACK);
+        let mut keys = Vec::with_capacity(self.len);
+        for (entry, (due, item)) in self.entries.iter().flatten().enumerate() {
+            item.enter(entry);
+            keys.push(Key::new(*due, entry));
         }
-        while let Some(child) = (2 * position + 1..self.heap.len().min(2 * position + 3))
-            .min_by_key(|&child| self.heap[child])
-            .filter(|&child| self.heap[child] < key)
-        {
-            self.put(self.heap[child], position);
-            position = child;
+        self.heap = keys.into();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+    use std::iter;
+    use std::rc::Rc;
+
+    use super::*;
+
+    struct Item(u64, Cell<usize>);
+
+    impl Entered for Rc<Item> {
+        fn enter(&self, entry: usize) {
+            self.1.set(entry);
         }
-        self.put(key, position);
     }
 
-    fn put(&mut self, key: Key, position: usize) {
-        self.heap[position] = key;
-        if let Some((at, _)) = &mut self.entries[key.entry] {
-            *at = position;
+    #[test]
+    fn rebuilding_keeps_the_order_and_frees_the_memory() {
+        let due = |id: u64| id * 7919 % 13;
+        let items = Vec::from_iter((0..10_000).map(|id| Rc::new(Item(id, Cell::new(0)))));
+        let mut agenda = Agenda::default();
+        for item in &items {
+            agenda.insert(Instant::from_nanos(due(item.0)), Rc::clone(item));
         }
+        for item in items.iter().filter(|item| item.0 % 100 != 0) {
+            assert_eq!(agenda.remove(item.1.get()).unwrap().0, item.0);
+        }
+        assert!(agenda.entries.capacity() < 1000 && agenda.heap.capacity() < 1000);
+
+        let mut expected = Vec::from_iter((0..10_000).step_by(100));
+        expected.sort_by_key(|&id| due(id));
+        let mut popped = Vec::from_iter(iter::from_fn(|| agenda.pop(Instant::from_nanos(5))));
+        assert_eq!(agenda.first_due(), Some(Instant::from_nanos(6)));
+        popped.extend(agenda.extract(|_| true));
+        assert_eq!(Vec::from_iter(popped.iter().map(|item| item.0)), expected);
+        assert_eq!(agenda.first_due(), None);
     }
 }

@@ -33,6 +33,10 @@ pub(super) struct Keeper {
 }
 
 impl Keeper {
+    pub(super) fn is_submitting(&self) -> bool {
+        self.submitting.is_some()
+    }
+
     pub(super) fn is_submitting_unless(&self, thread: usize) -> bool {
         self.submitting.is_some_and(|keeper| keeper != thread)
     }
@@ -51,7 +55,7 @@ impl Drop for Pin {
 impl State {
     /// When the keeper has something to do: at the next timer, or else at its own end.
     fn next_due(&self) -> Option<Instant> {
-        let alarm = self.alarms.first_due().map(|due| {
+        let alarm = self.alarms.keys().next().map(|&(due, _)| {
             if self.terminated {
                 Instant::ORIGIN
             } else {
@@ -60,6 +64,11 @@ impl State {
         });
         let timer = self.tasks.first_due().into_iter().chain(alarm).min();
         timer.or((self.keeper.pins > 0 && !self.terminated).then_some(Instant::NEVER))
+    }
+
+    fn pop_alarm(&mut self, now: Instant) -> Option<Waker> {
+        let first = self.alarms.first_entry()?;
+        (first.key().0 <= now).then(|| first.remove())
     }
 
     pub(super) fn wake_keeper_if_needed(&mut self, wakeups: &mut Wakeups) {
@@ -159,11 +168,11 @@ impl Runtime {
             } else {
                 now
             };
-            let wakers: Vec<(Waker, u64)> = iter::from_fn(|| state.alarms.pop(ringing)).collect();
+            let wakers: Vec<Waker> = iter::from_fn(|| state.pop_alarm(ringing)).collect();
             drop(state);
             wakers
                 .into_iter()
-                .for_each(|(waker, _)| Wake::Future(waker).deliver());
+                .for_each(|waker| Wake::Future(waker).deliver());
             self.submit_due(now);
         }
     }
@@ -176,7 +185,6 @@ impl Runtime {
             .collect();
         state.keeper.submitting = Some(context::thread_key());
         drop(state);
-        let count = due.len();
         let submit = |(task, priority): (Task, Priority)| {
             let cell = task.cell().cloned();
             let refused = self.offer_due(task, priority);
@@ -194,6 +202,6 @@ impl Runtime {
             wakeups.add_all(&mut state.stoppers);
         });
         unwind::discard(refused);
-        (0..count).for_each(|_| self.end_deferral());
+        self.end_deferral_if_no_timers();
     }
 }

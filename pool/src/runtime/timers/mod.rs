@@ -1,18 +1,21 @@
 //! Tasks and wakers that wait for their time, and the one thread that keeps it.
 //!
-//! A delayed task is accepted by the core's `Defer`, which keeps the pool from terminating. When it is
-//! due, the [`keeper`] submits it like any other, on terms that no bound or policy can refuse. The
-//! keeper is no worker: it starts with the first timer, and ends soon after the last.
+//! A delayed task is accepted by the core's `Defer`, which keeps the pool from terminating. Tasks that
+//! come while it waits share its deferral, which ends with the last of them. When a task is due, the
+//! [`keeper`] submits it like any other, on terms that no bound or policy can refuse. The keeper is no
+//! worker: it starts with the first timer, and ends soon after the last.
 
 mod agenda;
 mod keeper;
 
+use std::collections::BTreeMap;
+use std::mem;
 use std::sync::{Arc, Weak};
 use std::task::Waker;
 
-use ctlpool_core::{Defer, LetGo, Priority};
+use ctlpool_core::{Defer, LetGo, Policy, Priority, Seen, Terms};
 
-use self::agenda::Agenda;
+use self::agenda::{Agenda, Entered};
 pub(crate) use self::keeper::Pin;
 use super::host::PoolHost;
 use super::{RejectReason, Rejected, Runtime};
@@ -29,8 +32,9 @@ pub(super) struct Timers {
 #[derive(Default)]
 struct State {
     tasks: Agenda<(Task, Priority)>,
-    /// Each with a number that tells it from a later alarm in the same entry.
-    alarms: Agenda<(Waker, u64)>,
+    /// Whether the timers hold a deferral. They do while any task is here or in the keeper's hands.
+    has_deferral: bool,
+    alarms: BTreeMap<AlarmKey, Waker>,
     last_alarm: u64,
     /// Set as the pool ends, when it has removed such tasks for good.
     refuses_periodic: bool,
@@ -44,11 +48,31 @@ struct State {
     stoppers: WaitList,
 }
 
+impl State {
+    fn refuses(&self, class: Class) -> bool {
+        self.refuses_all || self.refuses_periodic && class == Class::Periodic
+    }
+
+    fn has_tasks(&self) -> bool {
+        self.tasks.len() > 0 || self.keeper.is_submitting()
+    }
+}
+
+impl Entered for (Task, Priority) {
+    #[inline]
+    fn enter(&self, entry: usize) {
+        let scheduled = self.0.set_scheduled(Some(entry));
+        debug_assert!(scheduled, "a cancel takes the lock of the timers");
+    }
+}
+
+/// Its time, and a number that no other alarm has.
+type AlarmKey = (Instant, u64);
+
 /// A waker that the keeper will wake, unless this is dropped first.
 pub(crate) struct Alarm {
     runtime: Weak<Runtime>,
-    entry: usize,
-    number: u64,
+    key: AlarmKey,
 }
 
 impl Alarm {
@@ -62,13 +86,7 @@ impl Drop for Alarm {
         let Some(runtime) = self.runtime.upgrade() else {
             return;
         };
-        let mut state = runtime.timers.state.lock();
-        let is_mine = state
-            .alarms
-            .get(self.entry)
-            .is_some_and(|(_, number)| *number == self.number);
-        let _waker = is_mine.then(|| state.alarms.remove(self.entry));
-        drop(state);
+        let _waker = runtime.timers.state.lock().alarms.remove(&self.key);
     }
 }
 
@@ -84,17 +102,22 @@ impl Timers {
         self.state.lock().tasks.len()
     }
 
-    /// Removes the task at `entry`, if `cancel` wins it.
+    /// Removes the task at `entry`, if `cancel` wins it. If it was the last, it sets `was_last`, and
+    /// the caller must call `end_deferral_if_no_timers`.
     pub(super) fn remove<R>(
         &self,
         entry: usize,
         cancel: impl FnOnce() -> Option<R>,
+        was_last: &mut bool,
         wakeups: &mut Wakeups,
     ) -> Option<R> {
         let mut state = self.state.lock();
         let won = cancel()?;
         state.tasks.remove(entry);
-        state.wake_keeper_if_needed(wakeups);
+        *was_last = state.tasks.len() == 0;
+        if *was_last {
+            state.wake_keeper_if_needed(wakeups);
+        }
         Some(won)
     }
 
@@ -127,21 +150,43 @@ impl Runtime {
         let class = task.class();
         // A periodic task must not keep a pool that is finishing alive.
         let is_own = class != Class::Periodic && context::holds_permit(self.id);
-        if !PoolHost::new(self).drive(if is_own { Defer::TASK } else { Defer::OUTSIDE }) {
+        let (terms, defer) = match is_own {
+            true => (Terms::Task(Policy::Refuse), Defer::TASK),
+            false => (Terms::Outside(Policy::Refuse), Defer::OUTSIDE),
+        };
+        let (ctl, sizes, _) = self.control.load();
+        if terms.are_accepted(Seen::new(ctl, sizes)) {
+            let state = self.timers.state.lock();
+            // The waiting tasks have a keeper, and a deferral under which the pool cannot terminate.
+            if state.tasks.len() > 0 && !state.refuses(class) {
+                (self.timers).change(state, |state| state.tasks.insert(due, (task, priority)));
+                return Ok(());
+            }
+        }
+        self.schedule_first(task, due, priority, defer)
+    }
+
+    #[inline(never)]
+    fn schedule_first(
+        self: &Arc<Self>,
+        task: Task,
+        due: Instant,
+        priority: Priority,
+        defer: Defer,
+    ) -> Result<(), Rejected> {
+        if !PoolHost::new(self).drive(defer) {
             return Err(self.reject(RejectReason::ShutDown, task, None));
         }
         let (reason, cause) = match self.lock_with_keeper() {
-            Ok(state)
-                if state.refuses_all || state.refuses_periodic && class == Class::Periodic =>
-            {
-                (RejectReason::ShutDown, None)
-            }
+            Ok(state) if state.refuses(task.class()) => (RejectReason::ShutDown, None),
             Ok(state) => {
-                self.timers.change(state, |state| {
-                    let scheduled = task.set_scheduled(Some(state.tasks.next_entry()));
-                    debug_assert!(scheduled, "nobody has its handle yet");
+                let had_deferral = self.timers.change(state, |state| {
                     state.tasks.insert(due, (task, priority));
+                    mem::replace(&mut state.has_deferral, true)
                 });
+                if had_deferral {
+                    self.end_deferral();
+                }
                 return Ok(());
             }
             Err(error) => (RejectReason::SpawnFailed, Some(error)),
@@ -155,17 +200,22 @@ impl Runtime {
         let state = self.lock_with_keeper().ok()?;
         Some(self.timers.change(state, |state| {
             state.last_alarm += 1;
-            let (entry, number) = (state.alarms.next_entry(), state.last_alarm);
-            state.alarms.insert(due, (waker, number));
-            Alarm {
-                runtime: Arc::downgrade(self),
-                entry,
-                number,
-            }
+            let (runtime, key) = (Arc::downgrade(self), (due, state.last_alarm));
+            state.alarms.insert(key, waker);
+            Alarm { runtime, key }
         }))
     }
 
-    pub(super) fn end_deferral(self: &Arc<Self>) {
+    /// Follows every change that may leave the timers without a task.
+    pub(super) fn end_deferral_if_no_timers(self: &Arc<Self>) {
+        let mut state = self.timers.state.lock();
+        if !state.has_tasks() && mem::take(&mut state.has_deferral) {
+            drop(state);
+            self.end_deferral();
+        }
+    }
+
+    fn end_deferral(self: &Arc<Self>) {
         PoolHost::new(self).drive(LetGo::DEFERRAL);
     }
 
@@ -179,8 +229,8 @@ impl Runtime {
         for task in self.remove_timers(ends) {
             self.counters.cancelled.fetch_add(1, Relaxed);
             unwind::discard(task);
-            self.end_deferral();
         }
+        self.end_deferral_if_no_timers();
     }
 
     /// Removes every task of a pool that has stopped, in the order of their times.
@@ -202,7 +252,7 @@ impl Runtime {
                 state.handed_back
             },
         );
-        pending.iter().for_each(|_| self.end_deferral());
+        self.end_deferral_if_no_timers();
         tasks.extend(pending);
         tasks
     }
