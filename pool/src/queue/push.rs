@@ -29,11 +29,7 @@ impl<T: Item> TaskQueue<T> {
     #[inline(always)]
     pub(crate) fn push_at_once(&self, slot: &mut Option<T>) -> bool {
         let mut tail = self.tail.lock.lock();
-        // If there is room by the old count of pops, there is room.
-        let has_room = |queue: Occupancy| queue.push(Admit::IfRoom) == Push::Queued;
-        if !tail.room.is_vacant()
-            || !has_room(self.estimate(&tail)) && !has_room(self.occupancy(&mut tail))
-        {
+        if !self.admits_at_once(&mut tail) {
             return false;
         }
         let sleeper = self.append(&mut tail, slot, Priority::Normal);
@@ -42,6 +38,31 @@ impl<T: Item> TaskQueue<T> {
             sleeper.deliver();
         }
         slot.is_none()
+    }
+
+    /// As `push_at_once` for each slot in turn, until there is no room. Returns how many it queued.
+    pub(crate) fn push_burst<'a>(&self, slots: impl Iterator<Item = &'a mut Option<T>>) -> usize
+    where
+        T: 'a,
+    {
+        waking(|wakeups| {
+            let (mut tail, mut queued) = (self.tail.lock.lock(), 0);
+            for slot in slots {
+                if !self.admits_at_once(&mut tail) {
+                    break;
+                }
+                wakeups.add(self.append(&mut tail, slot, Priority::Normal));
+                queued += usize::from(slot.is_none());
+            }
+            queued
+        })
+    }
+
+    #[inline(always)]
+    fn admits_at_once(&self, tail: &mut Tail<T>) -> bool {
+        // If there is room by the old count of pops, there is room.
+        let has_room = |queue: Occupancy| queue.push(Admit::IfRoom) == Push::Queued;
+        tail.room.is_vacant() && (has_room(self.estimate(tail)) || has_room(self.occupancy(tail)))
     }
 
     /// Returns the sleeper to wake, if one is needed.

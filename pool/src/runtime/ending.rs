@@ -57,7 +57,7 @@ impl Runtime {
             self.ending.aborting.store(1, SeqCst);
             self.ending.wake_sleeping_tasks();
             self.shutdown();
-            self.cancel_timers(|_| true);
+            self.cancel_timers(|_, _| true);
         } else if !self.control.is_at_least(RunState::Shutdown) {
             let marked = self.control.change(|limits| limits.finishing = true);
             marked.expect("the mark makes no limits invalid");

@@ -96,15 +96,20 @@ impl Runtime {
         self.settle(host, executed, when_full, policy)
     }
 
-    /// Submits a task whose timer has fired. It comes back only if the pool has stopped.
-    pub(super) fn offer_due(self: &Arc<Self>, task: Task, priority: Priority) -> Option<Task> {
-        let mut host = PoolHost::new(self);
-        (host.submitted, host.priority) = (Some(task), priority);
-        if priority == Priority::Normal && self.offer_at_once(&mut host.submitted) {
-            return None;
-        }
-        host.drive(Execute::on(Terms::Due));
-        host.submitted.take().filter(Task::is_live)
+    /// Submits tasks whose timers have fired, in order. They come back only if the pool has stopped.
+    pub(super) fn offer_due(self: &Arc<Self>, mut due: Vec<(Option<Task>, Priority)>) -> Vec<Task> {
+        // Pushed one by one, short tasks would each wake a worker and fight it for the lock.
+        let slots = due.iter_mut();
+        let usual = slots.map_while(|(slot, level)| (*level == Priority::Normal).then_some(slot));
+        hot_path::execute_burst(self, || self.queue.push_burst(usual));
+        let offer = |(task, priority): (Option<Task>, Priority)| {
+            let task = task?;
+            let mut host = PoolHost::new(self);
+            (host.submitted, host.priority) = (Some(task), priority);
+            host.drive(Execute::on(Terms::Due));
+            host.submitted.take().filter(Task::is_live)
+        };
+        due.into_iter().filter_map(offer).collect()
     }
 
     /// Returns the policy that the call follows, and its terms.

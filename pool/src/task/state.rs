@@ -146,6 +146,11 @@ impl Snapshot {
         (self.0 ^ other.0) & (PHASE | LEASED | u64::MAX << TAG_SHIFT) == 0
     }
 
+    /// Whether its handle is gone.
+    pub(crate) fn is_detached(self) -> bool {
+        self.has(DETACHED)
+    }
+
     pub(crate) fn is_interrupted(self) -> bool {
         self.has(INTERRUPTED)
     }

@@ -100,10 +100,10 @@ impl<T: Entered> Agenda<T> {
     }
 
     /// Removes the items that `pick` accepts, and returns them in order.
-    pub(super) fn extract(&mut self, pick: impl Fn(&T) -> bool) -> Vec<T> {
+    pub(super) fn extract(&mut self, pick: impl Fn(Instant, &T) -> bool) -> Vec<T> {
         let entries = self.entries.iter_mut();
         let mut picked: Vec<(Instant, T)> = entries
-            .filter_map(|entry| entry.take_if(|(_, item)| pick(item)))
+            .filter_map(|entry| entry.take_if(|(due, item)| pick(*due, item)))
             .collect();
         self.len -= picked.len();
         self.rebuild();
@@ -157,7 +157,7 @@ mod tests {
         expected.sort_by_key(|&id| due(id));
         let mut popped = Vec::from_iter(iter::from_fn(|| agenda.pop(Instant::from_nanos(5))));
         assert_eq!(agenda.first_due(), Some(Instant::from_nanos(6)));
-        popped.extend(agenda.extract(|_| true));
+        popped.extend(agenda.extract(|_, _| true));
         assert_eq!(Vec::from_iter(popped.iter().map(|item| item.0)), expected);
         assert_eq!(agenda.first_due(), None);
     }

@@ -5,14 +5,12 @@ use std::task::Waker;
 use std::time::Duration;
 use std::{io, iter};
 
-use ctlpool_core::Priority;
-
 use super::State;
 use crate::runtime::Runtime;
 use crate::sync::thread::{self, Thread};
 use crate::sync::wait::{Wake, Wakeups, waking};
 use crate::sync::{Instant, MutexGuard, WaitsFor, unwind};
-use crate::task::{Task, context};
+use crate::task::context;
 
 /// How long the keeper stays without a timer, so that a stream of short ones starts one thread.
 const KEEP_ALIVE: Duration = Duration::from_secs(1);
@@ -179,19 +177,21 @@ impl Runtime {
 
     fn submit_due(self: &Arc<Self>, now: Instant) {
         let mut state = self.timers.state.lock();
-        let due: Vec<(Task, Priority)> = iter::from_fn(|| state.tasks.pop(now))
-            .inspect(|(task, _)| _ = task.set_scheduled(None))
-            .take(BATCH)
-            .collect();
+        let (mut due, mut joinable) =
+            (Vec::with_capacity(BATCH.min(state.tasks.len())), Vec::new());
+        for (task, priority) in iter::from_fn(|| state.tasks.pop(now)).take(BATCH) {
+            task.set_scheduled(None);
+            joinable.extend(
+                task.cell()
+                    .filter(|cell| !cell.state().is_detached())
+                    .cloned(),
+            );
+            due.push((Some(task), priority));
+        }
         state.keeper.submitting = Some(context::thread_key());
         drop(state);
-        let submit = |(task, priority): (Task, Priority)| {
-            let cell = task.cell().cloned();
-            let refused = self.offer_due(task, priority);
-            cell.inspect(|cell| cell.wake_joiners());
-            refused
-        };
-        let mut refused: Vec<Task> = due.into_iter().filter_map(submit).collect();
+        let mut refused = self.offer_due(due);
+        joinable.into_iter().for_each(|cell| cell.wake_joiners());
         waking(|wakeups| {
             let mut state = self.timers.state.lock();
             state.keeper.submitting = None;

@@ -219,13 +219,14 @@ impl Runtime {
         PoolHost::new(self).drive(LetGo::DEFERRAL);
     }
 
+    /// A one-shot task that is due stays, whether or not the keeper has come to it.
     pub(super) fn cancel_timers_for_shutdown(self: &Arc<Self>) {
-        let all = self.timers.cancel_delayed_on_shutdown;
-        self.cancel_timers(|class| all || class == Class::Periodic);
+        let (all, now) = (self.timers.cancel_delayed_on_shutdown, Instant::now());
+        self.cancel_timers(|due, class| class == Class::Periodic || all && due > now);
     }
 
-    /// Cancels the tasks of each class that `ends` accepts, and refuses later ones.
-    pub(super) fn cancel_timers(self: &Arc<Self>, ends: impl Fn(Class) -> bool) {
+    /// Cancels the tasks that `ends` accepts by their time and class, and refuses later ones.
+    pub(super) fn cancel_timers(self: &Arc<Self>, ends: impl Fn(Instant, Class) -> bool) {
         for task in self.remove_timers(ends) {
             self.counters.cancelled.fetch_add(1, Relaxed);
             unwind::discard(task);
@@ -235,7 +236,7 @@ impl Runtime {
 
     /// Removes every task of a pool that has stopped, in the order of their times.
     pub(super) fn take_all_timers(self: &Arc<Self>) -> Vec<Task> {
-        let pending = self.remove_timers(|_| true);
+        let pending = self.remove_timers(|_, _| true);
         // The pool refuses what the keeper has in hand, so this wait is short. On the keeper's own
         // thread it would never end, and the keeper cancels those tasks instead.
         let me = context::thread_key();
@@ -257,11 +258,13 @@ impl Runtime {
         tasks
     }
 
-    fn remove_timers(&self, ends: impl Fn(Class) -> bool) -> Vec<Task> {
+    fn remove_timers(&self, ends: impl Fn(Instant, Class) -> bool) -> Vec<Task> {
         self.timers.change(self.timers.state.lock(), |state| {
             state.refuses_periodic = true;
-            state.refuses_all |= ends(Class::Protected);
-            let removed = state.tasks.extract(|(task, _)| ends(task.class()));
+            state.refuses_all |= ends(Instant::NEVER, Class::Protected);
+            let removed = state
+                .tasks
+                .extract(|due, (task, _)| ends(due, task.class()));
             let loosen = |(task, _): (Task, Priority)| {
                 task.set_scheduled(None);
                 task
