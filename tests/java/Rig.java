@@ -167,7 +167,7 @@ final class Rig {
         return state + "|" + words(figures) + "|" + words(running());
     }
 
-    private static String words(List<?> items) {
+    static String words(List<?> items) {
         return items.stream().map(String::valueOf).collect(joining(" "));
     }
 }

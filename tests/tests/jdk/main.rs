@@ -1,6 +1,8 @@
 //! ctlpool beside Java's `ThreadPoolExecutor`. `tests/java/README.md` describes the Java side.
 
 mod faults;
+#[cfg(feature = "checker")]
+mod orders;
 mod stepped;
 
 // The replay asks `/proc` whether the workers are asleep.
