@@ -6,5 +6,8 @@ struct Readme;
 #[doc = include_str!("../../docs/guide.md")]
 struct Guide;
 
+#[doc = include_str!("../../docs/services.md")]
+struct Services;
+
 #[doc = include_str!("../../docs/migrating.md")]
 struct Migrating;
