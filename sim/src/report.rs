@@ -1,5 +1,6 @@
 //! Turns a failed execution into a bug report.
 
+use std::collections::HashSet;
 use std::fmt::{self, Write};
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use ctlpool::{Growth, RunState};
 use ctlpool_core::{Admit, Census, Push, Sizes};
 
 use crate::failure::{Failure, FailureKind};
-use crate::runtime::{Access, Claim, End, Execution, Line, MAIN, Pool, Step, Wait};
+use crate::runtime::{Access, Claim, End, Execution, Line, MAIN, Pool, Step, Thread, Wait};
 use crate::search::Schedule;
 
 const MOST_PANICS: usize = 5;
@@ -112,9 +113,12 @@ impl fmt::Display for Report<'_> {
                 execution.pools.iter().filter_map(|p| self.pool(p)),
             )?;
         }
-        let title = match execution.traced > execution.trace.len() as u64 {
-            true => "last steps",
-            false => "steps",
+        let title = if execution.end == Some(End::Livelock) {
+            "steps that repeat"
+        } else if execution.traced > execution.trace.len() as u64 {
+            "last steps"
+        } else {
+            "steps"
         };
         section(f, title, self.steps().into_iter())?;
         writeln!(f, "\n{}", self.circumstances())?;
@@ -144,7 +148,12 @@ fn line(at: Line) -> String {
 
 /// "`lock` at src/bank.rs:7".
 fn call(step: Step) -> Option<String> {
-    Some(format!("`{}` at {}", step.verb, line(step.at?)))
+    let at = line(step.at?);
+    Some(match step.verb {
+        // A destructor has no line of its own.
+        "drop" => format!("`drop` of the pool built at {at}"),
+        verb => format!("`{verb}` at {at}"),
+    })
 }
 
 impl Report<'_> {
@@ -152,7 +161,7 @@ impl Report<'_> {
         let execution = self.execution;
         match (execution.end, self.panic) {
             (Some(End::Abort), Some(panic)) => format!(
-                "panic: {}\nIt could not unwind, which outside a simulation aborts the process.",
+                "panic: {}\nIt cannot unwind, which aborts the process.",
                 self.panic(panic),
             ),
             (_, Some(panic)) => format!("panic: {}", self.panic(panic)),
@@ -168,8 +177,19 @@ impl Report<'_> {
                  std's.",
                 self.name(execution.running),
             ),
+            (_, None) if self.uses_a_foreign_pool() => {
+                "deadlock: no thread can go on\nA pool that \
+                was built outside the closure cannot be used inside it."
+                    .to_owned()
+            }
             (_, None) => "deadlock: no thread can go on".to_owned(),
         }
+    }
+
+    fn uses_a_foreign_pool(&self) -> bool {
+        let waits_in_a_pool =
+            |thread: &Thread| matches!(thread.wait, Wait::Pool(reason) if reason != WaitsFor::Time);
+        self.execution.pools.is_empty() && self.execution.threads.iter().any(waits_in_a_pool)
     }
 
     /// Where the other threads stood says little about a panic, unless they kept it from unwinding.
@@ -192,7 +212,7 @@ impl Report<'_> {
         for (number, fault) in faults.into_iter().filter(|fault| fault.0 > 0) {
             text += &format!(", {}", count(number, fault));
         }
-        if execution.clock.now() > Duration::ZERO {
+        if execution.clock.now() > Duration::ZERO && execution.end != Some(End::Livelock) {
             text += &format!(", and takes {:?} of virtual time", execution.clock.now());
         }
         text + "."
@@ -219,9 +239,13 @@ impl Report<'_> {
 
     fn steps(&self) -> Vec<String> {
         let trace = self.execution.trace.iter();
-        let steps: Vec<_> = trace
+        let mut steps: Vec<_> = trace
             .filter_map(|&(thread, step)| Some((self.name(thread), call(step)?)))
             .collect();
+        if self.execution.end == Some(End::Livelock) {
+            let mut shown = HashSet::new();
+            steps.retain(|step| shown.insert(step.clone()));
+        }
         let width = steps.iter().map(|step| step.0.len()).max().unwrap_or(0);
         let runs = steps.chunk_by(|a, b| a == b);
         runs.map(|run| {
@@ -277,7 +301,7 @@ impl Report<'_> {
             Wait::Time | Wait::Pool(WaitsFor::Time) => "time to pass".to_owned(),
             Wait::Nothing | Wait::Quiet => "the other threads to block".to_owned(),
             Wait::Pool(WaitsFor::Task(task)) => self.task(number, task),
-            Wait::Pool(WaitsFor::AnyTask) => "one of several tasks".to_owned(),
+            Wait::Pool(WaitsFor::AnyTask) => "a task to end".to_owned(),
             Wait::Pool(WaitsFor::Room(pool)) => {
                 format!("room in the queue of {}", self.pool_name(pool))
             }
@@ -339,20 +363,17 @@ impl Report<'_> {
     fn pool(&self, pool: &Pool) -> Option<String> {
         let execution = self.execution;
         let (census, sizes) = pool.state?;
-        let workers = census.ctl.worker_count();
         let threads = execution.live.iter().map(|&t| &execution.threads[t]);
-        let waiting = threads
-            .filter(|t| t.pool == Some(pool.id) && !t.tasks.is_empty() && !execution.can_run(t))
-            .count();
+        let busy = threads.filter(|t| t.pool == Some(pool.id) && !t.tasks.is_empty());
+        let (running, waiting): (Vec<_>, Vec<_>) = busy.partition(|t| execution.can_run(t));
+        let workers = count(census.ctl.worker_count().into(), "worker");
         let mut facts = vec![
-            match (waiting, workers) {
-                (_, 0) => "it has no workers".to_owned(),
-                (1, 1) => "1 of 1 worker waits inside a task".to_owned(),
-                (1, _) => format!("1 of {workers} workers waits inside a task"),
-                _ => format!(
-                    "{waiting} of {} wait inside tasks",
-                    count(workers.into(), "worker")
-                ),
+            match (waiting.len(), running.len()) {
+                (0, 0) => format!("it has {workers}, no task is running"),
+                (0, 1) => format!("1 of {workers} runs a task"),
+                (0, running) => format!("{running} of {workers} run tasks"),
+                (1, _) => format!("1 of {workers} waits inside a task"),
+                (waiting, _) => format!("{waiting} of {workers} wait inside tasks"),
             },
             match census.queue.len {
                 0 => "no task is queued".to_owned(),

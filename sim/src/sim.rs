@@ -179,6 +179,9 @@ impl Sim {
             limits: limits.within(self.time_limit.or(default_time).unwrap_or(Duration::MAX)),
             stack_size: self.stack_size,
             prints_panics: false,
+            before_abort: |execution, number| {
+                eprintln!("{}", report::failure(execution, number, true));
+            },
         }
     }
 

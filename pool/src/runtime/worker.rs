@@ -8,7 +8,7 @@ use ctlpool_core::{LetGo, Start};
 use super::host::PoolHost;
 use super::{Runtime, hot_path};
 use crate::sync::wait::{self, WaitList, waking};
-use crate::sync::{Instant, Mutex, WaitsFor, unwind};
+use crate::sync::{Instant, Mutex, WaitsFor, note, unwind};
 use crate::task::Task;
 use crate::task::context::{self, Frame};
 
@@ -121,6 +121,7 @@ impl Worker {
         let Some(first_task) = claim else {
             return;
         };
+        note::works(runtime.id);
         context::gain_permit(Arc::clone(runtime) as _);
         let mut life = Some(|| work(runtime, first_task));
         let mut live = || life.take().into_iter().for_each(|life| life());

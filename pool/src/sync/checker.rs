@@ -150,6 +150,10 @@ pub enum Note<'a> {
     },
     /// The innermost call ends.
     Return,
+    /// A drop, which has no line, is about to cancel or interrupt a task.
+    Stops,
+    /// This thread begins to work for the pool.
+    Works(PoolId),
     /// A task is about to run. Only one with a handle has an identity.
     TaskStarts(Option<TaskId>),
     /// The innermost task has ended, and its handle does not know yet.

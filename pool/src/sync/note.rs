@@ -5,9 +5,9 @@
 use std::any::Any;
 use std::panic::Location;
 
-use super::TaskId;
 #[cfg(feature = "checker")]
 use super::checker::Note;
+use super::{PoolId, TaskId};
 
 /// A line of the user's code.
 pub(crate) type Line = &'static Location<'static>;
@@ -46,6 +46,16 @@ pub(crate) fn call_at(name: &'static str, at: Line) -> Open {
         #[cfg(feature = "checker")]
         Note::Return,
     )
+}
+
+#[inline(always)]
+pub(crate) fn stops() {
+    note!(Note::Stops);
+}
+
+#[inline(always)]
+pub(crate) fn works(pool: PoolId) {
+    note!(Note::Works(pool));
 }
 
 #[inline(always)]

@@ -164,6 +164,7 @@ impl<T> TaskHandle<T> {
 
     /// Cancels the task, or interrupts it if it has started.
     pub(crate) fn stop(&self) {
+        note::stops();
         if !self.state().is_finished() && !self.tracked(|task| task.cancel()) {
             self.cell.interrupt();
         }

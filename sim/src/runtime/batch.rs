@@ -66,6 +66,8 @@ pub(crate) struct Batch {
     pub limits: Limits,
     pub stack_size: usize,
     pub prints_panics: bool,
+    /// Gets an execution whose panic is about to abort the process, and its number.
+    pub before_abort: fn(&Execution, u64),
 }
 
 pub(crate) struct Outcome {
@@ -95,7 +97,7 @@ pub(super) struct State {
     pub execution: Execution,
     pub strategy: Box<dyn Strategy>,
     started: bool,
-    executions: u64,
+    pub executions: u64,
     steps: u64,
     stop: Option<Stop>,
 }
@@ -134,9 +136,6 @@ impl Batch {
                     .end
                     .take_if(|end| matches!(end, End::Cut | End::Passed));
                 state.execution.finish(End::BlockedOutside);
-            }
-            let hangs = blocked || state.execution.end == Some(End::Abort);
-            if hangs {
                 state.conclude();
             }
             let outcome = state.stop.take().map(|stop| Outcome {
@@ -145,7 +144,7 @@ impl Batch {
                 stop,
             });
             drop(state);
-            if !hangs && let Err(payload) = carrier.join() {
+            if !blocked && let Err(payload) = carrier.join() {
                 resume_unwind(payload);
             }
             if let Some(outcome) = outcome {
@@ -199,19 +198,6 @@ impl Session {
         }
     }
 
-    /// Hands the execution to the caller's thread, and gives up this OS thread.
-    pub fn report_and_hang(&self) -> ! {
-        self.report();
-        loop {
-            std::thread::park();
-        }
-    }
-
-    fn report(&self) {
-        // The caller's thread may have given up on this one.
-        let _ = self.done.send(());
-    }
-
     /// Runs executions until the batch stops, or this OS thread is spoiled.
     fn carry(self: Arc<Self>) {
         struct Leave(Arc<Session>);
@@ -221,7 +207,8 @@ impl Session {
                 ctlpool::checker::install(None);
                 locals::reset();
                 SESSION.take();
-                self.0.report();
+                // The caller's thread may have given up on this one.
+                let _ = self.0.done.send(());
             }
         }
         let _leave = Leave(Arc::clone(&self));

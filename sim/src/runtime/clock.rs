@@ -9,21 +9,30 @@ use super::Kind;
 
 /// Later deadlines never come, which keeps every instant within the range of std's.
 const HORIZON: Duration = Duration::from_secs(1 << 33);
-/// A tick is due after this many steps that show no progress. A read counts as ten.
-const STALL_FOR_A_TICK: u32 = 10_000;
-/// A tick is due after this many steps of any kind, since a polling loop may also write.
-const STEPS_FOR_A_TICK: u32 = 20_000;
+/// Threads are polling if they look this often while nothing is written.
+const POLLING_LOOKS: u32 = 1_000;
+/// They may be if they take this many steps, since a polling loop can also lock or write.
+const BUSY_STEPS: u32 = 20_000;
 /// Ticks grow, so that polling through an hour is quick, and work is not cut short by much.
 const FIRST_TICK: Duration = Duration::from_millis(1);
 const LONGEST_TICK: Duration = Duration::from_secs(1 << 24);
 const TICK_GROWTH: u32 = 16;
 
+/// What the steps since the clock last moved suggest.
+pub(super) enum Pace {
+    Working,
+    /// Long work, or polling.
+    Busy,
+    Polling,
+}
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Clock {
     now: Duration,
     last_tick: Duration,
-    stall: u32,
+    looks: u32,
     steps: u32,
+    readings: u32,
 }
 
 impl Clock {
@@ -42,20 +51,26 @@ impl Clock {
         };
     }
 
-    /// Counts a step, and returns whether a tick is due.
-    pub fn count(&mut self, kind: Kind) -> bool {
-        self.steps += 1;
-        self.stall = match kind {
-            Kind::Write => 0,
-            Kind::Read | Kind::Probe | Kind::Clock | Kind::Yield => self.stall + 10,
-            Kind::Sync | Kind::Release | Kind::Return | Kind::PoolPark => self.stall + 1,
-        };
-        self.stall >= STALL_FOR_A_TICK || self.steps >= STEPS_FOR_A_TICK
+    pub(super) fn count(&mut self, kind: Kind) -> Pace {
+        self.steps = (self.steps + 1) % BUSY_STEPS;
+        self.readings += u32::from(kind == Kind::Clock);
+        match kind {
+            Kind::Write => self.looks = 0,
+            Kind::Read | Kind::Probe | Kind::Clock | Kind::Yield => self.looks += 1,
+            Kind::Sync | Kind::Release | Kind::Return | Kind::PoolPark => {}
+        }
+        match self.steps {
+            _ if self.looks >= POLLING_LOOKS => Pace::Polling,
+            // A loop that keeps reading the clock may be waiting for it.
+            0 if self.readings >= POLLING_LOOKS => Pace::Polling,
+            0 => Pace::Busy,
+            _ => Pace::Working,
+        }
     }
 
     /// Hears that a step which might only have looked has changed something.
     pub fn progress(&mut self) {
-        self.stall = 0;
+        self.looks = 0;
     }
 
     /// Moves on by a tick, but not past the next deadline.

@@ -40,7 +40,7 @@ pub(crate) enum End {
     Cut,
     /// Nobody received this one of the execution's panics.
     Panic(usize),
-    /// Its last panic would have aborted the process.
+    /// Its last panic aborts the process.
     Abort,
     Deadlock,
     Livelock,

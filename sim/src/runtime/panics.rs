@@ -37,9 +37,11 @@ pub(super) fn install_hook() {
             if !active() {
                 return former(info);
             }
-            // This comes first: for a panic that aborts, the test harness's hook locks stdout for good.
-            record(info);
-            with_session(|session| session.print_panic(|| former(info)));
+            match record(info) {
+                Unwinds::Yes => with_session(|session| session.print_panic(|| former(info))),
+                // The test harness's hook prints what the test has printed so far.
+                Unwinds::No => former(info),
+            }
         };
         // Other tests may panic meanwhile, so the process is not left without its hook.
         panic::set_hook(Box::new(hook.clone()));
@@ -48,20 +50,27 @@ pub(super) fn install_hook() {
     });
 }
 
-fn record(info: &PanicHookInfo<'_>) {
+enum Unwinds {
+    Yes,
+    No,
+}
+
+fn record(info: &PanicHookInfo<'_>) -> Unwinds {
     let message = message(info.payload());
     with_session(|session| {
         // The state is locked only if the simulator itself has panicked.
         let Some(mut state) = session.try_state() else {
-            return eprintln!("ctlpool-sim has a bug: {info}");
+            eprintln!("ctlpool-sim has a bug: {info}");
+            return Unwinds::Yes;
         };
-        let execution = &mut state.execution;
-        if ABORTS.contains(&message) && !execution.panics.is_empty() {
-            execution.finish(End::Abort);
-            drop(state);
-            // Returning would abort all the tests in the process.
-            session.report_and_hang();
+        if ABORTS.contains(&message) && !state.execution.panics.is_empty() {
+            // Nothing can save the process. Staying in the hook would keep std's lock on it, which
+            // the test harness takes before it exits.
+            state.execution.end = Some(End::Abort);
+            (session.batch.before_abort)(&state.execution, state.executions + 1);
+            return Unwinds::No;
         }
+        let execution = &mut state.execution;
         execution.me().unwinding += 1;
         execution.panics.push(Panic {
             thread: execution.running,
@@ -69,7 +78,8 @@ fn record(info: &PanicHookInfo<'_>) {
             at: info.location().map(ToString::to_string),
             payload: None,
         });
-    });
+        Unwinds::Yes
+    })
 }
 
 fn message(payload: &(dyn Any + Send)) -> &str {

@@ -38,7 +38,7 @@ pub(super) fn take_census() {
 
 /// Whether a call only looks, so that a thread which repeats it is spinning.
 fn only_looks(call: &str) -> bool {
-    call.starts_with("is_") || matches!(call, "stats" | "run_state" | "interrupted")
+    call.starts_with("is_") || matches!(call, "stats" | "interrupted")
 }
 
 pub(super) struct Simulator;
@@ -123,6 +123,8 @@ impl Checker for Simulator {
                 with(|execution| execution.me().calls.pop());
                 step(Step::unseen("return", Kind::Return));
             }
+            Note::Stops => step(Step::unseen("stop", Kind::Write)),
+            Note::Works(pool) => with(|execution| execution.me().pool = Some(pool)),
             Note::TaskStarts(task) => {
                 with(|execution| execution.me().tasks.push(task));
                 step(Step::unseen("task", Kind::Write));

@@ -7,7 +7,7 @@
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use super::clock::Clock;
+use super::clock::{Clock, Pace};
 use super::{End, Execution, Kind, MAIN, Step, Thread, Wait};
 use crate::search::{Options, Preemption, Strategy};
 
@@ -16,8 +16,6 @@ const SPINNING_YIELDS: u32 = 4;
 const SPINNING_READS: u32 = 32;
 /// A thread starves if it is ready for this many steps without running.
 const STARVING_STEPS: u64 = 2_000;
-/// How many deadlines may pass in which only a pool's own timeouts fire, before that is a deadlock.
-const FRUITLESS_DEADLINES: u32 = 200;
 /// How many deadlines may pass after `main` has ended.
 const DEADLINES_AFTER_MAIN: u32 = 1_000;
 /// How many steps a report shows.
@@ -28,7 +26,6 @@ pub(crate) struct Fairness {
     /// Of the running thread.
     yields: u32,
     reads: u32,
-    deadlines_since_a_step: u32,
     deadlines_since_main: u32,
     /// Kept for its allocation.
     ready: Vec<usize>,
@@ -106,11 +103,17 @@ impl Execution {
             Kind::Write => fairness.reads = 0,
             Kind::Sync | Kind::Release | Kind::Return | Kind::PoolPark => {}
         }
-        if step.kind != Kind::PoolPark {
-            fairness.deadlines_since_a_step = 0;
-        }
         self.probed |= step.kind == Kind::Probe;
-        if self.clock.count(step.kind) {
+        let ticks = match self.clock.count(step.kind) {
+            Pace::Working => false,
+            Pace::Polling => true,
+            // It may be waiting for a sleeper. A timeout, though, must not cut long work short.
+            Pace::Busy => {
+                self.live.iter().any(|&t| self.threads[t].is_asleep())
+                    || self.path.steps > self.rules.step_limit() / 2
+            }
+        };
+        if ticks {
             let next_deadline = self.next_deadline();
             self.clock.tick(next_deadline);
         }
@@ -160,21 +163,20 @@ impl Execution {
     /// No thread can run: moves the clock to the next deadline, or ends the execution.
     fn pass_time(&mut self) {
         let main_has_ended = self.threads[MAIN].ended;
-        self.fairness.deadlines_since_a_step += 1;
         self.fairness.deadlines_since_main += u32::from(main_has_ended);
         match self.next_deadline() {
             // A background loop or a periodic task may outlive a program.
             Some(_) if self.fairness.deadlines_since_main > DEADLINES_AFTER_MAIN => {
                 self.finish(End::Passed);
             }
-            Some(deadline) if self.fairness.deadlines_since_a_step <= FRUITLESS_DEADLINES => {
+            Some(deadline) => {
                 self.clock.advance(deadline - self.clock.now());
             }
             // So may the idle threads of a pool that was never dropped.
-            _ if main_has_ended && self.live.iter().all(|&t| self.threads[t].is_idle()) => {
+            None if main_has_ended && self.live.iter().all(|&t| self.threads[t].is_idle()) => {
                 self.finish(End::Passed);
             }
-            Some(_) | None => self.finish(End::Deadlock),
+            None => self.finish(End::Deadlock),
         }
     }
 

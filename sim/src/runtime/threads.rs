@@ -156,6 +156,15 @@ impl Thread {
         }
     }
 
+    /// Whether it waits for time itself, and not for something else with a timeout.
+    pub fn is_asleep(&self) -> bool {
+        let for_time = matches!(
+            self.wait,
+            Wait::Time | Wait::Pool(WaitsFor::Time | WaitsFor::Alarm(_))
+        );
+        for_time && self.deadline.is_some()
+    }
+
     /// Whether it is a pool's thread with nothing to do.
     pub fn is_idle(&self) -> bool {
         matches!(

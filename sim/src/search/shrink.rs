@@ -15,8 +15,8 @@ const MOST_TIME: Duration = Duration::from_secs(20);
 
 /// Returns the simplest execution found that fails as `found` did, and whether the failure repeats.
 pub(crate) fn shrink(batch: &Batch, found: Execution) -> (Execution, bool) {
-    // Each repeat of these would take seconds, or cost an OS thread.
-    if matches!(found.end, Some(End::BlockedOutside | End::Abort)) {
+    // Each repeat would take seconds, and cost an OS thread.
+    if found.end == Some(End::BlockedOutside) {
         return (found, true);
     }
     let mut batch = batch.clone();
@@ -107,7 +107,7 @@ impl Shrinker {
         let Stop::Failed(found) = outcome.stop else {
             return false;
         };
-        if matches!(found.end, Some(End::BlockedOutside | End::Abort)) {
+        if found.end == Some(End::BlockedOutside) {
             self.attempts_left = 0;
         }
         if !found.fails_like(&self.best) {

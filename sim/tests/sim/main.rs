@@ -1,6 +1,7 @@
 //! The simulator, as a user sees it.
 
 mod panics;
+mod pools;
 mod primitives;
 mod search;
 mod time;

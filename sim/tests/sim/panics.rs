@@ -8,7 +8,7 @@ use ctlpool_sim::{Sim, control, thread};
 
 use crate::{assert_says, every_schedule, fails};
 
-pub struct OnDrop<F: FnMut()>(pub F);
+struct OnDrop<F: FnMut()>(F);
 
 impl<F: FnMut()> Drop for OnDrop<F> {
     fn drop(&mut self) {
@@ -110,11 +110,60 @@ fn a_stop_while_a_thread_unwinds_does_not_spoil_later_executions() {
     assert_eq!(report.executions(), 5);
 }
 
+/// Runs the ignored test `name` in a process of its own, and returns all that it printed.
+fn output_of(name: &str) -> String {
+    let mut test = std::process::Command::new(std::env::current_exe().unwrap());
+    let test = test
+        .args(["--ignored", "--exact", name])
+        .env("IN_A_CHILD", "1");
+    let output = test.env("RUST_BACKTRACE", "0").output().unwrap();
+    assert!(!output.status.success());
+    String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned()
+}
+
+fn in_a_child() -> bool {
+    std::env::var_os("IN_A_CHILD").is_some()
+}
+
 #[test]
-fn a_panic_while_unwinding_fails_one_test_and_not_the_process() {
-    let failure = fails(Sim::new(), Panic, || {
-        let _bomb = OnDrop(|| panic!("second"));
-        panic!("first");
-    });
-    assert_says(&failure, &["second", "aborts the process", "first"]);
+#[ignore = "another test runs it in a child process"]
+fn aborts() {
+    if in_a_child() {
+        ctlpool_sim::check(|| {
+            let _bomb = OnDrop(|| panic!("second"));
+            panic!("first");
+        });
+    }
+}
+
+#[test]
+fn a_panic_that_aborts_prints_its_report_first() {
+    let output = output_of("panics::aborts");
+    for phrase in [
+        "first",
+        "second",
+        "aborts the process",
+        "Sim::new().replay(",
+    ] {
+        assert!(output.contains(phrase), "{output}");
+    }
+}
+
+#[test]
+#[ignore = "another test runs it in a child process"]
+fn panics_inside_and_then_outside() {
+    if in_a_child() {
+        Sim::new().run(|| panic!("inside")).unwrap_err();
+        panic!("outside");
+    }
+}
+
+#[test]
+fn a_search_prints_nothing_and_leaves_other_panics_as_they_were() {
+    let output = output_of("panics::panics_inside_and_then_outside");
+    assert_eq!(output.matches("panicked").count(), 1, "{output}");
+    assert!(
+        output.contains("\noutside\n") && !output.contains("schedule"),
+        "{output}"
+    );
 }

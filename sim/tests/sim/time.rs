@@ -106,6 +106,19 @@ fn polling_lets_time_pass() {
 }
 
 #[test]
+fn long_work_does_not_make_a_timeout_fire() {
+    Sim::new().executions(1).check(|| {
+        let (sender, receiver) = mpsc::channel();
+        thread::spawn(move || {
+            let count = Mutex::new(0);
+            (0..50_000).for_each(|_| *count.lock().unwrap() += 1);
+            sender.send(())
+        });
+        receiver.recv_timeout(Duration::from_nanos(1)).unwrap();
+    });
+}
+
+#[test]
 fn spinning_on_nothing_is_a_livelock() {
     let failure = fails(Sim::new().step_limit(5_000), Livelock, || {
         let done = AtomicBool::new(false);
