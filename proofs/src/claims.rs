@@ -6,10 +6,11 @@
 use std::collections::BTreeSet;
 
 use ctlpool_core::RunState::{Running, Stop, Terminated, Tidying};
-use ctlpool_core::{Effect, Patience, Start, Terms, Until};
+use ctlpool_core::{Effect, Patience, Start, Take, Terms, Until};
 use ctlpool_model::{Action, Property};
 
 use crate::meaning::patience;
+use crate::shipped;
 use crate::system::{Place, System};
 use crate::term::Var::{
     Blocked, Capacity, Closed, Core, CoreTimeout, Count, Deferred, HighestMax, Holds, Hooks,
@@ -35,10 +36,18 @@ pub(crate) fn claims(property: Property, system: &System) -> Vec<Claim> {
             (!Resized, Count.at_most(Max)),
             (at_rest(), Count.at_most(Max)),
         ],
-        Property::SurplusLeaves => vec![(
-            at_rest() & threads(will_time_out).is(0),
-            Count.at_most(CoreTimeout.choose(0, Core)),
-        )],
+        Property::SurplusLeaves => {
+            let expired = shipped::take(Patience::KeepAlive, true);
+            let times_out = expired.when(&|&answer| answer == Some(Take::TimedOut));
+            let staying = CoreTimeout.choose(0, Core);
+            vec![
+                (Len.is(0) & !Closed, times_out),
+                (
+                    at_rest() & threads(will_time_out).is(0),
+                    Count.at_most(staying),
+                ),
+            ]
+        }
         Property::TerminatedOnce => vec![
             always(Hooks.at_most(1)),
             (State.is(Terminated), Hooks.is(1)),

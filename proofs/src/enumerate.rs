@@ -12,13 +12,13 @@ use ctlpool_core::{Comparison, Effect, Event, Patience, Step, Terms};
 use ctlpool_model::calls::{Call, Occasion, worker};
 use ctlpool_model::{Action, Outcome, Place as At, Protocol, Steps};
 
-use crate::Error;
 use crate::holding::Holding;
 use crate::meaning::{self, Answers, Meaning};
 use crate::seen::Loads;
 use crate::system::{Place, Rule, System};
 use crate::term::Var::{self, Dormant, HostGuards, InTask, Len, Refused};
 use crate::term::{Relate, Term};
+use crate::{Error, lasting};
 
 const LOAD: Action = Action::Core(Effect::Load);
 
@@ -82,12 +82,18 @@ impl Builder<'_> {
         let runs = self.system.places[to].runs_task();
         meaning = transfer(meaning, InTask, holding.nested, u32::from(runs));
         meaning = transfer(meaning, Dormant, holding.deferral, 0);
-        self.system.rules.push(Rule {
-            call: Some(call),
-            to: vec![to],
-            outdates: stores_sizes(call),
-            ..rule(format!("a call begins at {first:?}"), meaning)
-        });
+        let equal_store = meaning::of_equal_store(call.occasion()).map(|it| (it, false));
+        for (meaning, outdates) in [(meaning, stores_sizes(call))]
+            .into_iter()
+            .chain(equal_store)
+        {
+            self.system.rules.push(Rule {
+                call: Some(call),
+                to: vec![to],
+                outdates,
+                ..rule(format!("a call begins at {first:?}"), meaning)
+            });
+        }
         Ok(())
     }
 
@@ -105,26 +111,28 @@ impl Builder<'_> {
                 meaning = meaning.set(Refused, true);
             }
             let (kept, started) = source.holding.after(source.action, event);
-            let (mut to, mut outcome) = (Vec::new(), None);
-            match onward {
-                Step::Next(next) => to.push(self.place(next, kept, source.stale)?),
-                Step::Done(done) => outcome = Some(done),
+            for (mut meaning, kept) in lasting::forms(&source, event, meaning, kept) {
+                let (mut to, mut outcome) = (Vec::new(), None);
+                match onward {
+                    Step::Next(next) => to.push(self.place(next, kept, source.stale)?),
+                    Step::Done(done) => outcome = Some(done),
+                }
+                if let Some((start, heir)) = started {
+                    to.push(self.place(worker(self.system.protocol, start), heir, false)?);
+                }
+                let starting = to.iter().filter(|&&to| self.system.places[to].runs_task());
+                let returning = |borrows: bool| u32::from(borrows && outcome.is_some());
+                let in_task = starting.count() as u32 + returning(kept.nested);
+                meaning = transfer(meaning, InTask, source.runs_task(), in_task);
+                meaning = transfer(meaning, Dormant, false, returning(kept.deferral));
+                self.system.rules.push(Rule {
+                    from: Some(from),
+                    event,
+                    outcome,
+                    to,
+                    ..rule(name(&source, event, onward), meaning)
+                });
             }
-            if let Some((start, heir)) = started {
-                to.push(self.place(worker(self.system.protocol, start), heir, false)?);
-            }
-            let starting = to.iter().filter(|&&to| self.system.places[to].runs_task());
-            let returning = |borrows: bool| u32::from(borrows && outcome.is_some());
-            let in_task = starting.count() as u32 + returning(kept.nested);
-            meaning = transfer(meaning, InTask, source.runs_task(), in_task);
-            meaning = transfer(meaning, Dormant, false, returning(kept.deferral));
-            self.system.rules.push(Rule {
-                from: Some(from),
-                event,
-                outcome,
-                to,
-                ..rule(name(&source, event, onward), meaning)
-            });
         }
         Ok(())
     }

@@ -18,6 +18,8 @@ pub struct Holding {
     pub refused: bool,
     /// It has announced a taker.
     pub taker: bool,
+    /// Its take has ended, and its host still counts it as that taker.
+    pub lasting: bool,
     /// It has the task that it submits on these terms.
     pub submitted: Option<Terms>,
     /// It has a task to run.

@@ -5,6 +5,8 @@
 //! rules of that counter system. [`Proof::of`] then finds an [`Invariant`] that every rule keeps,
 //! and derives each [`Property`] from it. Nothing bounds the threads, the tasks or the sizes.
 //!
+//! A *place* is a machine's state together with what a thread holds there.
+//!
 //! ```
 //! use ctlpool_model::{Protocol, Shipped};
 //! use ctlpool_proofs::{Proof, Property};
@@ -27,6 +29,7 @@ mod error;
 mod graph;
 mod holding;
 mod invariant;
+mod lasting;
 mod meaning;
 mod progress;
 mod proof;

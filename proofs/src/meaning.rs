@@ -91,6 +91,17 @@ pub(crate) fn of_occasion(occasion: Occasion) -> Meaning {
     }
 }
 
+/// As `of_occasion`, for a store of the very sizes that are in force. It makes no thread stale, so no
+/// taker is owed a wake-up.
+pub(crate) fn of_equal_store(occasion: Occasion) -> Option<Meaning> {
+    let store = match occasion {
+        Occasion::Call | Occasion::Submit | Occasion::Remove => return None,
+        Occasion::Resize => when(AnyCapacity.at_least(0)).set(Capacity, AnyCapacity),
+        Occasion::Finish => when(Finishing),
+    };
+    Some(store.set(WakeOwed, true))
+}
+
 /// The answers to any action but a load. `stale` says that sizes were stored since the thread's last
 /// load.
 pub(crate) fn answers(action: Action, stale: bool, loads: &Loads) -> Answers {

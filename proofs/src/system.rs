@@ -54,6 +54,7 @@ impl fmt::Display for Place {
         for (applies, remark) in [
             (self.holding.nested, " from a task"),
             (self.holding.deferral, " for a deferred task"),
+            (self.holding.lasting, " still a taker"),
             (self.stale, " with stale sizes"),
         ] {
             if applies {

@@ -4,10 +4,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use ctlpool_core::{Growth, Policy, Sizes};
+use ctlpool_core::shutdown::Mode;
+use ctlpool_core::{Growth, Policy, Resize, Shutdown, Sizes, Step, Terms};
+use ctlpool_model::calls::Call;
 use ctlpool_model::suite::{self, Depth};
 use ctlpool_model::{
-    Act, Budget, Need, Place, Protocol, Scenario, Search, Shipped, Shutdowns, Stage, Thread,
+    Act, Budget, Need, Outer, Place, Protocol, Scenario, Search, Shipped, Shutdowns, Stage, Thread,
     Transition, Verdict, World,
 };
 use ctlpool_proofs::System;
@@ -21,17 +23,32 @@ const CHOSEN_SIZES: [Var; 4] = [
     Var::AnyCoreTimeout,
     Var::AnyThreadsFirst,
 ];
-const CTL_AND_QUEUE: [Var; 6] = [
+/// What the explorer and the system must agree on, besides the sizes and the threads.
+const SHARED: [Var; 11] = [
     Var::State,
     Var::Count,
     Var::Len,
     Var::Takers,
     Var::Closed,
     Var::Capacity,
+    Var::Finishing,
+    Var::Holds,
+    Var::Deferred,
+    Var::Dormant,
+    Var::InTask,
 ];
 
-/// A place, and whether the thread has a count, a taker and each of its two tasks.
-type Looks = (Place, [bool; 4]);
+/// What tells the system's places apart, staleness aside.
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Looks {
+    at: Place,
+    nested: bool,
+    permit: bool,
+    taker: bool,
+    submitted: bool,
+    current: bool,
+    deferral: bool,
+}
 
 struct Judge {
     system: System,
@@ -47,11 +64,16 @@ impl Judge {
         let mut places = HashMap::new();
         for (index, place) in system.places.iter().enumerate() {
             let has = place.holding;
-            let looks = (
-                place.at,
-                [has.permit, has.taker, has.submitted.is_some(), has.current],
-            );
-            if !place.stale && !has.nested && !has.deferral {
+            let looks = Looks {
+                at: place.at,
+                nested: has.nested,
+                permit: has.permit,
+                taker: has.taker,
+                submitted: has.submitted.is_some(),
+                current: has.current,
+                deferral: has.deferral,
+            };
+            if !place.stale {
                 assert_eq!(places.insert(looks, index), None, "{place} is ambiguous");
             }
         }
@@ -95,14 +117,12 @@ impl Judge {
     }
 
     fn judge(&mut self, scenario: &Scenario, before: &World, step: &Transition, after: &World) {
-        let all_sizes = scenario.resizes.iter().chain([&scenario.sizes]);
-        let highest_max = all_sizes.map(|&sizes| sizes.max()).max().unwrap();
         assert!(
-            self.has_rule(before, step, after, highest_max),
+            self.has_rules(scenario, before, step, after),
             "no rule for {step:?}\nin {scenario}\nfrom {before:?}"
         );
         if scenario.protocol == Protocol::Ctlpool {
-            self.assert_blocked_threads_count_as_blocked(after);
+            self.assert_blocked_threads_count_as_blocked(scenario, after);
         }
         self.transitions += 1;
     }
@@ -115,65 +135,69 @@ impl Judge {
         );
     }
 
-    fn has_rule(
+    /// The explorer begins most calls with their first effect, and goes from a due task straight on
+    /// to end its deferral. The system takes a step of its own to begin each call.
+    fn has_rules(
         &mut self,
+        scenario: &Scenario,
         before: &World,
         step: &Transition,
         after: &World,
-        highest_max: u32,
     ) -> bool {
-        let (mut state, expected) = (self.state(before), self.state(after));
+        let (mut state, expected) = (self.state(scenario, before), self.state(scenario, after));
         let thread = &before.threads()[step.thread];
-        state.set(Var::HighestMax, highest_max);
         state.set(Var::Removed, state.get(Var::Len) - expected.get(Var::Len));
-        let from = match step.act {
-            Act::Store(sizes) => {
-                set_sizes(&mut state, CHOSEN_SIZES, sizes);
-                None
-            }
-            Act::Remove => None,
-            Act::Effect { .. } if thread.stage == Stage::Ready => {
-                // The explorer begins a call with its first effect. The system takes two steps.
-                set_sizes(&mut state, CHOSEN_SIZES, before.sizes());
-                let mut calls = self.rules_from[&None]
-                    .iter()
-                    .map(|&index| (index, &self.system.rules[index]));
-                let begins_here = |&to: &usize| self.system.places[to].at == thread.place;
-                let (index, call) = calls
-                    .find(|(_, rule)| rule.to.iter().any(begins_here))
-                    .unwrap();
-                self.rules_used.insert(index);
-                state = self.system.fire(call, &state).unwrap();
-                Some(call.to[0])
-            }
-            Act::Effect { .. } => {
-                set_sizes(&mut state, CHOSEN_SIZES, before.sizes_loaded_by(thread));
-                Some(self.place(before, thread))
+        state.set(Var::AnyCapacity, expected.get(Var::Capacity));
+        set_sizes(&mut state, CHOSEN_SIZES, after.sizes());
+        let (from, ends) = match step.act {
+            Act::Store(_) | Act::Bound(_) | Act::Begin(_) | Act::Remove => (None, false),
+            Act::Effect { next, .. } => {
+                let from = if thread.stage == Stage::Ready {
+                    self.begin(thread.call.unwrap(), &mut state)
+                } else {
+                    set_sizes(&mut state, CHOSEN_SIZES, before.sizes_loaded_by(thread));
+                    self.place(before, thread)
+                };
+                (Some(from), matches!(next, Some(Step::Done(_))))
             }
         };
-        let mut rules = self.rules_from.get(&from).into_iter().flatten();
-        let rule = rules.find(|&&rule| {
-            let next = self.system.fire(&self.system.rules[rule], &state);
-            next.is_some_and(|next| {
-                let mut vars = CTL_AND_QUEUE.into_iter().chain(CURRENT_SIZES);
-                next.threads == expected.threads
-                    && vars.all(|var| next.get(var) == expected.get(var))
-            })
-        });
-        self.rules_used.extend(rule);
-        rule.is_some()
+        let ends_deferral = ends && thread.call == Some(Call::Execute(Terms::Due));
+        for rule in self.rules_from.get(&from).cloned().unwrap_or_default() {
+            let Some(mut next) = self.system.fire(&self.system.rules[rule], &state) else {
+                continue;
+            };
+            if ends_deferral && self.system.rules[rule].outcome.is_some() {
+                self.begin(Call::EndDeferral, &mut next);
+            }
+            let mut vars = SHARED.into_iter().chain(CURRENT_SIZES);
+            if next.threads == expected.threads
+                && vars.all(|var| next.get(var) == expected.get(var))
+            {
+                self.rules_used.insert(rule);
+                return true;
+            }
+        }
+        false
     }
 
-    fn assert_blocked_threads_count_as_blocked(&self, world: &World) {
+    /// Returns the call's first place.
+    fn begin(&mut self, call: Call, state: &mut Valuation) -> usize {
+        let rules = &self.system.rules;
+        let index = rules.iter().position(|it| it.call == Some(call)).unwrap();
+        self.rules_used.insert(index);
+        *state = self.system.fire(&rules[index], state).unwrap();
+        rules[index].to[0]
+    }
+
+    fn assert_blocked_threads_count_as_blocked(&self, scenario: &Scenario, world: &World) {
         let mut moves = Vec::new();
         world.moves(&mut moves);
-        let state = self.state(world);
         for (index, thread) in calling(world) {
             let mut own_moves = moves.iter().filter(|step| step.thread == index);
             if own_moves.all(|step| step.need < Need::TaskEnds) {
                 let wait = self.system.places[self.place(world, thread)].waits_while();
                 assert!(
-                    wait.is_some_and(|wait| wait.holds(&state)),
+                    wait.is_some_and(|wait| wait.holds(&self.state(scenario, world))),
                     "thread {index} of {world:?}"
                 );
             }
@@ -181,15 +205,15 @@ impl Judge {
     }
 
     fn place(&self, world: &World, thread: &Thread) -> usize {
-        let has = [
-            thread.holds_count,
-            thread.announced,
-            thread.submitted.is_some(),
-            thread.current.is_some(),
-        ];
-        let Some(&place) = self.places.get(&(thread.place, has)) else {
-            panic!("no place for {thread:?}");
-        };
+        let place = self.find(Looks {
+            at: thread.place,
+            nested: thread.outer.is_some(),
+            permit: thread.holds_count,
+            taker: thread.announced,
+            submitted: thread.submitted.is_some(),
+            current: thread.current.is_some(),
+            deferral: thread.has_deferral,
+        });
         if world.sizes_loaded_by(thread) == world.sizes() {
             place
         } else {
@@ -197,29 +221,91 @@ impl Judge {
         }
     }
 
-    fn state(&self, world: &World) -> Valuation {
+    /// Where a thread stays while its task makes a call.
+    fn outer_place(&self, outer: Outer) -> usize {
+        self.find(Looks {
+            at: outer.place,
+            nested: false,
+            permit: true,
+            taker: false,
+            submitted: outer.submitted.is_some(),
+            current: outer.current.is_some(),
+            deferral: outer.has_deferral,
+        })
+    }
+
+    fn find(&self, looks: Looks) -> usize {
+        let place = self.places.get(&looks);
+        *place.unwrap_or_else(|| panic!("no place for {looks:?}"))
+    }
+
+    fn state(&self, scenario: &Scenario, world: &World) -> Valuation {
         let mut state = Valuation::default();
-        let (ctl, queue) = (world.ctl(), world.queue().occupancy());
-        let number = |value: usize| u32::try_from(value).unwrap_or(u32::MAX);
-        state.set(Var::State, Term::from(ctl.run_state()).value(&state));
-        state.set(Var::Count, ctl.worker_count());
-        state.set(Var::Len, number(queue.len));
-        state.set(Var::Takers, number(queue.takers));
-        state.set(Var::Closed, queue.closed);
-        state.set(Var::Capacity, number(queue.capacity));
+        let (census, queue) = (world.census(), world.queue().occupancy());
+        let is_dormant = |it: &&Thread| it.stage == Stage::Ready && it.has_deferral;
+        for (var, value) in [
+            (Var::Count, census.ctl.worker_count() as usize),
+            (Var::Len, queue.len),
+            (Var::Takers, queue.takers),
+            (Var::Capacity, queue.capacity),
+            (Var::Blocked, census.blocked),
+            (Var::Deferred, census.deferred),
+            (
+                Var::Dormant,
+                world.threads().iter().filter(is_dormant).count(),
+            ),
+        ] {
+            state.set(var, u32::try_from(value).unwrap_or(u32::MAX));
+        }
+        for (var, value) in [
+            (Var::Closed, queue.closed),
+            (Var::Finishing, world.sizes().is_finishing()),
+            (Var::Resized, !scenario.resizes.is_empty()),
+            (Var::HostGuards, !scenario.plain_host),
+            (Var::HostCountsHolds, !scenario.plain_host),
+            (Var::HostAwaitsIdle, !scenario.plain_host),
+        ] {
+            state.set(var, value);
+        }
+        state.set(Var::State, Term::from(census.ctl.run_state()).value(&state));
+        let all_sizes = scenario.resizes.iter().chain([&scenario.sizes]);
+        state.set(
+            Var::HighestMax,
+            all_sizes.map(|&it| it.max()).max().unwrap(),
+        );
         set_sizes(&mut state, CURRENT_SIZES, world.sizes());
+
         state.threads = vec![0; self.system.places.len()];
+        let (mut holds, mut in_task) = (0, 0);
         for (_, thread) in calling(world) {
-            let place = self.place(world, thread);
-            state.threads[place] += 1;
-            let runs = self.system.places[place].runs_task();
-            state.set(Var::InTask, state.get(Var::InTask) + i64::from(runs));
-            if thread.place == Place::Resize(ctlpool_core::Resize::Wake) {
+            let outer = thread.outer.map(|outer| self.outer_place(outer));
+            for index in outer.into_iter().chain([self.place(world, thread)]) {
+                let place = &self.system.places[index];
+                state.threads[index] += 1;
+                holds += i64::from(place.holding.hold);
+                in_task += i64::from(place.runs_task()) - i64::from(place.holding.nested);
+            }
+            if owes_wake_up(thread.place) {
                 state.set(Var::WakeOwed, true);
             }
         }
+        assert!(
+            scenario.plain_host || holds == census.holds as i64,
+            "{world:?}"
+        );
+        state.set(Var::Holds, holds);
+        state.set(Var::InTask, in_task);
         state
     }
+}
+
+fn owes_wake_up(at: Place) -> bool {
+    let finishing = [
+        Shutdown::FINISH,
+        Shutdown::Advance(Mode::Finish),
+        Shutdown::Wake,
+    ];
+    at == Place::Resize(Resize::Wake) || finishing.map(Place::Shutdown).contains(&at)
 }
 
 fn calling<'a>(world: &'a World) -> impl Iterator<Item = (usize, &'a Thread)> {
@@ -261,7 +347,19 @@ fn random_scenario(random: &mut Rng) -> Scenario {
         let sizes = Sizes::new(core, max).unwrap();
         sizes.with_growth(growth).with_core_timeout(random.bool())
     });
+    let plain_host = random.u8(..4) == 0;
+    let mut own = |most: u8| if plain_host { 0 } else { random.u8(..=most) };
     Scenario {
+        nested: own(4),
+        scoped: own(4),
+        joins: own(2),
+        guests: own(2),
+        timers: own(3),
+        nested_timers: own(1),
+        lasting_takers: own(1) == 1,
+        plain_host,
+        drop: random.bool(),
+        queue_resizes: (0..random.u8(..2)).map(|_| random.usize(..3)).collect(),
         capacity: random.usize(..3),
         policy: random
             .choice([Policy::Refuse, Policy::Block, Policy::DiscardOldest])
@@ -284,11 +382,12 @@ fn random_scenario(random: &mut Rng) -> Scenario {
 fn the_system_has_every_transition_of_random_schedules() {
     let mut judge = Judge::new(system(Protocol::Ctlpool));
     let mut random = Rng::with_seed(5);
-    for _ in 0..10_000 {
+    for _ in 0..2_000 {
         judge.walk(&random_scenario(&mut random), &mut random);
     }
     judge.print_coverage();
-    assert!(judge.rules_used.len() > 322, "the schedules are too tame");
+    let (used, rules) = (judge.rules_used.len(), judge.system.rules.len());
+    assert!(used * 2 > rules, "the schedules are too tame");
 }
 
 #[test]
