@@ -194,8 +194,14 @@ impl Room {
 
     /// Whether a gridlock admits this waiter's task. If not, it wakes the one that it does admit.
     pub(super) fn admits(&mut self, waiter: &Waiter, wakeups: &mut Wakeups) -> bool {
-        let gives_way = self.admissions >= ADMISSIONS_IN_A_ROW && self.oldest_blocked() != waiter.0;
-        if gives_way && self.wake_oldest_blocked(wakeups) {
+        if self.admissions >= ADMISSIONS_IN_A_ROW
+            && let Some(oldest) = self.oldest_blocked()
+            && Some(oldest) != waiter.0
+        {
+            // It counts as blocked again once it looks. A future that its task has left pending never
+            // does, and must not pass for a gridlock for good.
+            self.wake(oldest, wakeups);
+            self.end_wait(&Waiter(Some(oldest)));
             return false;
         }
         self.admissions = match self.oldest_blocked() == waiter.0 {
