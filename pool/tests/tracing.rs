@@ -1,4 +1,4 @@
-//! The `tracing` feature.
+//! The `tracing` feature, under a global subscriber.
 
 use std::sync::{Arc, Mutex, Once, mpsc};
 use std::time::Duration;
@@ -27,7 +27,7 @@ impl<S: Subscriber> Layer<S> for Recorder {
     }
 }
 
-/// Workers see only the global subscriber, so the tests share it and name their pools.
+/// Between tasks, workers see only the global subscriber. So the tests share it, and name their pools.
 fn builder(name: &str) -> ctlpool::Builder {
     static SUBSCRIBE: Once = Once::new();
     SUBSCRIBE.call_once(|| {

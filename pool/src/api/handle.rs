@@ -246,7 +246,17 @@ impl Handle {
         task: impl FnOnce() -> T + Send + 'static,
         class: Class,
     ) -> (Task, TaskHandle<T>) {
-        let task = self.runtime.observer.instrument(task);
+        self.tracked_due(task, class, Instant::ORIGIN)
+    }
+
+    #[inline]
+    pub(super) fn tracked_due<T: Send + 'static>(
+        &self,
+        task: impl FnOnce() -> T + Send + 'static,
+        class: Class,
+        due: Instant,
+    ) -> (Task, TaskHandle<T>) {
+        let task = self.runtime.observer.instrument_due(task, due);
         TaskHandle::pair(Cell::new(task, class), self.owner())
     }
 

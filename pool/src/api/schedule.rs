@@ -40,9 +40,10 @@ impl Handle {
         task: impl FnOnce() -> T + Send + 'static,
     ) -> Result<TaskHandle<T>, Rejected> {
         let _call = note::call("schedule");
-        let (task, handle) = self.tracked(task, Class::Protected);
+        let due = Instant::after(delay);
+        let (task, handle) = self.tracked_due(task, Class::Protected, due);
         self.runtime
-            .schedule(task, Instant::after(delay), self.priority)
+            .schedule(task, due, self.priority)
             .map(|()| handle)
     }
 
@@ -180,7 +181,7 @@ impl Tick {
     fn schedule(self) -> Result<(), Rejected> {
         let (pool, series) = (self.pool.clone(), Arc::clone(&self.series));
         let (number, due) = (self.number, self.due);
-        let (task, handle) = pool.tracked(|| self.run(), Class::Periodic);
+        let (task, handle) = pool.tracked_due(|| self.run(), Class::Periodic, due);
         pool.runtime.schedule(task, due, pool.priority)?;
         let mut series = series.lock();
         if series.cancelled {

@@ -1,64 +1,165 @@
-//! A pool's metrics. They are registered once, with the recorder that is set when it is built.
+//! The metrics of all the pools that have one name and one recorder.
 
-use metrics::{Counter, Gauge, Histogram, counter, gauge, histogram};
+use std::collections::BTreeMap;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
 
+use metrics::{Counter, Gauge, Histogram, Key, Label, Unit};
+
+use super::series::{RecorderId, Series};
 use crate::sync::Instant;
-use crate::sync::unwind::contain;
+use crate::sync::Ordering::{AcqRel, Relaxed};
+use crate::sync::unchecked::{AtomicI64, AtomicU64, Mutex, MutexGuard, PoisonError};
+
+/// How often a pool that is in use sets gauges that have not changed, which an exporter may have
+/// evicted for that.
+const REFRESH: Duration = Duration::from_millis(1);
+
+const REASONS: [&str; 3] = ["saturated", "shut_down", "spawn_failed"];
+
+type Identity = (RecorderId, Arc<str>);
+
+fn in_use() -> MutexGuard<'static, BTreeMap<Identity, Weak<Meters>>> {
+    static IN_USE: Mutex<BTreeMap<Identity, Weak<Meters>>> = Mutex::new(BTreeMap::new());
+    IN_USE.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 pub(super) struct Meters {
-    pub(super) threads: Gauge,
-    pub(super) queued: Gauge,
-    pub(super) discarded: Counter,
-    saturated: Counter,
-    shut_down: Counter,
-    spawn_failed: Counter,
-    queue_wait: Histogram,
-    run_time: Histogram,
+    identity: Identity,
+    pub(super) threads: Total,
+    pub(super) queued: Total,
+    /// When both were last refreshed, in units of `REFRESH`.
+    refreshed: AtomicU64,
+    discarded: Series<Counter>,
+    rejected: [Series<Counter>; 3],
+    queue_wait: Series<Histogram>,
+    run_time: Series<Histogram>,
 }
 
 impl Meters {
-    pub(super) fn new(pool: &str) -> Self {
-        let labels = [("pool", pool.to_owned())];
-        let rejected = |reason: &'static str| counter!("ctlpool_rejected_total", "pool" => pool.to_owned(), "reason" => reason);
+    pub(super) fn of(pool: &str) -> Arc<Self> {
+        // Made before the lock is taken and dropped after it, since both call the recorder.
+        let new = Arc::new(Self::register(pool.into()));
+        let mut in_use = in_use();
+        let entry = in_use.entry(new.identity.clone()).or_default();
+        entry.upgrade().unwrap_or_else(|| {
+            *entry = Arc::downgrade(&new);
+            Arc::clone(&new)
+        })
+    }
+
+    fn register(pool: Arc<str>) -> Self {
+        let label = Label::new("pool", Arc::clone(&pool));
+        let key = |name: &'static str| Key::from_shared_labels(name, [label.clone()].into());
+        let gauge = |name, text| Total {
+            value: AtomicI64::new(0),
+            gauge: Series::new(key(name), Unit::Count, text),
+        };
+        let histogram = |name, text| Series::new(key(name), Unit::Seconds, text);
+        let rejected = |reason| {
+            let labels = [label.clone(), Label::new("reason", reason)];
+            let key = Key::from_shared_labels("ctlpool_rejected_total", labels.into());
+            Series::new(key, Unit::Count, "Tasks that the pool did not accept.")
+        };
         Self {
-            threads: gauge!("ctlpool_threads", &labels),
-            queued: gauge!("ctlpool_queued_tasks", &labels),
-            discarded: counter!("ctlpool_discarded_total", &labels),
-            saturated: rejected("saturated"),
-            shut_down: rejected("shut_down"),
-            spawn_failed: rejected("spawn_failed"),
-            queue_wait: histogram!("ctlpool_queue_wait_seconds", &labels),
-            run_time: histogram!("ctlpool_run_seconds", &labels),
+            threads: gauge("ctlpool_threads", "The pool's workers."),
+            queued: gauge("ctlpool_queued_tasks", "Tasks in the pool's queue."),
+            refreshed: AtomicU64::new(u64::MAX),
+            discarded: Series::new(
+                key("ctlpool_discarded_total"),
+                Unit::Count,
+                "Tasks that the saturation policy dropped.",
+            ),
+            rejected: REASONS.map(rejected),
+            queue_wait: histogram(
+                "ctlpool_queue_wait_seconds",
+                "The time from a task's submission, or from when it was due, to its start.",
+            ),
+            run_time: histogram(
+                "ctlpool_run_seconds",
+                "The time from a task's start to its end.",
+            ),
+            identity: (RecorderId::current(), pool),
         }
     }
 
-    pub(super) fn rejected(&self, reason: &str) -> &Counter {
-        match reason {
-            "saturated" => &self.saturated,
-            "shut_down" => &self.shut_down,
-            _ => &self.spawn_failed,
+    pub(super) fn count_rejected(&self, reason: &str) {
+        let index = REASONS.iter().position(|&label| label == reason);
+        self.count(&self.rejected[index.expect("each reason has a series")]);
+    }
+
+    pub(super) fn count_discarded(&self) {
+        self.count(&self.discarded);
+    }
+
+    fn count(&self, counter: &Series<Counter>) {
+        counter.update(|counter| counter.increment(1));
+        self.refresh_gauges(Instant::now());
+    }
+
+    fn refresh_gauges(&self, now: Instant) {
+        let period = (now.since_origin().as_nanos() / REFRESH.as_nanos()) as u64;
+        if self.refreshed.load(Relaxed) != period {
+            self.refreshed.store(period, Relaxed);
+            self.threads.add(0);
+            self.queued.add(0);
         }
     }
 
+    /// The task's wait counts from now, or from `due` if that is later.
     pub(super) fn time<T, F: FnOnce() -> T + Send>(
-        &self,
+        self: &Arc<Self>,
         task: F,
+        due: Instant,
     ) -> impl FnOnce() -> T + Send + use<T, F> {
-        let (queue_wait, run_time) = (self.queue_wait.clone(), self.run_time.clone());
-        let submitted = Instant::now();
+        let (meters, ready) = (Arc::clone(self), Instant::now().max(due));
         move || {
-            drop(Stopwatch(submitted, queue_wait));
-            let _running = Stopwatch(Instant::now(), run_time);
+            meters.refresh_gauges(Instant::now());
+            drop(Stopwatch(ready, &meters.queue_wait));
+            let _running = Stopwatch(Instant::now(), &meters.run_time);
             task()
         }
     }
 }
 
-/// Records its time when it is dropped, so that a task that panics is timed too.
-struct Stopwatch(Instant, Histogram);
-
-impl Drop for Stopwatch {
+impl Drop for Meters {
     fn drop(&mut self) {
-        contain(|| self.1.record(Instant::now().since(self.0)));
+        let mut in_use = in_use();
+        let entry = in_use.get(&self.identity);
+        if entry.is_some_and(|meters| meters.strong_count() == 0) {
+            in_use.remove(&self.identity);
+        }
+    }
+}
+
+/// A gauge that is set from a count kept here, so that it is right again after an eviction.
+pub(super) struct Total {
+    /// It is below zero for a moment if a worker reports a task before its submitter does.
+    value: AtomicI64,
+    gauge: Series<Gauge>,
+}
+
+impl Total {
+    pub(super) fn add(&self, change: i64) {
+        let mut value = self.value.fetch_add(change, AcqRel) + change;
+        // Another thread's newer value may have been set first, so look again. The look is a write, so
+        // that whoever changes the value after it also sets the gauge after this thread has.
+        loop {
+            self.gauge.update(|gauge| gauge.set(value.max(0) as f64));
+            match self.value.fetch_add(0, AcqRel) {
+                same if same == value => return,
+                newer => value = newer,
+            }
+        }
+    }
+}
+
+/// Records its time when it is dropped, so that a task that panics is timed too.
+struct Stopwatch<'a>(Instant, &'a Series<Histogram>);
+
+impl Drop for Stopwatch<'_> {
+    fn drop(&mut self) {
+        let time = Instant::now().since(self.0);
+        self.1.update(|histogram| histogram.record(time));
     }
 }

@@ -1,7 +1,7 @@
 //! Reports to `tracing` and `metrics`. With both features off, all of this compiles to nothing.
 //!
-//! Subscribers and recorders are user code, so they are called outside the pool's locks, and their
-//! panics are contained.
+//! Subscribers and recorders are user code, so they are called outside every lock, and their panics
+//! are contained. The one lock here is that of the table through which pools share their meters.
 
 #![cfg_attr(
     not(all(feature = "tracing", feature = "metrics")),
@@ -10,19 +10,24 @@
 
 #[cfg(feature = "metrics")]
 mod meters;
+#[cfg(feature = "metrics")]
+mod series;
+#[cfg(feature = "tracing")]
+mod spans;
 
-use std::io;
+use std::{fmt, io};
 
 use ctlpool_core::RunState;
 
-#[cfg(any(feature = "tracing", feature = "metrics"))]
+use crate::sync::Instant;
+#[cfg(feature = "tracing")]
 use crate::sync::unwind::contain;
 
 pub(crate) struct Observer {
     #[cfg(feature = "tracing")]
     pool: String,
     #[cfg(feature = "metrics")]
-    meters: meters::Meters,
+    meters: std::sync::Arc<meters::Meters>,
 }
 
 impl Observer {
@@ -30,8 +35,9 @@ impl Observer {
         Self {
             #[cfg(feature = "tracing")]
             pool: pool.to_owned(),
+            // A recorder keeps each series for good, so a generated name must not make new ones.
             #[cfg(feature = "metrics")]
-            meters: meters::Meters::new(if is_named { pool } else { "unnamed" }),
+            meters: meters::Meters::of(if is_named { pool } else { "unnamed" }),
         }
     }
 
@@ -41,50 +47,58 @@ impl Observer {
         &self,
         task: F,
     ) -> impl FnOnce() -> T + Send + use<T, F> {
+        self.instrument_due(task, Instant::ORIGIN)
+    }
+
+    /// As `instrument`, for a task whose time before `due` is no wait for a worker.
+    #[inline(always)]
+    pub(crate) fn instrument_due<T, F: FnOnce() -> T + Send>(
+        &self,
+        task: F,
+        due: Instant,
+    ) -> impl FnOnce() -> T + Send + use<T, F> {
         #[cfg(feature = "tracing")]
-        let task = {
-            let span = tracing::Span::current();
-            move || span.in_scope(task)
-        };
+        let task = spans::carry(task);
         #[cfg(feature = "metrics")]
-        let task = self.meters.time(task);
+        let task = self.meters.time(task, due);
         task
     }
 
     #[inline(always)]
     pub(crate) fn enqueued(&self) {
         #[cfg(feature = "metrics")]
-        contain(|| self.meters.queued.increment(1));
+        self.meters.queued.add(1);
     }
 
     #[inline(always)]
     pub(crate) fn dequeued(&self, tasks: usize) {
         #[cfg(feature = "metrics")]
-        contain(|| self.meters.queued.decrement(tasks as f64));
+        self.meters.queued.add(-(tasks as i64));
     }
 
     pub(crate) fn worker_added(&self) {
         #[cfg(feature = "metrics")]
-        contain(|| self.meters.threads.increment(1));
+        self.meters.threads.add(1);
     }
 
     pub(crate) fn worker_removed(&self) {
         #[cfg(feature = "metrics")]
-        contain(|| self.meters.threads.decrement(1));
+        self.meters.threads.add(-1);
     }
 
-    pub(crate) fn rejected(&self, reason: &'static str) {
+    /// `label` is the reason as metrics spell it.
+    pub(crate) fn rejected(&self, reason: &dyn fmt::Debug, label: &str) {
         #[cfg(feature = "tracing")]
-        contain(|| tracing::debug!(target: "ctlpool", pool = self.pool, reason, "task rejected"));
+        contain(|| tracing::debug!(target: "ctlpool", pool = self.pool, ?reason, "task rejected"));
         #[cfg(feature = "metrics")]
-        contain(|| self.meters.rejected(reason).increment(1));
+        self.meters.count_rejected(label);
     }
 
     pub(crate) fn discarded(&self) {
         #[cfg(feature = "tracing")]
         contain(|| tracing::debug!(target: "ctlpool", pool = self.pool, "task discarded"));
         #[cfg(feature = "metrics")]
-        contain(|| self.meters.discarded.increment(1));
+        self.meters.count_discarded();
     }
 
     pub(crate) fn spawn_failed(&self, error: &io::Error) {

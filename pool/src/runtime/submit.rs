@@ -212,7 +212,7 @@ impl Runtime {
         cause: Option<std::io::Error>,
     ) -> Rejected {
         self.counters.rejected.fetch_add(1, Relaxed);
-        self.observer.rejected(reason.label());
+        self.observer.rejected(&reason, reason.label());
         Rejected {
             reason,
             task,

@@ -41,6 +41,8 @@ pub(crate) mod unchecked {
     pub(crate) use std::sync::atomic::AtomicU64;
     pub(crate) use std::sync::atomic::AtomicUsize;
     pub(crate) use std::sync::{Mutex, PoisonError};
+    #[cfg(feature = "metrics")]
+    pub(crate) use std::sync::{MutexGuard, atomic::AtomicI64};
     /// Declares a thread-local of the OS thread, which unlike `per_thread` may have a destructor.
     pub(crate) use std::thread_local as with_destructor;
 }

@@ -19,7 +19,7 @@ pub enum RejectReason {
 }
 
 impl RejectReason {
-    /// Its name in metrics and events.
+    /// Its name in metrics.
     pub(crate) fn label(self) -> &'static str {
         match self {
             Self::Saturated => "saturated",
