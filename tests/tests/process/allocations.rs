@@ -33,15 +33,30 @@ fn capturing<const WORDS: usize>() -> impl FnOnce() + Send {
 }
 
 #[apply(exclusive!)]
-fn execute_allocates_only_for_more_than_three_words() {
-    assert_eq!(
-        per_hundred(|pool| pool.execute(capturing::<3>()).unwrap()),
-        0
-    );
-    assert_eq!(
-        per_hundred(|pool| pool.execute(capturing::<4>()).unwrap()),
-        100
-    );
+fn execute_allocates_nothing_for_three_words_and_shares_pages_up_to_sixteen() {
+    fn execute<const WORDS: usize>() -> usize {
+        per_hundred(|pool| pool.execute(capturing::<WORDS>()).unwrap())
+    }
+    // A page holds 23 captures of four words, or 7 of sixteen.
+    let allocations = [
+        execute::<3>(),
+        execute::<4>(),
+        execute::<16>(),
+        execute::<17>(),
+    ];
+    assert_eq!(allocations, [0, 4, 14, 100]);
+}
+
+#[apply(exclusive!)]
+fn a_scopes_task_without_a_handle_allocates_nothing_for_two_words() {
+    let two_hundred = |pool: &Handle| {
+        pool.scope(|scope| (0..200).for_each(|_| scope.execute(capturing::<2>()).unwrap()));
+    };
+    let pool = ThreadPool::fixed(2).unwrap();
+    two_hundred(&pool);
+    let region = Region::new(ALLOCATOR);
+    rounds(100).for_each(|_| two_hundred(&pool));
+    assert!(region.change().allocations < 2000, "{:?}", region.change());
 }
 
 /// In place, it could lie at an address that its type forbids.

@@ -144,6 +144,21 @@ fn threads_and_pools_that_have_ended_leave_nothing() {
     assert!(heap.growth() < 48 * KIB, "{} bytes", heap.growth());
 }
 
+#[apply(exclusive!)]
+fn the_pages_of_large_captures_are_freed_whoever_ends_first() {
+    let heap = Heap::mark();
+    let pool = sized(1, 1).queue(Queue::Unbounded).build().unwrap();
+    for round in 0..200 {
+        let gate = (round % 2 == 0).then(|| occupy(&pool, 1));
+        let (handle, large) = (pool.handle(), [round; 12]);
+        let submit = move || handle.execute(move || _ = std::hint::black_box(large));
+        background(move || (0..round).try_for_each(|_| submit()).unwrap()).join();
+        drop(gate);
+    }
+    drop(pool);
+    assert!(heap.growth() < 16 * KIB, "{} bytes", heap.growth());
+}
+
 /// Two submitters send `tasks` through a queue of 1,000, as threads come and go.
 fn stays_flat(tasks: usize) {
     const BATCH: usize = 50_000;

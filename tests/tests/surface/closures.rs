@@ -1,5 +1,5 @@
 //! Captures of every size and alignment arrive whole and are dropped once, whatever their fate.
-//! Small ones are stored in the task itself, by unsafe code.
+//! Small ones are stored in the task itself and middling ones in shared pages, by unsafe code.
 
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
@@ -45,9 +45,30 @@ fn meet_every_fate<Align: Send + 'static, const LEN: usize>() {
     let pool = ThreadPool::single();
     pool.execute(calm()).unwrap();
     pool.execute(panicking()).unwrap();
+    // From a thread that ends first, and from the destructor of one of its thread-locals.
+    let (early, late) = (pool.handle(), pool.handle());
+    let submitter = background(move || {
+        at_thread_exit(move || late.execute(calm()).unwrap());
+        early.execute(calm()).unwrap();
+    });
+    submitter.join();
+    pool.scope(|scope| scope.execute(calm()).unwrap());
+    assert!(pool.try_scope(|scope| scope.execute(panicking())).is_err());
     let gate = occupy(&pool, 1);
-    (0..4).for_each(|_| pool.execute(calm()).unwrap());
-    let mut drained = pool.shutdown_now();
+    pool.scope(|scope| {
+        scope.execute(calm()).unwrap();
+        scope.cancel();
+        scope.execute(calm()).unwrap();
+    });
+    // Enough to fill a page.
+    (0..40).for_each(|_| pool.execute(calm()).unwrap());
+    let mut drained = Vec::new();
+    let stopped = pool.try_scope(|scope| {
+        scope.execute(calm()).unwrap();
+        drained = pool.shutdown_now();
+        scope.execute(calm()).unwrap_err();
+    });
+    assert!(stopped.is_err());
     drained.pop().unwrap().run();
     drop(drained);
     drop(pool.execute(calm()));
@@ -57,7 +78,7 @@ fn meet_every_fate<Align: Send + 'static, const LEN: usize>() {
     let counts = (RUNS.swap(0, SeqCst), INTACT_DROPS.swap(0, SeqCst));
     assert_eq!(
         counts,
-        (4, 8),
+        (8, 52),
         "{LEN} bytes, aligned to {}",
         align_of::<Align>()
     );
@@ -67,11 +88,16 @@ fn meet_every_fate<Align: Send + 'static, const LEN: usize>() {
 fn captures_of_every_layout_meet_every_fate() {
     meet_every_fate::<u8, 0>();
     meet_every_fate::<u8, 1>();
+    meet_every_fate::<u8, 16>();
+    meet_every_fate::<u8, 17>();
     meet_every_fate::<u8, 24>();
     meet_every_fate::<u8, 25>();
     meet_every_fate::<usize, 24>();
     meet_every_fate::<usize, 32>();
+    meet_every_fate::<usize, 128>();
+    meet_every_fate::<u8, 129>();
     meet_every_fate::<Align16, 16>();
+    meet_every_fate::<Align16, 64>();
     meet_every_fate::<Align256, 0>();
     meet_every_fate::<Align256, 4096>();
 }
