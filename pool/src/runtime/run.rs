@@ -46,6 +46,11 @@ impl Runtime {
         context::within(Frame::Hook(self.id), || unwind::contain(user_code));
     }
 
+    /// Takes a task's panic that was joined on the user's behalf, and will not be returned after all.
+    pub(crate) fn report_panic(&self, payload: unwind::Payload) {
+        self.hooks.on_panic.receive(payload);
+    }
+
     /// Runs a task that has been claimed. If it has a handle, that is left in `ran`.
     #[inline(always)]
     pub(super) fn run(&self, task: Task, deadline: Instant, ran: &mut Ran) -> Outcome {

@@ -22,7 +22,7 @@ impl PanicHook {
     }
 
     #[cold]
-    pub(super) fn receive(&self, payload: Payload) {
+    pub(crate) fn receive(&self, payload: Payload) {
         match &self.0 {
             Some((pool, hook)) => {
                 context::within(Frame::Hook(*pool), || unwind::contain(|| hook(payload)));

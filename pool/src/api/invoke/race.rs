@@ -77,9 +77,11 @@ impl<'a, T: Send + 'static, E: Send + 'static> Race<'a, T, E> {
                 return Err(InvokeAnyError::TimedOut);
             }
         }
-        let (errors, aborted) = (mem::take(&mut self.errors), mem::take(&mut self.aborted));
-        let all_failed = InvokeAnyError::AllFailed { errors, aborted };
-        Err(rejected.map_or(all_failed, InvokeAnyError::Rejected))
+        let all_failed = || InvokeAnyError::AllFailed {
+            errors: mem::take(&mut self.errors),
+            aborted: mem::take(&mut self.aborted),
+        };
+        Err(rejected.map_or_else(all_failed, InvokeAnyError::Rejected))
     }
 
     /// Submits `task` if there is time, and returns the winner if there is one. A success ends the
@@ -142,5 +144,8 @@ impl<'a, T: Send + 'static, E: Send + 'static> Race<'a, T, E> {
 impl<T, E> Drop for Race<'_, T, E> {
     fn drop(&mut self) {
         self.running.stop_all();
+        // The caller gets the losers' panics only if all have failed.
+        let panics = self.aborted.drain(..).flat_map(JoinError::try_into_panic);
+        panics.for_each(|payload| self.pool.runtime.report_panic(payload));
     }
 }
