@@ -1,0 +1,211 @@
+//! How long waits for room last, to the millisecond and over hours, on simulated time.
+
+use std::collections::HashSet;
+use std::task::{Context, Waker};
+use std::time::Duration;
+
+use ctlpool::{Handle, Queue, RejectReason, ThreadPool};
+use ctlpool_sim::sync::{Arc, Mutex};
+use ctlpool_sim::time::Instant;
+use ctlpool_sim::{Sim, block_on, thread};
+use ctlpool_tests::{blocking, sized};
+
+const BOUND: usize = 16;
+const HOUR: Duration = Duration::from_secs(3600);
+
+/// These programs are long, so each gets few schedules.
+fn simulate(program: impl Fn() + Send + Sync + 'static) {
+    let sim = Sim::new().executions(4).step_limit(50_000_000);
+    sim.time_limit(10 * ctlpool_tests::LIMIT).check(program);
+}
+
+fn on_a_worker<T: Send + 'static>(
+    pool: &Handle,
+    task: impl FnOnce(Handle) -> T + Send + 'static,
+) -> T {
+    let own = pool.clone();
+    pool.submit(|| task(own)).unwrap().join().unwrap()
+}
+
+/// The length of the queue after each task that one of three workers feeds to the other two.
+fn feed(tasks: u32, each: impl Fn(u32) -> Duration + Send + 'static) -> Vec<usize> {
+    let pool = blocking(3, Queue::Bounded(BOUND)).build().unwrap();
+    on_a_worker(&pool, move |pool| {
+        let submit = |number| {
+            let length = each(number);
+            pool.execute(move || thread::sleep(length)).unwrap();
+            pool.stats().queued
+        };
+        (0..tasks).map(submit).collect()
+    })
+}
+
+#[track_caller]
+fn assert_levels_off(lengths: &[usize], most: usize) {
+    let (longest, last) = (
+        lengths.iter().max(),
+        lengths[lengths.len() - 100..].iter().max(),
+    );
+    assert!(
+        longest <= Some(&most) && last <= Some(&BOUND),
+        "{longest:?}, then {last:?}"
+    );
+}
+
+#[test]
+fn an_endless_producer_levels_off_at_the_bound_also_with_tasks_of_seconds() {
+    for (millis, most) in [
+        (1, BOUND),
+        (30, 2 * BOUND),
+        (500, 4 * BOUND),
+        (5000, 10 * BOUND),
+    ] {
+        simulate(move || {
+            assert_levels_off(&feed(600, move |_| Duration::from_millis(millis)), most)
+        });
+    }
+}
+
+#[test]
+fn it_does_so_when_the_tasks_become_slower_or_vary() {
+    let slower = |number| Duration::from_millis(if number < 200 { 1 } else { 3000 });
+    simulate(move || assert_levels_off(&feed(800, slower), 10 * BOUND));
+    let varying =
+        |number: u32| Duration::from_millis(fastrand::Rng::with_seed(number.into()).u64(..3000));
+    simulate(move || assert_levels_off(&feed(800, varying), 10 * BOUND));
+}
+
+#[test]
+fn a_gridlock_costs_no_time() {
+    fn burst(pool: &Handle) {
+        (0..50).for_each(|_| pool.execute(|| ()).unwrap());
+    }
+    // All of one pool's workers, then those of a ring of two pools and of three.
+    for pools in 1..=3 {
+        simulate(move || {
+            let build = |_| blocking(2, Queue::Bounded(2)).build().unwrap();
+            let (ring, start) = (Vec::from_iter((0..pools).map(build)), Instant::now());
+            let all_started = Arc::new(ctlpool_sim::sync::Barrier::new(2 * pools));
+            let producers = (0..2 * pools).map(|index| {
+                let (next, all_started) = (ring[(index + 1) % pools].handle(), all_started.clone());
+                let produce = move || (all_started.wait(), burst(&next));
+                ring[index % pools].submit(produce).unwrap()
+            });
+            for producer in Vec::from_iter(producers) {
+                producer.join().unwrap();
+            }
+            assert!(
+                start.elapsed() < Duration::from_millis(10),
+                "{:?}",
+                start.elapsed()
+            );
+        });
+    }
+}
+
+#[test]
+fn a_crawler_loses_only_seconds() {
+    const PAGES: usize = 3000;
+    fn crawl(pool: Handle, seen: Arc<Mutex<HashSet<usize>>>, page: usize) {
+        thread::sleep(Duration::from_micros(100));
+        let mut pages = seen.lock().unwrap();
+        for link in (1..=20).map(|link| (page * 20 + link) % PAGES) {
+            let (next, seen) = (pool.clone(), Arc::clone(&seen));
+            if pages.insert(link) {
+                pool.execute(move || crawl(next, seen, link)).unwrap();
+            }
+        }
+    }
+    simulate(|| {
+        let (pool, start) = (
+            blocking(4, Queue::Bounded(BOUND)).build().unwrap(),
+            Instant::now(),
+        );
+        let handle = pool.handle();
+        on_a_worker(&pool, |pool| {
+            crawl(pool, Arc::new(Mutex::new([0].into())), 0)
+        });
+        drop(pool);
+        assert_eq!(handle.stats().completed, PAGES as u64);
+        assert!(
+            start.elapsed() < Duration::from_secs(5),
+            "{:?}",
+            start.elapsed()
+        );
+    });
+}
+
+#[test]
+fn a_pipeline_keeps_the_bound_of_a_stage_that_stops_for_an_hour() {
+    simulate(|| {
+        let second = blocking(2, Queue::Bounded(BOUND)).build().unwrap();
+        let first = ThreadPool::fixed(2).unwrap();
+        let feeders = [second.handle(), second.handle()].map(|next| {
+            let longest = move || {
+                let submit = |_| {
+                    next.execute(|| thread::sleep(HOUR))
+                        .map(|()| next.stats().queued)
+                };
+                (0..30).flat_map(submit).max()
+            };
+            first.submit(longest).unwrap()
+        });
+        let longest = feeders.map(|feeder| feeder.join().unwrap());
+        assert_eq!(longest.into_iter().max(), Some(Some(BOUND)));
+    });
+}
+
+#[test]
+fn a_workers_time_limit_is_kept_exactly() {
+    simulate(|| {
+        let pool = blocking(1, Queue::Handoff).build().unwrap();
+        let (rejected, waited) = on_a_worker(&pool, |pool| {
+            let start = Instant::now();
+            (
+                pool.execute_timeout(|| (), HOUR).unwrap_err(),
+                start.elapsed(),
+            )
+        });
+        assert_eq!((rejected.reason(), waited), (RejectReason::Saturated, HOUR));
+    });
+}
+
+#[test]
+fn a_held_slot_is_free_again_after_a_tenth_of_a_second() {
+    simulate(|| {
+        let pool = sized(1, 1).queue(Queue::Bounded(1)).build().unwrap();
+        pool.execute(|| thread::sleep(HOUR)).unwrap();
+        let mut queued = pool.submit(|| ()).unwrap();
+        let mut forgotten = Box::pin(pool.execute_async(|| ()));
+        let mut context = Context::from_waker(Waker::noop());
+        assert!(forgotten.as_mut().poll(&mut context).is_pending());
+        let mut overtakes = 0;
+        while let (true, Ok(next)) = (queued.cancel(), pool.try_submit(|| ())) {
+            (queued, overtakes) = (next, overtakes + 1);
+        }
+        let start = Instant::now();
+        block_on(pool.execute_async(|| ())).unwrap();
+        let waited = start.elapsed().as_millis();
+        assert!(
+            overtakes == 1000 && (100..=110).contains(&waited),
+            "{overtakes}, {waited} ms"
+        );
+    });
+}
+
+#[test]
+fn calls_that_promise_not_to_wait_take_no_time_while_workers_come_and_go() {
+    Sim::new().executions(500).check(|| {
+        let keep_alive = Duration::from_millis(1);
+        let builder = sized(0, 1).queue(Queue::Handoff).keep_alive(keep_alive);
+        let pool = builder.build().unwrap();
+        for _ in 0..3 {
+            let start = Instant::now();
+            let task = pool.try_submit(|| ());
+            assert_eq!(start.elapsed(), Duration::ZERO);
+            // The next call comes at the very instant at which the worker times out.
+            task.unwrap().join().unwrap();
+            thread::sleep(keep_alive);
+        }
+    });
+}
