@@ -21,7 +21,8 @@ pub(super) struct Threads {
     /// A copy of `Table::running`, for workers to read under the queue's locks. A thread that lowers
     /// it takes those afterwards, which orders the two.
     running: Atomic<usize>,
-    table: Mutex<Table>,
+    /// An ending thread holds it for longer than it holds the pool.
+    table: Arc<Mutex<Table>>,
 }
 
 #[derive(Default)]
@@ -43,7 +44,7 @@ impl Threads {
             stack_size,
             last_worker: Atomic::default(),
             running: Atomic::default(),
-            table: Mutex::default(),
+            table: Arc::default(),
         }
     }
 
@@ -80,6 +81,12 @@ fn is_too_many(threads: usize, control: &Control) -> bool {
 }
 
 impl Table {
+    fn detach(&mut self, key: u64) {
+        if !self.will_join {
+            self.handles.remove(&key);
+        }
+    }
+
     fn is_quiet(&self) -> bool {
         self.running == 0 && self.starting == 0
     }
@@ -112,11 +119,13 @@ impl Runtime {
             context::adopt_thread(id);
             body();
         };
+        let table = Arc::clone(&self.threads.table);
         let at_exit = move || {
-            runtime
-                .upgrade()
-                .into_iter()
-                .for_each(|runtime| runtime.thread_ended(key))
+            if let Some(runtime) = runtime.upgrade() {
+                runtime.thread_ended();
+            }
+            // Only now, or the pool's drop could return while this thread still holds the hooks.
+            table.lock().detach(key);
         };
         let spawned = thread::spawn(name, stack_size, life, at_exit).map(|handle| {
             // If the thread has detached itself already, its entry is gone and the handle is dropped.
@@ -128,17 +137,15 @@ impl Runtime {
             });
         });
         if spawned.is_err() {
-            self.thread_ended(key);
+            self.thread_ended();
+            self.threads.table.lock().detach(key);
         }
         self.threads.change(|table| table.starting -= 1);
         spawned
     }
 
-    fn thread_ended(&self, key: u64) {
+    fn thread_ended(&self) {
         let before = self.threads.change(|table| {
-            if !table.will_join {
-                table.handles.remove(&key);
-            }
             table.running -= 1;
             table.running + 1
         });
@@ -149,7 +156,7 @@ impl Runtime {
 
     /// Joins every thread of a pool that has terminated, unless `deadline` passes first.
     pub(super) fn join_threads(&self, deadline: Instant) {
-        let (table, reason) = (&self.threads.table, WaitsFor::Termination(self.id));
+        let (table, reason) = (&*self.threads.table, WaitsFor::Termination(self.id));
         // Woken by `change`.
         if wait::park_on(
             table,
