@@ -3,5 +3,5 @@
 pub mod model;
 mod models;
 pub mod props;
-pub mod sys;
+pub mod seam;
 pub mod world;

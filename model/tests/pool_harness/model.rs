@@ -10,6 +10,7 @@ use std::sync::Once;
 use std::sync::mpsc::{self, Sender};
 use std::{env, panic, thread};
 
+use super::seam::Seam;
 use super::world;
 use crate::checker;
 
@@ -88,6 +89,7 @@ impl Model {
         let (verdict, inbox) = mpsc::channel();
         thread::spawn(move || {
             VERDICT.set(Some(verdict.clone()));
+            ctlpool::checker::install(Some(&Seam));
             verdict.send(Ok(self.search(body)))
         });
         match inbox.recv().expect("the model gives a verdict") {

@@ -7,15 +7,12 @@ use std::sync::{self, Arc, atomic};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
+use ctlpool::{Builder, Handle, Queue, RejectReason, Rejected, ThreadPool};
+
 use super::model::reach;
-use super::sys::AtomicU8;
+use super::seam::Atomic;
 use super::world::{self, Status};
-use crate::builder::Builder;
 use crate::checker::Data;
-use crate::config::Queue;
-use crate::error::{RejectReason, Rejected};
-use crate::handle::Handle;
-use crate::pool::ThreadPool;
 
 /// The keep-alive time, and the timeout of every timed wait.
 pub const TIMEOUT: Duration = Duration::from_secs(60);
@@ -40,6 +37,36 @@ pub fn occupy(pool: &Handle) -> Gate {
     pool.execute(gate.waiter()).unwrap();
     world::rest();
     gate
+}
+
+/// As [`occupy`], with `work` for the worker to do once the gate opens.
+pub fn hold(pool: &Handle, work: impl FnOnce(&Handle) + Send + 'static) -> Gate {
+    let (gate, own_pool) = (Gate::new(), pool.clone());
+    let wait = gate.waiter();
+    let task = move || {
+        wait();
+        work(&own_pool);
+    };
+    pool.execute(task).unwrap();
+    world::rest();
+    gate
+}
+
+/// Advances the clock, and waits for what that sets off.
+pub fn pass(time: Duration) {
+    world::advance(time);
+    world::rest();
+}
+
+/// Promise 1, at rest. It reaches the [`verdict`].
+pub fn assert_kept((job, verdict): (Job, &'static str)) {
+    reach(verdict);
+    let fate = if verdict == "accepted" {
+        Fate::Ran
+    } else {
+        Fate::Dropped
+    };
+    assert_eq!(job.fate(), fate, "the verdict was: {verdict}");
 }
 
 /// The name of a submission's outcome.
@@ -110,11 +137,11 @@ impl<T> Actor<T> {
 
 /// Blocks threads until it is opened. It leaves their parking alone.
 #[derive(Clone)]
-pub struct Gate(Arc<(AtomicU8, atomic::AtomicBool)>);
+pub struct Gate(Arc<(Atomic, atomic::AtomicBool)>);
 
 impl Gate {
     pub fn new() -> Self {
-        Self(Arc::default())
+        Self(Arc::new((Atomic::new(0), false.into())))
     }
 
     #[track_caller]
@@ -253,6 +280,6 @@ pub fn block_on<F: Future>(future: F) -> F::Output {
             return output;
         }
         drop(waker);
-        world::park(None);
+        world::park(None, None);
     }
 }

@@ -6,6 +6,7 @@
 //! Time passes only in [`advance`]. A timeout therefore never covers for a lost wake-up: if every
 //! thread is blocked and none is in [`rest`], the model fails.
 
+use std::any::Any;
 use std::cell::RefCell;
 use std::fmt::Write;
 use std::mem;
@@ -14,8 +15,10 @@ use std::rc::Rc;
 use std::sync::atomic::Ordering::{self, AcqRel, Acquire, Release};
 use std::time::Duration;
 
+use ctlpool::checker::WaitsFor;
+
 use super::model::{fail, halt_if_failed};
-use crate::checker::{self, Bell, Word};
+use crate::checker::{self, Bell, Marks, Word};
 
 /// An execution that takes more has a livelock.
 pub const MAX_STEPS: usize = 12_000;
@@ -26,6 +29,8 @@ struct World {
     threads: Vec<Thread>,
     current: usize,
     now: Duration,
+    /// Makes a look at the clock conflict with its advance.
+    clock: Rc<Marks>,
     noisy: bool,
     spawns_to_refuse: usize,
     steps: Vec<(usize, &'static str, &'static Location<'static>)>,
@@ -34,6 +39,8 @@ struct World {
 struct Thread {
     status: Status,
     unparked: bool,
+    is_panicking: bool,
+    locals: Vec<(usize, Rc<dyn Any>)>,
     locks_held: usize,
     sleeps: usize,
     /// How often each kind of [`Noise`] could have struck.
@@ -54,6 +61,8 @@ pub enum Status {
     Running,
     Parked {
         until: Option<Duration>,
+        /// `None` outside the pool.
+        reason: Option<WaitsFor>,
     },
     Joining(usize),
     /// The number identifies the gate.
@@ -142,7 +151,7 @@ pub fn trace() -> String {
         let mut text = String::new();
         let skipped = world.steps.len().saturating_sub(SHOWN);
         for (index, (thread, what, at)) in world.steps.iter().enumerate().skip(skipped) {
-            let (file, line) = (at.file().rsplit("../").next().unwrap(), at.line());
+            let (file, line) = (at.file(), at.line());
             writeln!(text, "{index:5}  thread {thread}  {what:7} {file}:{line}").unwrap();
         }
         for (id, thread) in world.threads.iter().enumerate() {
@@ -158,6 +167,30 @@ pub fn strikes(noise: Noise) -> bool {
             thread.chances[noise as usize] += 1;
             thread.chances[noise as usize] - 1
         }))
+}
+
+/// This thread's value of one of the pool's thread-locals.
+pub fn local(key: usize, init: fn() -> Rc<dyn Any>) -> Rc<dyn Any> {
+    with_own(|thread| {
+        let known = thread.locals.iter().position(|(own, _)| *own == key);
+        let index = known.unwrap_or_else(|| {
+            thread.locals.push((key, init()));
+            thread.locals.len() - 1
+        });
+        Rc::clone(&thread.locals[index].1)
+    })
+}
+
+/// Tells the pool that this thread unwinds during `body`. A real unwinding would not do, since all
+/// threads share std's flag.
+pub fn as_if_panicking(body: impl FnOnce()) {
+    with_own(|thread| thread.is_panicking = true);
+    body();
+    with_own(|thread| thread.is_panicking = false);
+}
+
+pub fn is_panicking() -> bool {
+    with_own(|thread| thread.is_panicking)
 }
 
 pub fn count_locks(change: isize) {
@@ -192,6 +225,8 @@ fn add_thread() -> usize {
         world.threads.push(Thread {
             status: Status::Running,
             unparked: false,
+            is_panicking: false,
+            locals: Vec::new(),
             locks_held: 0,
             sleeps: 0,
             chances: [0; 3],
@@ -219,10 +254,14 @@ pub fn spawn(body: Box<dyn FnOnce() + Send>) -> usize {
 #[track_caller]
 pub fn join(id: usize) {
     release();
-    if with(|world| world.threads[id].status != Status::Ended) {
+    if !has_ended(id) {
         block(Status::Joining(id));
     }
     step("join", || synchronise(id, Acquire));
+}
+
+pub fn has_ended(id: usize) -> bool {
+    with(|world| world.threads[id].status == Status::Ended)
 }
 
 /// Threads that have not ended, the model's own aside.
@@ -237,13 +276,13 @@ pub fn sleeps() -> usize {
 }
 
 #[track_caller]
-pub fn park(until: Option<Duration>) {
+pub fn park(until: Option<Duration>, reason: Option<WaitsFor>) {
     let me = this_thread();
     step("park", || synchronise(me, AcqRel));
     let is_due = until.is_some_and(|until| until <= now());
     if !(with_own(|thread| thread.unparked) || is_due || strikes(Noise::SpuriousUnpark)) {
         with_own(|thread| thread.sleeps += 1);
-        block(Status::Parked { until });
+        block(Status::Parked { until, reason });
         step("wake", || synchronise(me, Acquire));
     }
     with_own(|thread| thread.unparked = false);
@@ -265,12 +304,22 @@ pub fn now() -> Duration {
     with(|world| world.now)
 }
 
+/// As [`now`], but the checker tries it both before and after an [`advance`].
+pub fn read_clock() -> Duration {
+    let (clock, me) = with(|world| (Rc::clone(&world.clock), world.current));
+    switching(|| clock.touch(me));
+    now()
+}
+
 /// Moves the clock, which fires the timeouts that are due.
 #[track_caller]
 pub fn advance(time: Duration) {
+    read_clock();
+    let (clock, threads) = with(|world| (Rc::clone(&world.clock), world.threads.len()));
+    clock.attach(0..threads);
     step("advance", || with(|world| world.now += time));
     let now = now();
-    wake(&|status| matches!(status, Status::Parked { until: Some(until) } if until <= now));
+    wake(&|status| matches!(status, Status::Parked { until: Some(until), .. } if until <= now));
 }
 
 /// Waits until every other thread is blocked or has ended, and sees all that they did.
@@ -331,7 +380,7 @@ fn end_rest_if_due() {
 }
 
 fn synchronise(id: usize, order: Ordering) {
-    switching(|| link(id).order.to_write(order).fetch_add(0, order));
+    switching(|| link(id).order.update(order, &|same| same));
 }
 
 fn link(id: usize) -> Rc<Link> {

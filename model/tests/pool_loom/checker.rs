@@ -1,14 +1,14 @@
 //! What the harness needs from a checker, on loom.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::pin::Pin;
 use std::sync::atomic::{self, Ordering, Ordering::*};
-use std::sync::{self, OnceLock};
+use std::sync::{self, Arc, OnceLock};
+use std::task::{Context, Waker};
+use std::{future, iter};
 
-use loom::sync::Condvar;
 use loom::sync::atomic::AtomicU64;
-pub use loom::sync::{Mutex, MutexGuard};
-pub use loom::thread::yield_now;
-pub use loom::thread_local;
+use loom::sync::{Condvar, Mutex};
 
 use crate::harness::model::{Model, is_deep};
 use crate::harness::world::{self, MAX_STEPS};
@@ -39,6 +39,7 @@ pub fn search(model: Model, execution: impl Fn(bool) + Copy + Send + Sync + 'sta
 
 std::thread_local! {
     static EXPLORING: Cell<bool> = const { Cell::new(false) };
+    static HELD: RefCell<Vec<(*const Lock, Guard)>> = const { RefCell::new(Vec::new()) };
 }
 
 /// Starts or stops trying other schedules, and returns the former setting.
@@ -84,6 +85,32 @@ impl Bell {
     }
 }
 
+/// loom's lock, without a borrowed guard.
+#[derive(Default)]
+pub struct Lock(Arc<Mutex<()>>);
+
+/// A suspended future can own both a lock and its guard, which a struct cannot.
+type Guard = Pin<Box<dyn Future<Output = ()>>>;
+
+impl Lock {
+    pub fn acquire(&self) {
+        let lock = Arc::clone(&self.0);
+        let mut guard: Guard = Box::pin(async move {
+            let _guard = lock.lock();
+            future::pending().await
+        });
+        _ = guard.as_mut().poll(&mut Context::from_waker(Waker::noop()));
+        HELD.with_borrow_mut(|held| held.push((self, guard)));
+    }
+
+    pub fn release(&self) {
+        drop(HELD.with_borrow_mut(|held| {
+            let index = held.iter().position(|(lock, _)| std::ptr::eq(*lock, self));
+            held.swap_remove(index.expect("the lock is held"))
+        }));
+    }
+}
+
 /// Unsynchronised data. An access that is not ordered with the last write fails the model.
 pub struct Data<T>(sync::Mutex<loom::cell::Cell<T>>);
 
@@ -102,17 +129,35 @@ impl<T: Copy> Data<T> {
     }
 }
 
-/// An atomic word, with two of loom's gaps closed.
+/// Tells loom which accesses conflict, and orders nothing.
 ///
 /// loom tries a write before only the *last* access, which after a load-then-CAS is the writer's
 /// own. So each reader leaves a mark of its own, and a write conflicts with them all. A mark is a
 /// condition variable without waiters: notifying it is an access that synchronises nothing.
+#[derive(Default)]
+pub struct Marks([OnceLock<Condvar>; loom::MAX_THREADS]);
+
+impl Marks {
+    pub fn touch(&self, reader: usize) {
+        self.0[reader].get_or_init(Condvar::new).notify_one();
+    }
+
+    /// Adds marks to the access just before. loom then switches threads only before that access,
+    /// which spares it many schedules that do not differ.
+    pub fn attach(&self, readers: impl Iterator<Item = usize>) {
+        without_branching(|| readers.for_each(|reader| self.touch(reader)));
+    }
+}
+
+/// An atomic word, with two of loom's gaps closed.
 ///
-/// loom also lets a `SeqCst` load return the initial value for ever, though not an outdated
-/// `SeqCst` store. So the initial value is stored again.
+/// One needs [`Marks`]. The other is that loom lets a `SeqCst` load return the initial value for
+/// ever, though not an outdated `SeqCst` store. So the initial value is stored again.
 pub struct Word {
     value: AtomicU64,
-    marks: [OnceLock<Condvar>; loom::MAX_THREADS],
+    /// The newest value, where loom cannot see it.
+    newest: atomic::AtomicU64,
+    marks: Marks,
     /// One bit for each thread that has read since the last write.
     readers: atomic::AtomicU8,
     /// Whether a write was weaker than `SeqCst`.
@@ -125,7 +170,8 @@ impl Word {
         without_branching(|| value.store(initial, SeqCst));
         Self {
             value,
-            marks: Default::default(),
+            newest: initial.into(),
+            marks: Marks::default(),
             readers: 0.into(),
             is_weak: false.into(),
         }
@@ -133,27 +179,52 @@ impl Word {
 
     pub fn load(&self, order: Ordering) -> u64 {
         let reader = world::this_thread();
-        self.touch_mark(reader);
-        let value = match order {
-            // It has one value to return, and a switch at the mark is as good as one here.
-            SeqCst if !self.is_weak.load(Relaxed) => without_branching(|| self.value.load(order)),
-            _ => self.value.load(order),
+        let value = if order == SeqCst && !self.is_weak.load(Relaxed) {
+            // It has one value to return, and a switch at the mark is as good as one at the load.
+            self.marks.touch(reader);
+            without_branching(|| self.value.load(order))
+        } else {
+            let value = self.value.load(order);
+            self.marks.attach(iter::once(reader));
+            value
         };
         self.readers.fetch_or(1 << reader, Relaxed);
         value
     }
 
-    /// The word, for one store or read-modify-write.
-    pub fn to_write(&self, order: Ordering) -> &AtomicU64 {
-        self.is_weak.fetch_or(order != SeqCst, Relaxed);
-        let others = self.readers.swap(0, Relaxed) & !(1 << world::this_thread());
-        (0..loom::MAX_THREADS)
-            .filter(|reader| others & 1 << reader != 0)
-            .for_each(|reader| self.touch_mark(reader));
-        &self.value
+    pub fn store(&self, value: u64, order: Ordering) {
+        let writer = world::this_thread();
+        self.value.store(value, order);
+        self.wrote(writer, value, order);
     }
 
-    fn touch_mark(&self, reader: usize) {
-        self.marks[reader].get_or_init(Condvar::new).notify_one();
+    pub fn compare_exchange(
+        &self,
+        old: u64,
+        new: u64,
+        won: Ordering,
+        lost: Ordering,
+    ) -> Result<u64, u64> {
+        let writer = world::this_thread();
+        let swapped = self.value.compare_exchange(old, new, won, lost);
+        swapped.inspect(|_| self.wrote(writer, new, won))
+    }
+
+    /// loom has no general read-modify-write. So this is a CAS, and if another thread came between,
+    /// a second one that follows at once.
+    pub fn update(&self, order: Ordering, change: &dyn Fn(u64) -> u64) -> u64 {
+        let attempt = || {
+            let old = self.newest.load(Relaxed);
+            world::switching(|| self.compare_exchange(old, change(old), order, Relaxed))
+        };
+        let updated = attempt().or_else(|_| without_branching(attempt));
+        updated.expect("a read-modify-write was split")
+    }
+
+    fn wrote(&self, writer: usize, value: u64, order: Ordering) {
+        self.newest.store(value, Relaxed);
+        self.is_weak.fetch_or(order != SeqCst, Relaxed);
+        let others = self.readers.swap(0, Relaxed) & !(1 << writer);
+        (self.marks).attach((0..loom::MAX_THREADS).filter(|reader| others & 1 << reader != 0));
     }
 }

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
+use ctlpool::Queue;
+use ctlpool::checker::{Checker, Lock as _, WaitsFor, Word as _};
+
 use crate::checker::Data;
-use crate::config::Queue;
 use crate::harness::model::{Model, race, reach};
 use crate::harness::props::{TIMEOUT, idle, sized, spawn};
-use crate::sys::{self, AtomicBool, AtomicU8, Instant, Mutex};
+use crate::harness::seam::{Atomic, Lock, Seam};
 
 /// Runs `first` and `second` on two threads that share a value.
 fn contest<T: Send + Sync + 'static>(shared: T, first: fn(&T), second: fn(&T)) {
@@ -24,9 +26,9 @@ fn contest<T: Send + Sync + 'static>(shared: T, first: fn(&T), second: fn(&T)) {
 fn a_load_then_cas_race() {
     Model::reaching(&[]).check(|| {
         contest(
-            AtomicU8::new(0),
+            Atomic::new(0),
             |word| assert_eq!(word.load(SeqCst), 0, "the CAS came first"),
-            |word| _ = word.compare_exchange(word.load(SeqCst), 1, SeqCst, SeqCst),
+            |word| _ = word.compare_exchange_weak(word.load(SeqCst), 1, SeqCst, SeqCst),
         );
     });
 }
@@ -36,11 +38,26 @@ fn a_load_then_cas_race() {
 fn a_relaxed_flag_that_publishes_data() {
     Model::reaching(&[]).check(|| {
         contest(
-            (AtomicBool::new(false), Data::new(0)),
-            |(flag, data)| _ = flag.load(Relaxed).then(|| data.get()),
+            (Atomic::new(0), Data::new(0)),
+            |(flag, data)| _ = (flag.load(Relaxed) == 1).then(|| data.get()),
             |(flag, data)| {
                 data.set(1);
-                flag.store(true, Relaxed);
+                flag.store(1, Relaxed);
+            },
+        );
+    });
+}
+
+#[test]
+#[should_panic(expected = "Causality violation")]
+fn a_relaxed_update_that_hands_over_the_pools_data() {
+    Model::reaching(&[]).check(|| {
+        contest(
+            (Atomic::new(0), Seam.data().unwrap()),
+            |(turn, data)| _ = (turn.fetch_add(1, Relaxed) == 1).then(|| data.write()),
+            |(turn, data)| {
+                data.write();
+                turn.fetch_add(1, Relaxed);
             },
         );
     });
@@ -49,12 +66,12 @@ fn a_relaxed_flag_that_publishes_data() {
 /// The opposite trap: loom alone would raise a false alarm here.
 #[test]
 fn seq_cst_accesses_have_one_order() {
-    Model::reaching(&["false true", "true false", "true true"]).check(|| {
-        let flags = Arc::new([AtomicBool::new(false), AtomicBool::new(false)]);
+    Model::reaching(&["0 1", "1 0", "1 1"]).check(|| {
+        let flags = Arc::new([Atomic::new(0), Atomic::new(0)]);
         let raise = |own: usize| {
             let flags = Arc::clone(&flags);
             spawn(move || {
-                flags[own].store(true, SeqCst);
+                flags[own].store(1, SeqCst);
                 flags[1 - own].load(SeqCst)
             })
         };
@@ -75,22 +92,22 @@ fn an_assertion_that_the_pool_catches() {
 #[test]
 #[should_panic(expected = "deadlock")]
 fn a_lost_wake_up_with_a_timeout_behind_it() {
-    Model::reaching(&[]).check(|| sys::park_until(Instant::now().checked_add(TIMEOUT).unwrap()));
+    Model::reaching(&[]).check(|| Seam.park(Some(TIMEOUT), WaitsFor::Time));
 }
 
 #[test]
 #[should_panic(expected = "park returned")]
 fn a_park_without_a_loop() {
     Model::reaching(&[]).noisy().check(|| {
-        let flag = Arc::new(AtomicBool::new(false));
-        let (raised, sleeper) = (Arc::clone(&flag), sys::current());
+        let flag = Arc::new(Atomic::new(0));
+        let (raised, sleeper) = (Arc::clone(&flag), Seam.current());
         race(|| {
             spawn(move || {
-                raised.store(true, SeqCst);
-                sleeper.unpark();
+                raised.store(1, SeqCst);
+                Seam.unpark(sleeper);
             });
-            sys::park();
-            assert!(flag.load(SeqCst), "park returned");
+            Seam.park(None, WaitsFor::Time);
+            assert!(flag.load(SeqCst) == 1, "park returned");
         });
     });
 }
@@ -99,7 +116,7 @@ fn a_park_without_a_loop() {
 #[should_panic(expected = "the CAS failed")]
 fn a_weak_cas_without_a_loop() {
     Model::reaching(&[]).noisy().check(|| {
-        let swapped = AtomicU8::new(0).compare_exchange_weak(0, 1, SeqCst, SeqCst);
+        let swapped = Atomic::new(0).compare_exchange_weak(0, 1, SeqCst, SeqCst);
         swapped.expect("the CAS failed");
     });
 }
@@ -108,9 +125,9 @@ fn a_weak_cas_without_a_loop() {
 #[should_panic(expected = "user code runs under a lock")]
 fn user_code_under_a_lock() {
     Model::reaching(&[]).check(|| {
-        let lock = Mutex::new(());
-        let _guard = lock.lock();
-        crate::unwind::contain(|| ());
+        let (pool, lock) = (idle(sized(0, 1, Queue::Unbounded)), Lock::default());
+        lock.acquire();
+        pool.scope(|_| ());
     });
 }
 
@@ -124,7 +141,7 @@ fn a_model_with_one_schedule() {
 #[should_panic(expected = "no execution reached \"never\"")]
 fn an_outcome_that_is_never_reached() {
     Model::reaching(&["never"]).check(|| {
-        let count = |word: &AtomicU8| (0..2).for_each(|_| _ = word.fetch_add(1, SeqCst));
-        contest(AtomicU8::new(0), count, count);
+        let count = |word: &Atomic| (0..2).for_each(|_| _ = word.fetch_add(1, SeqCst));
+        contest(Atomic::new(0), count, count);
     });
 }

@@ -7,9 +7,6 @@ use shuttle::future::batch_semaphore::{BatchSemaphore, Fairness};
 use shuttle::rand::{Rng, thread_rng};
 use shuttle::scheduler::{PctScheduler, RandomScheduler, ReplayScheduler};
 use shuttle::sync::atomic::AtomicU64;
-pub use shuttle::sync::{Mutex, MutexGuard};
-pub use shuttle::thread::yield_now;
-pub use shuttle::thread_local;
 use shuttle::{Config, Runner};
 
 use crate::harness::model::{Model, is_deep};
@@ -87,6 +84,25 @@ impl Bell {
     }
 }
 
+/// A lock without a guard.
+pub struct Lock(BatchSemaphore);
+
+impl Default for Lock {
+    fn default() -> Self {
+        Self(BatchSemaphore::new(1, Fairness::Unfair))
+    }
+}
+
+impl Lock {
+    pub fn acquire(&self) {
+        self.0.acquire_blocking(1).expect("it is never closed");
+    }
+
+    pub fn release(&self) {
+        self.0.release(1);
+    }
+}
+
 /// Unsynchronised data. shuttle does not look for races on it.
 pub struct Data<T>(sync::Mutex<T>);
 
@@ -104,6 +120,18 @@ impl<T: Copy> Data<T> {
     }
 }
 
+/// shuttle need not be told which accesses conflict. A touch only lets it switch threads.
+#[derive(Default)]
+pub struct Marks(AtomicU64);
+
+impl Marks {
+    pub fn touch(&self, _reader: usize) {
+        self.0.load(Ordering::SeqCst);
+    }
+
+    pub fn attach(&self, _readers: impl Iterator<Item = usize>) {}
+}
+
 /// An atomic word.
 pub struct Word(AtomicU64);
 
@@ -116,8 +144,22 @@ impl Word {
         self.0.load(order)
     }
 
-    /// The word, for one store or read-modify-write.
-    pub fn to_write(&self, _order: Ordering) -> &AtomicU64 {
-        &self.0
+    pub fn update(&self, order: Ordering, change: &dyn Fn(u64) -> u64) -> u64 {
+        let updated = (self.0).fetch_update(order, Ordering::SeqCst, |old| Some(change(old)));
+        updated.expect("every value has a change")
+    }
+
+    pub fn store(&self, value: u64, order: Ordering) {
+        self.0.store(value, order);
+    }
+
+    pub fn compare_exchange(
+        &self,
+        old: u64,
+        new: u64,
+        won: Ordering,
+        lost: Ordering,
+    ) -> Result<u64, u64> {
+        self.0.compare_exchange(old, new, won, lost)
     }
 }

@@ -1,24 +1,23 @@
 //! Four submitters, a meddler and up to three workers at a time, making random calls.
 //!
 //! Each test has one policy. An execution picks the queue, the growth order, the sizes and the
-//! calls, so they replay with its schedule. No task waits for anything but its own child, so every
+//! calls, so they replay with its schedule. No task waits for anything but room and its own child, so every
 //! call must return without help from the clock.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{self, Arc};
+use std::time::Duration;
 
-use ctlpool_core::Growth;
+use ctlpool::Queue::{Bounded, Handoff, Unbounded};
+use ctlpool::{
+    Growth, Handle, JoinError, Outcome, Priority, Queue, Rejected, Saturation, Stats, Task,
+    TaskSet, ThreadPool,
+};
 
 use crate::checker::pick;
-use crate::config::{Queue, Saturation};
-use crate::error::{JoinError, Rejected};
-use crate::handle::Handle;
 use crate::harness::model::{Model, reach};
 use crate::harness::props::*;
 use crate::harness::world::{self, advance, rest};
-use crate::pool::ThreadPool;
-use crate::stats::{Outcome, Stats};
-use crate::task::Task;
 
 const SUBMITTERS: usize = 4;
 const CALLS_EACH: usize = 3;
@@ -49,6 +48,9 @@ struct Ledger {
     jobs: sync::Mutex<Vec<(Job, bool)>>,
     rejected: AtomicU64,
     drained: AtomicU64,
+    periodic: AtomicU64,
+    /// At most so many other tasks ran.
+    without_job: AtomicU64,
     after_task: AtomicU64,
     panicked: AtomicU64,
     threads_started: AtomicU64,
@@ -90,8 +92,18 @@ const CALLS: &[Call] = &[
     await_result,
     abandon_future,
     panic_in_task,
-    nest,
+    |pool, ledger, job| from_a_task(join, pool, ledger, job),
     scope,
+    |pool, ledger, job| at_any_priority(join, pool, ledger, job),
+    |pool, ledger, job| at_any_priority(cancel, pool, ledger, job),
+    |pool, ledger, job| from_a_task(scope, pool, ledger, job),
+    |pool, ledger, job| from_a_task(submit_async, pool, ledger, job),
+    scope_of_two,
+    due_at_once,
+    cancel_timer,
+    periodic,
+    map,
+    task_set,
 ];
 
 fn join(pool: &Handle, ledger: &Arc<Ledger>, job: &Job) -> bool {
@@ -131,19 +143,92 @@ fn panic_in_task(pool: &Handle, ledger: &Arc<Ledger>, job: &Job) -> bool {
     (error.map(|error| assert_eq!(error.is_panic(), job.fate() == Fate::Ran))).is_some()
 }
 
-/// A task that submits another and joins it.
-fn nest(pool: &Handle, ledger: &Arc<Ledger>, job: &Job) -> bool {
+fn submit_async(pool: &Handle, ledger: &Arc<Ledger>, job: &Job) -> bool {
+    (ledger.admit(block_on(pool.submit_async(job.task())))).is_some()
+}
+
+fn at_any_priority(call: Call, pool: &Handle, ledger: &Arc<Ledger>, job: &Job) -> bool {
+    call(&pool.with_priority(pick(&Priority::ALL)), ledger, job)
+}
+
+/// Submits a task that makes `call` on its own pool.
+fn from_a_task(call: Call, pool: &Handle, ledger: &Arc<Ledger>, job: &Job) -> bool {
     let (own_pool, own_ledger) = (pool.clone(), Arc::clone(ledger));
-    let parent = job.doing(move || perform(join, &own_pool, &own_ledger));
+    let parent = job.doing(move || perform(call, &own_pool, &own_ledger));
     ledger.admit(pool.execute(parent)).is_some()
 }
 
+fn due_at_once(pool: &Handle, ledger: &Arc<Ledger>, job: &Job) -> bool {
+    let handle = ledger.admit(pool.schedule(Duration::ZERO, job.task()));
+    (handle.map(|handle| assert_resolved(job, handle.join()))).is_some()
+}
+
+fn cancel_timer(pool: &Handle, ledger: &Arc<Ledger>, job: &Job) -> bool {
+    let delay = pick(&[Duration::ZERO, TIMEOUT]);
+    let handle = ledger.admit(pool.schedule(delay, job.task()));
+    handle.is_some_and(|handle| !handle.cancel())
+}
+
+/// The job is what the closure holds, which must be dropped. A next run may be rejected unseen.
+fn periodic(pool: &Handle, ledger: &Arc<Ledger>, job: &Job) -> bool {
+    let captured = job.task();
+    let periodic = pool.schedule_at_fixed_rate(Duration::ZERO, TIMEOUT, move || {
+        let _captured = &captured;
+    });
+    if let Some(periodic) = ledger.admit(periodic) {
+        count(&ledger.periodic);
+        periodic.cancel();
+    }
+    false
+}
+
+fn map(pool: &Handle, ledger: &Arc<Ledger>, job: &Job) -> bool {
+    let result = pool.map([job.task()], |task| task()).next().unwrap();
+    let was_rejected = result.as_ref().is_err_and(|error| !error.is_cancelled());
+    ledger.rejected.fetch_add(was_rejected.into(), Relaxed);
+    assert_resolved(job, result);
+    !was_rejected
+}
+
+fn task_set(pool: &Handle, ledger: &Arc<Ledger>, job: &Job) -> bool {
+    let mut set = TaskSet::from_iter(ledger.admit(pool.submit(job.task())));
+    (set.join_next().map(|result| assert_resolved(job, result))).is_some()
+}
+
+/// A scope's task submits the job, which its worker may lease. The scope may be cancelled.
+fn scope_of_two(pool: &Handle, ledger: &Arc<Ledger>, job: &Job) -> bool {
+    let (cancels, task, was_rejected) = (pick(&[false, true]), job.task(), AtomicU64::new(0));
+    let note = |result: Result<(), _>| _ = was_rejected.fetch_add(result.is_err().into(), Relaxed);
+    let ended = pool.try_scope(|scope| {
+        note(scope.execute(move || match pick(&[false, true]) {
+            false => note(scope.execute(task)),
+            true => note(scope.submit(task).map(drop)),
+        }));
+        if cancels {
+            scope.cancel();
+        }
+    });
+    let was_rejected = was_rejected.into_inner();
+    ledger.rejected.fetch_add(was_rejected, Relaxed);
+    let has_run = job.fate() == Fate::Ran;
+    assert!(
+        has_run || job.fate() == Fate::Dropped,
+        "the scope ended early"
+    );
+    let is_excused = cancels || was_rejected > 0 || ended.is_err();
+    assert!(has_run || is_excused, "a scope lost a task");
+    // A member that a cancel has missed is counted although its body is dropped.
+    (ledger.without_job).fetch_add(1 + u64::from(cancels && !has_run), Relaxed);
+    has_run
+}
+
 fn scope(pool: &Handle, ledger: &Arc<Ledger>, job: &Job) -> bool {
-    let accepted = pool.scope(|scope| scope.execute(job.task())).is_ok();
-    ledger.rejected.fetch_add((!accepted).into(), Relaxed);
-    assert!(matches!(job.fate(), Fate::Ran | Fate::Dropped));
-    // `shutdown_now` cancels it and does not tell.
-    accepted && (job.fate() == Fate::Ran || !pool.is_shutdown())
+    let ended = pool.try_scope(|scope| scope.execute(job.task()));
+    let (was_rejected, has_run) = (matches!(ended, Ok(Err(_))), matches!(ended, Ok(Ok(()))));
+    ledger.rejected.fetch_add(was_rejected.into(), Relaxed);
+    assert_eq!(job.fate(), if has_run { Fate::Ran } else { Fate::Dropped });
+    assert!(ended.is_ok() || pool.is_shutdown(), "a scope lost a task");
+    has_run
 }
 
 fn perform(call: Call, pool: &Handle, ledger: &Arc<Ledger>) {
@@ -164,19 +249,40 @@ const MEDDLING: &[fn(&Handle)] = &[
     |pool| _ = pool.prestart_core_threads(),
     |pool| assert!(pool.stats().threads <= 3),
     |pool| assert!(pool.wait_idle(FOREVER)),
+    |pool| pool.set_queue(pick(QUEUES)).unwrap(),
 ];
 
+const QUEUES: &[Queue] = &[Bounded(1), Bounded(3), Unbounded, Handoff];
 const SIZES: &[(usize, usize)] = &[(0, 1), (1, 1), (0, 2), (1, 3), (2, 2), (2, 3)];
 
-fn meddle(pool: &Handle, ledger: &Ledger) {
+/// Returns the pool, unless it has let go of it.
+fn meddle(owner: ThreadPool, policy: Saturation, ledger: &Ledger) -> Option<ThreadPool> {
+    let pool = &*owner;
     for _ in 0..4 {
         // Spreads the meddling over the submitters' calls.
         for _ in 0..pick(&[0, 5, 15]) {
-            pool.is_shutdown();
+            _ = pool.is_shutdown();
         }
         pick(MEDDLING)(pool);
     }
-    match pick(&["nothing", "nothing", "shutdown", "shutdown_now"]) {
+    if pick(&[false, true]) {
+        pool.set_saturation(pick(&[Saturation::Abort, Saturation::Block].each_ref()).clone());
+        pool.set_saturation(policy);
+    }
+    match pick(&[
+        "nothing",
+        "nothing",
+        "shutdown",
+        "shutdown_now",
+        "detach",
+        "drop",
+    ]) {
+        ending @ ("detach" | "drop") => {
+            if ending == "detach" {
+                owner.detach();
+            }
+            return None;
+        }
         "shutdown" => pool.shutdown(),
         "shutdown_now" => {
             for task in pool.shutdown_now() {
@@ -187,11 +293,11 @@ fn meddle(pool: &Handle, ledger: &Ledger) {
         }
         _ => {}
     }
+    Some(owner)
 }
 
 fn build(policy: Saturation, ledger: &Arc<Ledger>) -> ThreadPool {
-    use Queue::{Bounded, Handoff, Unbounded};
-    let queue = pick(&[Bounded(1), Bounded(3), Unbounded, Handoff]);
+    let queue = pick(QUEUES);
     let growth = pick(&[Growth::QueueFirst, Growth::ThreadsFirst]);
     reach(&format!("{queue:?}, {growth:?}"));
     let (core, max) = pick(SIZES);
@@ -212,7 +318,8 @@ fn build(policy: Saturation, ledger: &Arc<Ledger>) -> ThreadPool {
 
 fn crowd(policy: Saturation) {
     let ledger = Arc::new(Ledger::default());
-    let pool = build(policy, &ledger);
+    let owner = build(policy.clone(), &ledger);
+    let pool = owner.handle();
     let mut actors = Vec::new();
     for _ in 0..SUBMITTERS {
         let ledger = Arc::clone(&ledger);
@@ -221,22 +328,25 @@ fn crowd(policy: Saturation) {
         }));
     }
     let meddlers_ledger = Arc::clone(&ledger);
-    actors.push(spawn_on(&pool, move |pool| meddle(pool, &meddlers_ledger)));
+    let meddler = spawn(move || meddle(owner, policy, &meddlers_ledger));
     actors.into_iter().for_each(Actor::join);
+    let owner = meddler.join();
     rest();
     audit_tasks(&pool, &ledger);
     audit_workers(&pool, &ledger);
-    drop(pool);
+    drop(owner);
     assert_eq!(world::live_threads(), 0, "a thread outlived its pool");
     let [started, stopped] = [&ledger.threads_started, &ledger.threads_stopped];
     assert_eq!(started.load(Relaxed), stopped.load(Relaxed));
 }
 
-/// At rest, every task has met its fate and the figures are exact.
+/// At rest, every task has met its fate and the stats are exact.
 fn audit_tasks(pool: &Handle, ledger: &Ledger) {
     let stats = pool.stats();
     assert_eq!((stats.queued, stats.active), (0, 0), "{stats}");
-    assert_eq!(stats.rejected, ledger.rejected.load(Relaxed));
+    assert_eq!((stats.scheduled, stats.waiting_submitters), (0, 0));
+    let (told, periodic) = (ledger.rejected.load(Relaxed), ledger.periodic.load(Relaxed));
+    assert!((told..=told + periodic).contains(&stats.rejected));
     assert_eq!(stats.completed, ledger.after_task.load(Relaxed));
     assert_eq!(stats.panicked, ledger.panicked.load(Relaxed));
     let (mut ran, mut lost) = (0, 0);
@@ -251,7 +361,9 @@ fn audit_tasks(pool: &Handle, ledger: &Ledger) {
     // Either may include a task that its owner went on to cancel, so this is no equality.
     let excused = stats.discarded + ledger.drained.load(Relaxed);
     assert!(lost <= excused, "an accepted task never ran");
-    assert!(stats.completed <= ran, "a task was counted twice");
+    // The meddler's clock may give a periodic task a run at each of its four turns.
+    let most = ran + ledger.without_job.load(Relaxed) + periodic * 5;
+    assert!(stats.completed <= most, "a task was counted twice");
     if stats.discarded > 0 {
         reach("discarded");
     }
@@ -264,7 +376,6 @@ fn audit_tasks(pool: &Handle, ledger: &Ledger) {
 fn audit_workers(pool: &Handle, ledger: &Ledger) {
     let before = pool.stats();
     assert!(before.threads <= before.max_threads, "{before}");
-    assert_eq!(before.threads, world::live_threads());
     assert_eq!(pool.is_terminated(), pool.is_shutdown());
     if before.largest == 3 {
         reach("three workers");
@@ -272,10 +383,11 @@ fn audit_workers(pool: &Handle, ledger: &Ledger) {
     if !pool.is_shutdown() && ledger.threads_stopped.load(Relaxed) > 0 {
         reach("a worker retired");
     }
-    advance(TIMEOUT);
-    rest();
+    // The timers' keeper may have an alarm to ring before its own keep-alive time begins.
+    (0..2).for_each(|_| pass(TIMEOUT));
     let kept = before.core_threads * usize::from(!pool.allows_core_timeout());
     assert_eq!(pool.stats().threads, before.threads.min(kept));
+    assert_eq!(world::live_threads(), before.threads.min(kept));
 }
 
 /// `own_outcomes` are those that only this policy has.

@@ -3,8 +3,9 @@
 use std::env;
 use std::process::Command;
 
+use ctlpool::Queue;
+
 use crate::checker::REPLAY;
-use crate::config::Queue;
 use crate::harness::model::Model;
 use crate::harness::props::{sized, spawn_on};
 

@@ -1,14 +1,15 @@
 //! What a checker may see and drive of a pool, besides its public surface.
 
+use std::any::Any;
 use std::sync::Arc;
 
-use ctlpool_core::{BlockingHost, Sizes, Start};
+use ctlpool_core::{BlockingHost, Ctl, Sizes, Start};
 
 use super::Runtime;
 use super::host::PoolHost;
 use crate::queue::WorkerState;
 use crate::sync::checker::{self, Note, Probe};
-use crate::task::Task;
+use crate::task::{Cell, Class, Task, TaskHandle};
 
 pub(super) fn introduce(runtime: &Arc<Runtime>) {
     let Some(checker) = checker::installed() else {
@@ -28,41 +29,76 @@ pub(super) fn introduce(runtime: &Arc<Runtime>) {
 }
 
 /// The pool's own host of the core's effects, for the embedders' kit and for models of the queue.
-pub struct BareHost<'a>(PoolHost<'a>);
+pub struct BareHost<'a> {
+    host: PoolHost<'a>,
+    runtime: &'a Arc<Runtime>,
+}
 
 impl<'a> BareHost<'a> {
     pub(crate) fn new(runtime: &'a Arc<Runtime>, is_worker: bool) -> Self {
-        if !is_worker {
-            return Self(PoolHost::new(runtime));
-        }
-        runtime.queue.count_busy(&mut WorkerState::default());
-        Self(PoolHost::of_worker(runtime, Start::WithTask, None))
+        let host = if is_worker {
+            runtime.queue.count_busy(&mut WorkerState::default());
+            PoolHost::of_worker(runtime, Start::WithTask, None)
+        } else {
+            PoolHost::new(runtime)
+        };
+        Self { host, runtime }
     }
 
     /// The effects.
     pub fn effects(&mut self) -> &mut dyn BlockingHost {
-        &mut self.0
+        &mut self.host
     }
 
     /// Makes `task` the submitted task.
     pub fn submit(&mut self, task: impl FnOnce() + Send + 'static) {
-        self.0.submitted = Some(Task::plain(task));
+        self.host.submitted = Some(Task::plain(task));
     }
 
     /// Takes the task that a push or a spawn has left over.
     pub fn take_submitted(&mut self) -> Option<Task> {
-        self.0.submitted.take()
+        self.host.submitted.take()
     }
 
     /// Takes what a drain has removed.
     pub fn take_drained(&mut self) -> Vec<Task> {
-        std::mem::take(&mut self.0.drained)
+        std::mem::take(&mut self.host.drained)
     }
 
     /// Uncounts this thread in the queue, as the return of its permit would. For a host that stops
     /// where a machine would go on.
     pub fn leave(&mut self) {
-        self.0.return_permit(false, || true);
+        self.host.return_permit(false, || true);
+    }
+
+    /// Whether an announcement or a take has given it a task to run.
+    pub fn has_task(&self) -> bool {
+        self.host.current.is_some()
+    }
+
+    /// Stores the word, and does nothing that would follow from the change.
+    pub fn store_ctl(&self, new: Ctl) {
+        let control = &self.runtime.control;
+        while !control.compare_exchange(control.ctl(), new) {}
+    }
+
+    /// A task of this pool that nobody has submitted yet, and its handle.
+    pub fn loose_task<T: Send + 'static>(
+        &self,
+        task: impl FnOnce() -> T + Send + 'static,
+    ) -> (Task, TaskHandle<T>) {
+        let owner = Arc::<Runtime>::downgrade(self.runtime);
+        TaskHandle::pair(Cell::new(task, Class::Ordinary), owner)
+    }
+
+    /// Counts as many overtakes of the first waiter as it takes to have a slot held for it.
+    pub fn make_first_waiter_due(&self) {
+        self.runtime.queue.make_first_waiter_due();
+    }
+
+    /// Keeps a task's cell alive, as a scope does.
+    pub fn cell_of<T>(handle: &TaskHandle<T>) -> Box<dyn Any> {
+        Box::new(handle.any_cell())
     }
 }
 

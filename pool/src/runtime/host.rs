@@ -28,7 +28,7 @@ pub(super) struct PoolHost<'a> {
     pub(super) waiting: Waiting<'a>,
     pub(super) spawn_error: Option<io::Error>,
     /// It has been claimed.
-    current: Option<Task>,
+    pub(super) current: Option<Task>,
     /// Its handle resolves once this thread has announced or given back its permit, so that a
     /// joiner finds the worker free.
     ran: Ran,

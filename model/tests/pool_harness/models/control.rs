@@ -2,56 +2,45 @@
 //!
 //! In both models the count is 1 only while max is 2, so count 1 with max 1 was never true.
 
-use std::sync::Arc;
-
-use ctlpool_core::{Ctl, Growth, RunState};
+use ctlpool_core::{Ctl, RunState, Sizes};
 
 use super::prelude::*;
-use crate::config::Limits;
-use crate::control::Control;
 
 const INSTANTS: &[&str] = &["count 0, max 1", "count 0, max 2", "count 1, max 2"];
 
-fn with_max_1() -> Arc<Control> {
-    let limits = Limits {
-        core: 1,
-        max: 1,
-        keep_alive: TIMEOUT,
-        core_timeout: false,
-        growth: Growth::QueueFirst,
-    };
-    Arc::new(Control::new(limits).unwrap())
+fn set_max(pool: &Handle, max: u32) {
+    pool.store_sizes(Sizes::new(1, max).unwrap());
 }
 
-fn set_max(control: &Control, max: usize) {
-    control.change(|limits| limits.max = max).unwrap();
-}
-
-fn set_count(control: &Control, count: u32) {
+fn set_count(pool: &Handle, count: u32) {
     let new = Ctl::new(RunState::Running, count).unwrap();
-    while !control.compare_exchange(control.ctl(), new) {}
+    pool.bare_host(false).store_ctl(new);
 }
 
-fn look(control: &Control) {
-    let (ctl, sizes, _) = control.load();
-    let (count, max) = (ctl.worker_count(), sizes.max());
+fn load(pool: &Handle) -> (u32, u32) {
+    let (ctl, sizes) = pool.bare_host(false).effects().load();
+    (ctl.worker_count(), sizes.max())
+}
+
+fn look(pool: &Handle) {
+    let (count, max) = load(pool);
     reach(&format!("count {count}, max {max}"));
 }
 
 #[test]
 fn load_against_a_change_that_is_half_done() {
     Model::reaching(INSTANTS).preemptions(3, 5).check(|| {
-        let control = with_max_1();
-        let (resizer, grower) = (Arc::clone(&control), Arc::clone(&control));
+        let pool = sized(1, 1, Unbounded).build().unwrap();
         race(|| {
-            spawn(move || set_max(&resizer, 2));
-            spawn(move || {
-                if grower.load().1.max() == 2 {
-                    set_count(&grower, 1);
+            spawn_on(&pool, |pool| set_max(pool, 2));
+            spawn_on(&pool, |pool| {
+                if load(pool).1 == 2 {
+                    set_count(pool, 1);
                 }
             });
-            look(&control);
+            look(&pool);
         });
+        set_count(&pool, 0);
     });
 }
 
@@ -59,16 +48,15 @@ fn load_against_a_change_that_is_half_done() {
 fn load_against_a_change_and_its_reversal() {
     let model = Model::reaching(INSTANTS).preemptions(4, 6).noisy();
     model.check(|| {
-        let control = with_max_1();
-        let writer = Arc::clone(&control);
+        let pool = sized(1, 1, Unbounded).build().unwrap();
         race(|| {
-            spawn(move || {
-                set_max(&writer, 2);
-                set_count(&writer, 1);
-                set_count(&writer, 0);
-                set_max(&writer, 1);
+            spawn_on(&pool, |pool| {
+                set_max(pool, 2);
+                set_count(pool, 1);
+                set_count(pool, 0);
+                set_max(pool, 1);
             });
-            look(&control);
+            look(&pool);
         });
     });
 }

@@ -5,8 +5,6 @@ use std::task::Poll;
 
 use super::prelude::*;
 use crate::checker::Data;
-use crate::error::Interrupted;
-use crate::interrupt::{interrupted, sleep};
 
 /// Promise 11.
 #[test]
@@ -19,7 +17,7 @@ fn join_comes_last() {
             let handle = pool.submit(job.doing(|| 42)).unwrap();
             assert_eq!(noting_sleep(|| handle.join()).unwrap(), 42);
             assert_eq!((job.fate(), after_task.count()), (Ran, 1));
-            assert_eq!(pool.shared.queue.figures().tally.completed, 1);
+            assert_eq!(pool.stats().completed, 1);
             pool.execute(|| ()).unwrap();
         });
     });
@@ -44,7 +42,7 @@ fn a_finished_task_has_published_its_writes() {
     Model::reaching(&["finished", "unfinished"]).check(|| {
         let (pool, job) = (idle(sized(1, 1, Unbounded)), Job::new());
         race(|| {
-            // It must outlive the look at the job, since dropping it takes a lock.
+            // It must outlive the look at the job, since its drop synchronises too.
             let handle = pool.submit(job.task()).unwrap();
             if handle.is_finished() {
                 assert_eq!(job.fate(), Ran);
@@ -121,7 +119,7 @@ fn a_dropped_handle_against_the_result() {
         let handle = race(|| {
             let handle = pool.submit(|| (Output, captured)).unwrap();
             // Keeps the cell alive, as a scope does, so that its end cannot drop the result.
-            handle.any_cell()
+            BareHost::cell_of(&handle)
         });
         assert_eq!(result.fate(), Dropped);
         drop(handle);
@@ -173,7 +171,7 @@ fn shutdown_now_ends_a_sleep() {
         });
         race(|| {
             gate.open();
-            pool.shutdown_now();
+            drop(pool.shutdown_now());
         });
         assert_eq!(sleeper.unwrap().join().unwrap(), Err(Interrupted));
     });
@@ -198,7 +196,7 @@ fn an_interrupted_task_sees_what_preceded_shutdown_now() {
         race(|| {
             gate.open();
             note.set("stop");
-            pool.shutdown_now();
+            drop(pool.shutdown_now());
         });
     });
 }

@@ -3,22 +3,12 @@
 use std::io;
 
 use super::prelude::*;
-use crate::cell::Cell;
-use crate::handle::Handle;
-use crate::task_handle::TaskHandle;
 
 /// Submits a job, and drops it if it is rejected.
 fn offer(pool: &Handle) -> (Job, &'static str) {
     let job = Job::new();
     let verdict = verdict(&pool.execute(job.task()));
     (job, verdict)
-}
-
-/// Promise 1, at rest.
-fn assert_kept((job, verdict): (Job, &'static str)) {
-    reach(verdict);
-    let fate = if verdict == "accepted" { Ran } else { Dropped };
-    assert_eq!(job.fate(), fate, "the verdict was: {verdict}");
 }
 
 /// The race in which Java's pool strands a task.
@@ -83,11 +73,11 @@ fn discard_oldest_against_shutdown() {
 
 /// The shutdown may find no worker and one task, which is gone when its submitter looks.
 #[test]
-fn a_purge_of_the_last_task_ends_the_pool() {
+fn a_cancel_of_the_last_task_ends_the_pool() {
     let model = Model::reaching(&["accepted", "shut down"]);
     model.preemptions(2, 2).check(|| {
         let pool = idle(sized(1, 1, Unbounded).allow_core_timeout(true));
-        let (task, handle) = TaskHandle::pair(Cell::new(|| (), &pool.shared, false));
+        let (task, handle) = pool.bare_host(false).loose_task(|| ());
         race(|| {
             advance(TIMEOUT);
             spawn_on(&pool, move |pool| {
@@ -121,7 +111,7 @@ fn a_second_shutdown_does_not_end_the_pool_under_the_first() {
         let pool = idle(sized(0, 1, Unbounded).on_shutdown(shut_down.hook()));
         race(|| {
             spawn_on(&pool, Handle::shutdown);
-            pool.shutdown_now();
+            drop(pool.shutdown_now());
             assert!(noting_sleep(|| pool.await_termination(FOREVER)));
             assert_eq!(shut_down.count(), 1);
         });
@@ -143,21 +133,9 @@ fn on_terminated_follows_on_shutdown_when_shutdowns_race() {
         );
         race(|| {
             spawn_on(&pool, Handle::shutdown);
-            pool.shutdown_now();
+            drop(pool.shutdown_now());
             assert!(noting_sleep(|| pool.await_termination(FOREVER)));
             assert_eq!(terminated.count(), 1);
-        });
-    });
-}
-
-#[test]
-fn drop_joins_a_worker_that_is_retiring() {
-    Model::reaching(SLEPT_OR_NOT).check(|| {
-        let pool = idle(sized(1, 1, Unbounded).allow_core_timeout(true));
-        race(|| {
-            advance(TIMEOUT);
-            noting_sleep(|| drop(pool));
-            assert_eq!(world::live_threads(), 0, "a thread outlived its pool");
         });
     });
 }

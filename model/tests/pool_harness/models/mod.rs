@@ -1,17 +1,30 @@
 //! Small races, which both checkers run.
 
+mod cell;
 mod control;
+mod finishing;
 mod handle;
+mod inside;
+mod latch;
+mod lease;
 mod lifecycle;
 mod parking;
 mod queue;
+mod results;
 mod room;
 mod scope;
 mod sizing;
+mod threads;
+mod timers;
+mod turns;
 
 mod prelude {
-    pub use crate::config::Queue::{Bounded, Handoff, Unbounded};
-    pub use crate::config::Saturation;
+    pub use ctlpool::Queue::{Bounded, Handoff, Unbounded};
+    pub use ctlpool::{
+        BareHost, Builder, Handle, Interrupted, Periodic, Queue, Saturation, Scope, Task,
+        TaskHandle, ThreadPool, Unfinished, interrupted, sleep,
+    };
+
     pub use crate::harness::model::{Model, race, reach};
     pub use crate::harness::props::Fate::{Dropped, Ran, Started, Waiting};
     pub use crate::harness::props::*;

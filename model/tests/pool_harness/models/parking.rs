@@ -1,11 +1,10 @@
 //! Workers that fall asleep and are woken, and threads in `wait_idle`.
 
 use super::prelude::*;
-use crate::handle::Handle;
 
 /// Reaches "taken" or "queued", by where a task is just after its submission.
 fn note_queue(pool: &Handle) {
-    reach(TAKEN_OR_QUEUED[pool.shared.queue.figures().queued.min(1)]);
+    reach(TAKEN_OR_QUEUED[pool.stats().queued.min(1)]);
 }
 
 const TAKEN_OR_QUEUED: &[&str] = &["taken", "queued"];
@@ -59,7 +58,7 @@ fn a_push_against_a_sleepers_timeout() {
     });
 }
 
-/// Between a take that timed out and its next announcement, the worker is no taker.
+/// Between a take that timed out and its retirement, the worker must stay a taker.
 #[test]
 fn a_handoff_is_not_refused_beside_an_idle_worker() {
     Model::reaching(&["stayed", "left"]).check(|| {
@@ -123,7 +122,7 @@ fn wait_idle_against_shutdown_now() {
 
 /// The worker that was woken for the task may find the queue empty, and tell nobody.
 #[test]
-fn wait_idle_against_a_purge() {
+fn wait_idle_against_a_cancel() {
     Model::reaching(&["cancelled", "ran"]).check(|| {
         let pool = idle(sized(1, 1, Unbounded));
         let waiter = race(|| {

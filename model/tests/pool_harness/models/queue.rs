@@ -1,7 +1,7 @@
 //! The queue against its contract: some order of the threads' calls, performed one at a time on
 //! the core's [`Fifo`], must give the same answers and the same tasks.
 
-use std::sync::{Arc, mpsc};
+use std::sync::mpsc;
 
 use ctlpool_core::Admit::{Displacing, IfIdle, IfRoom};
 use ctlpool_core::Patience::{Forever, KeepAlive, Poll};
@@ -9,9 +9,6 @@ use ctlpool_core::{Admit, Fifo, Patience, Peek, Push, Take};
 
 use super::prelude::*;
 use crate::checker::HAS_WEAK_MEMORY;
-use crate::queue::{Seat, TaskQueue};
-use crate::task::Task;
-use crate::wait::waking;
 
 /// A line of a thread's script. A letter names a task.
 #[derive(Clone, Copy)]
@@ -89,12 +86,12 @@ struct Record {
     to: usize,
 }
 
-fn task_named(name: char) -> Task {
-    Task::plain(move || NAMES.with(|(names, _)| names.send(name).unwrap()))
-}
-
 fn name_of(task: Task) -> char {
     task.run();
+    name_of_last_run()
+}
+
+fn name_of_last_run() -> char {
     NAMES.with(|(_, names)| names.recv().unwrap())
 }
 
@@ -104,18 +101,16 @@ thread_local! {
 
 /// One thread's use of the queue.
 struct Client<'a> {
-    queue: &'a TaskQueue,
-    seat: Seat,
+    host: BareHost<'a>,
     history: Vec<Record>,
     /// When its last action ended.
     since: usize,
 }
 
 impl Client<'_> {
-    fn play(queue: &TaskQueue, script: &[Call]) -> Vec<Record> {
+    fn play(pool: &Handle, script: &[Call]) -> Vec<Record> {
         let mut client = Client {
-            queue,
-            seat: Seat::default(),
+            host: pool.bare_host(false),
             history: Vec::new(),
             since: world::steps_taken(),
         };
@@ -137,50 +132,59 @@ impl Client<'_> {
     fn call(&mut self, call: Call) {
         let action = match call {
             Call::Push(name, admit) => {
-                let mut slot = Some(task_named(name));
-                let answer = self.queue.push(&mut slot, admit).expect("none is spent");
-                Action::Push(name, admit, answer, slot.map(name_of))
+                (self.host).submit(move || NAMES.with(|(names, _)| names.send(name).unwrap()));
+                let answer = self.host.effects().push(admit);
+                Action::Push(name, admit, answer, self.host.take_submitted().map(name_of))
             }
             Call::Work(patience) => match self.announce() {
-                Some(task) => Action::AnnounceAndTake(name_of(task)),
+                Some(task) => Action::AnnounceAndTake(task),
                 None => self.take(patience),
             },
             Call::FailToStart => {
                 self.announce();
-                self.queue.withdraw();
+                self.host.effects().withdraw();
                 Action::Withdraw
             }
-            Call::Peek => Action::Peek(self.queue.peek()),
+            Call::Peek => Action::Peek(self.host.effects().peek()),
             Call::Close => {
-                self.queue.close();
+                self.host.effects().close();
                 Action::Close
             }
-            Call::Drain => Action::Drain(self.queue.drain().into_iter().map(name_of).collect()),
+            Call::Drain => {
+                self.host.effects().drain();
+                Action::Drain(self.host.take_drained().into_iter().map(name_of).collect())
+            }
             Call::PassTime => return advance(TIMEOUT),
         };
         self.record(action);
     }
 
-    fn announce(&mut self) -> Option<Task> {
-        let mut slot = None;
-        waking(|wakeups| self.queue.announce(&mut self.seat, &mut slot, wakeups));
-        if slot.is_none() {
+    fn announce(&mut self) -> Option<char> {
+        self.host.effects().announce();
+        let task = self.run();
+        if task.is_none() {
             self.record(Action::Announce);
         }
-        slot
+        task
     }
 
     fn take(&mut self, patience: Patience) -> Action {
         let began = world::now();
-        match self.queue.take(&mut self.seat, patience, TIMEOUT, || false) {
-            Ok(task) => Action::Take(patience, Take::Task, Some(name_of(task))),
-            Err(answer) => {
-                let is_early = answer == Take::TimedOut && world::now() < began + TIMEOUT;
-                assert!(!is_early, "a take timed out early");
-                waking(|wakeups| self.queue.leave(&mut self.seat, wakeups));
-                Action::Take(patience, answer, None)
-            }
+        let answer = self.host.effects().take(patience);
+        let is_early = answer == Take::TimedOut && world::now() < began + TIMEOUT;
+        assert!(!is_early, "a take timed out early");
+        if answer != Take::Task {
+            self.host.leave();
         }
+        Action::Take(patience, answer, self.run())
+    }
+
+    /// The name of the task that the host has taken, if it has.
+    fn run(&mut self) -> Option<char> {
+        self.host.has_task().then(|| {
+            self.host.effects().run_task();
+            name_of_last_run()
+        })
     }
 }
 
@@ -202,22 +206,21 @@ fn is_linearizable(fifo: &Fifo<char>, histories: &[&[Record]]) -> bool {
 
 /// Queues `queued`, and plays each script on a thread of its own.
 fn contest(capacity: usize, queued: &str, scripts: &[&'static [Call]]) {
-    let (queue, mut fifo) = (Arc::new(TaskQueue::new(capacity)), Fifo::new(capacity));
+    let queue = [Handoff, Bounded(capacity)][capacity.min(1)];
+    let (pool, mut fifo) = (sized(1, 1, queue).build().unwrap(), Fifo::new(capacity));
     for name in queued.chars() {
-        queue.push(&mut Some(task_named(name)), IfRoom);
+        Client::play(&pool, &[Call::Push(name, IfRoom)]);
         fifo.push(name, IfRoom);
     }
     let clients: Vec<_> = race(|| {
-        let start = |&script| {
-            let queue = Arc::clone(&queue);
-            spawn(move || Client::play(&queue, script))
-        };
+        let start = |&script| spawn_on(&pool, move |pool| Client::play(pool, script));
         scripts.iter().map(start).collect()
     });
     if clients.iter().any(Actor::is_blocked) {
-        assert_eq!(queue.peek(), Peek::Empty, "a taker was left asleep");
+        let peek = pool.bare_host(false).effects().peek();
+        assert_eq!(peek, Peek::Empty, "a taker was left asleep");
     }
-    let ending = Client::play(&queue, &[Call::Peek, Call::Close, Call::Drain]);
+    let ending = Client::play(&pool, &[Call::Peek, Call::Close, Call::Drain]);
     let mut histories: Vec<_> = clients.into_iter().map(Actor::join).collect();
     let records = histories.iter().flatten();
     (records.filter_map(|record| record.action.outcome())).for_each(|outcome| reach(&outcome));

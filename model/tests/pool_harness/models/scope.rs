@@ -5,8 +5,6 @@ use std::time::Duration;
 
 use super::prelude::*;
 use crate::checker::Data;
-use crate::handle::Handle;
-use crate::interrupt::sleep;
 
 #[test]
 fn a_scope_waits_for_the_tasks_of_its_tasks() {
@@ -33,20 +31,26 @@ fn a_scope_waits_for_an_unwanted_result_to_be_dropped() {
     });
 }
 
+/// Runs a scope of one task, and reaches "ran", "cancelled" or "rejected".
+pub(super) fn is_all_or_an_error(pool: &Handle) {
+    let job = Job::new();
+    let ended = pool.try_scope(|scope| scope.execute(job.task()));
+    reach(match (ended, job.fate()) {
+        (Ok(Ok(())), Ran) => "ran",
+        (Err(error), Dropped) if error.is_cancelled() => "cancelled",
+        (Ok(Err(_)), Dropped) => "rejected",
+        other => panic!("the scope ended early, or hid a cancel: {other:?}"),
+    });
+}
+
 #[test]
 fn a_scope_against_shutdown_now() {
     let model = Model::reaching(&["ran", "cancelled", "rejected"]);
     model.preemptions(2, 3).check(|| {
-        let (pool, job) = (idle(sized(1, 1, Unbounded)), Job::new());
+        let pool = idle(sized(1, 1, Unbounded));
         race(|| {
-            spawn_on(&pool, |pool| assert!(Handle::shutdown_now(pool).is_empty()));
-            let accepted = pool.scope(|scope| scope.execute(job.task())).is_ok();
-            reach(match (accepted, job.fate()) {
-                (true, Ran) => "ran",
-                (true, Dropped) => "cancelled",
-                (false, Dropped) => "rejected",
-                other => panic!("the scope ended early: {other:?}"),
-            });
+            spawn_on(&pool, |pool| assert!(pool.shutdown_now().is_empty()));
+            is_all_or_an_error(&pool);
         });
     });
 }
@@ -75,12 +79,12 @@ fn a_success_ends_invoke_anys_wait_for_room() {
 fn a_success_interrupts_the_task_that_its_caller_runs() {
     Model::reaching(&["won"]).preemptions(2, 2).check(|| {
         let pool = idle(sized(2, 2, Unbounded));
-        let (handle, times) = (pool.handle(), [Duration::ZERO, FOREVER]);
-        let tasks = times.map(|time| move || sleep(time));
-        race(|| {
-            let caller = pool.submit(move || handle.invoke_any(tasks).is_ok());
-            assert!(caller.unwrap().join().unwrap());
+        let gate = hold(&pool, |pool| {
+            let tasks = [Duration::ZERO, FOREVER].map(|time| move || sleep(time));
+            pool.invoke_any(tasks).unwrap();
             reach("won");
         });
+        race(|| gate.open());
+        assert_eq!(pool.stats().active, 0, "a loser sleeps on");
     });
 }

@@ -80,6 +80,13 @@ impl<T: Item> TaskQueue<T> {
         });
     }
 
+    /// Spares a model the thousand overtakes.
+    #[cfg(feature = "checker")]
+    pub(crate) fn make_first_waiter_due(&self) {
+        let mut locked = self.lock();
+        (0..Turns::MAX_OVERTAKES).for_each(|_| locked.tail.room.turns.overtake());
+    }
+
     pub(crate) fn wake_submitters(&self) {
         waking(|wakeups| self.lock().tail.room.wake_all(wakeups));
     }

@@ -1,0 +1,117 @@
+//! The pool's table of threads, and spawners.
+
+use std::sync::{Arc, Mutex};
+
+use super::prelude::*;
+
+#[test]
+fn drop_joins_its_worker() {
+    Model::reaching(SLEPT_OR_NOT).check(|| {
+        let pool = sized(1, 1, Unbounded).build().unwrap();
+        let gate = occupy(&pool);
+        race(|| {
+            gate.open();
+            noting_sleep(|| drop(pool));
+            assert_eq!(world::live_threads(), 0, "a thread outlived its pool");
+        });
+    });
+}
+
+/// A thread that has detached itself may live a little longer, but holds nothing of the pool.
+#[test]
+fn drop_joins_a_worker_that_is_retiring_unless_it_has_detached() {
+    let model = Model::reaching(&["ended", "detached"]);
+    model.check(|| {
+        let (stopped, hooks) = (Calls::new(), Job::new());
+        let (count, captured) = (stopped.hook(), hooks.task());
+        let pool = sized(1, 1, Unbounded).allow_core_timeout(true);
+        let pool = idle(pool.on_thread_stop(move || {
+            let _captured = &captured;
+            count();
+        }));
+        race(|| {
+            advance(TIMEOUT);
+            drop(pool);
+            assert_eq!(stopped.count(), 1);
+            assert_eq!(hooks.fate(), Dropped, "a hook outlived its pool");
+            reach(["ended", "detached"][world::live_threads()]);
+        });
+    });
+}
+
+/// The thread may be listed only after its worker has ended the pool.
+#[test]
+fn drop_joins_a_thread_that_is_being_started() {
+    let model = Model::reaching(&["accepted", "shut down"]);
+    model.preemptions(2, 3).check(|| {
+        let pool = sized(1, 1, Unbounded).build().unwrap();
+        race(|| {
+            spawn_on(&pool, |pool| reach(verdict(&pool.execute(|| ()))));
+            drop(pool);
+            let submitters = usize::from(!world::has_ended(1));
+            assert_eq!(
+                world::live_threads(),
+                submitters,
+                "a thread outlived its pool"
+            );
+        });
+    });
+}
+
+/// Three retired threads are stuck in their hook, so the worker may not time out until one ends.
+#[test]
+fn a_timeout_waits_while_threads_pile_up() {
+    Model::reaching(&["timed out"]).preemptions(2, 3).check(|| {
+        let (hooks, stopped) = ([(); 3].map(|()| Gate::new()), Calls::new());
+        let (waits, count) = (hooks.each_ref().map(Gate::waiter), stopped.hook());
+        let pool = sized(0, 1, Unbounded).on_thread_stop(move || {
+            match waits.get(world::this_thread() - 1) {
+                Some(wait) => wait(),
+                None => count(),
+            }
+        });
+        let pool = pool.build().unwrap();
+        for _ in 0..4 {
+            occupy(&pool).open();
+            rest();
+            pass(TIMEOUT);
+        }
+        assert_eq!(pool.stats().threads, 1, "a fifth thread could start");
+        race(|| {
+            hooks[0].open();
+            // The worker looks again, and may still find too many threads.
+            pool.set_keep_alive(TIMEOUT).unwrap();
+        });
+        assert_eq!((pool.stats().threads, stopped.count()), (0, 1));
+        reach("timed out");
+        hooks.iter().for_each(Gate::open);
+    });
+}
+
+/// The spawner and its worker share one permit, so their tasks must not overlap.
+#[test]
+fn a_spawner_that_joins_borrows_its_workers_permit() {
+    let outcomes = &["by the spawner", "by the worker"];
+    Model::reaching(outcomes).preemptions(2, 3).check(move || {
+        let (own_pool, first) = (Arc::new(Mutex::new(None::<Handle>)), Job::new());
+        let (slot, rival) = (Arc::clone(&own_pool), first.clone());
+        let pool = sized(1, 1, Unbounded).spawner(move |worker| {
+            let (pool, rival) = (slot.lock().unwrap().take().unwrap(), rival.clone());
+            spawn(|| worker.run());
+            let second = pool.submit(move || {
+                assert_ne!(rival.fate(), Started, "two tasks ran on one permit");
+                world::this_thread()
+            });
+            reach(outcomes[second.unwrap().join().unwrap()]);
+            Ok(())
+        });
+        let pool = pool.build().unwrap();
+        let handle = pool.handle();
+        *own_pool.lock().unwrap() = Some(pool.handle());
+        race(|| {
+            pool.execute(first.doing(move || _ = handle.stats()))
+                .unwrap()
+        });
+        assert_eq!(pool.stats().completed, 2);
+    });
+}

@@ -1,0 +1,140 @@
+//! Whose turn it is: waiters behind a future that is never polled again, the slot that is held for
+//! the first waiter, and priorities.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use ctlpool::Priority;
+
+use super::prelude::*;
+use super::room::{blocked_submitter, one_slot_to_come};
+
+/// A submission that has joined the line, and is not polled again.
+fn dead_future(pool: &Handle) -> impl Sized {
+    let mut future = Box::pin(pool.execute_async(|| panic!("a dead future's task ran")));
+    assert!(poll_once(&mut future).is_pending());
+    future
+}
+
+/// Lets the patrol come by so many times.
+fn patrol(times: usize) {
+    (0..times).for_each(|_| pass(TIMEOUT));
+}
+
+const AT_ONCE_OR_LATER: &[&str] = &["at once", "after a patrol"];
+
+#[test]
+fn a_patrol_passes_dead_futures() {
+    Model::reaching(AT_ONCE_OR_LATER).check(|| {
+        let (pool, first, second) = one_slot_to_come();
+        let _dead = [dead_future(&pool), dead_future(&pool)];
+        let live = race(|| {
+            first.open();
+            spawn_on(&pool, |pool| verdict(&pool.execute(|| ())))
+        });
+        reach(AT_ONCE_OR_LATER[usize::from(live.is_blocked())]);
+        patrol(2);
+        assert_eq!(live.join(), "accepted");
+        second.open();
+    });
+}
+
+#[test]
+fn without_a_timer_a_dead_future_holds_up_nobody() {
+    Model::reaching(SLEPT_OR_NOT).check(|| {
+        let (pool, first, second) = one_slot_to_come();
+        let _dead = dead_future(&pool);
+        world::refuse_spawns(usize::MAX);
+        race(|| {
+            first.open();
+            noting_sleep(|| pool.execute(|| ())).unwrap();
+        });
+        second.open();
+    });
+}
+
+#[test]
+fn a_held_slot_goes_to_the_first_waiter() {
+    Model::reaching(&["saturated"]).check(|| {
+        let (pool, first, second) = one_slot_to_come();
+        let waiter = blocked_submitter(&pool);
+        pool.bare_host(false).make_first_waiter_due();
+        race(|| {
+            first.open();
+            reach(verdict(&pool.try_execute(|| ())));
+        });
+        assert_eq!(waiter.join(), "accepted");
+        second.open();
+    });
+}
+
+#[test]
+fn a_hold_for_a_dead_future_lapses() {
+    Model::reaching(&["accepted"]).check(|| {
+        let (pool, first, second) = one_slot_to_come();
+        let _dead = dead_future(&pool);
+        pool.bare_host(false).make_first_waiter_due();
+        let live = race(|| {
+            first.open();
+            spawn_on(&pool, |pool| verdict(&pool.execute(|| ())))
+        });
+        assert!(live.is_blocked(), "the slot was not held");
+        patrol(1);
+        reach(live.join());
+        second.open();
+    });
+}
+
+#[test]
+fn a_hold_keeps_no_worker_idle() {
+    Model::reaching(SLEPT_OR_NOT).preemptions(2, 3).check(|| {
+        let pool = sized(1, 1, Handoff).on_saturation(Saturation::Block);
+        let pool = pool.build().unwrap();
+        let (gate, _dead) = (occupy(&pool), dead_future(&pool));
+        pool.bare_host(false).make_first_waiter_due();
+        race(|| {
+            gate.open();
+            noting_sleep(|| pool.execute(|| ())).unwrap();
+        });
+    });
+}
+
+/// A busy worker pops under the head lock alone, and must notice the urgent task.
+#[test]
+fn an_urgent_task_against_a_busy_worker() {
+    let outcomes = &["0 ahead", "1 ahead", "2 ahead", "3 ahead"];
+    Model::reaching(outcomes).check(move || {
+        let (pool, started) = (idle(sized(1, 1, Unbounded)), Arc::new(AtomicUsize::new(0)));
+        let count = || {
+            let started = Arc::clone(&started);
+            move || started.fetch_add(1, Relaxed)
+        };
+        // The worker takes the gate's task and the three behind it in one block.
+        let (earlier, gate) = (occupy(&pool), Gate::new());
+        pool.execute(gate.waiter()).unwrap();
+        (0..3).for_each(|_| drop(pool.submit(count()).unwrap()));
+        earlier.open();
+        let (urgent, started_before) = race(|| {
+            gate.open();
+            let urgent = pool.with_priority(Priority::High).submit(count());
+            (urgent.unwrap(), started.load(Relaxed))
+        });
+        let ahead = urgent.join().unwrap();
+        assert!(ahead <= started_before + 1, "an urgent task was passed");
+        reach(outcomes[ahead]);
+    });
+}
+
+#[test]
+fn a_low_task_against_a_worker_that_falls_asleep() {
+    Model::reaching(SLEPT_OR_NOT).preemptions(2, 3).check(|| {
+        let pool = sized(1, 1, Unbounded).build().unwrap();
+        let gate = occupy(&pool);
+        race(|| {
+            gate.open();
+            let low = pool.with_priority(Priority::Low).submit(|| ()).unwrap();
+            noting_sleep(|| low.join()).unwrap();
+        });
+    });
+}
