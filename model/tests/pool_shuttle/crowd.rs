@@ -184,7 +184,9 @@ fn periodic(pool: &Handle, ledger: &Arc<Ledger>, job: &Job) -> bool {
 
 fn map(pool: &Handle, ledger: &Arc<Ledger>, job: &Job) -> bool {
     let result = pool.map([job.task()], |task| task()).next().unwrap();
-    let was_rejected = result.as_ref().is_err_and(|error| !error.is_cancelled());
+    let was_rejected = result
+        .as_ref()
+        .is_err_and(|error| error.reject_reason().is_some());
     ledger.rejected.fetch_add(was_rejected.into(), Relaxed);
     assert_resolved(job, result);
     !was_rejected

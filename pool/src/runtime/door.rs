@@ -55,6 +55,11 @@ impl<'a> BareHost<'a> {
         self.host.submitted = Some(Task::plain(task));
     }
 
+    /// Tries the usual push of the submitted task, and says whether that queued it.
+    pub fn push_at_once(&mut self) -> bool {
+        self.runtime.queue.push_at_once(&mut self.host.submitted)
+    }
+
     /// Takes the task that a push or a spawn has left over.
     pub fn take_submitted(&mut self) -> Option<Task> {
         self.host.submitted.take()

@@ -133,7 +133,11 @@ impl Client<'_> {
         let action = match call {
             Call::Push(name, admit) => {
                 (self.host).submit(move || NAMES.with(|(names, _)| names.send(name).unwrap()));
-                let answer = self.host.effects().push(admit);
+                // As a submission does, it tries the push that takes only one lock.
+                let answer = match admit != IfIdle && self.host.push_at_once() {
+                    true => Push::Queued,
+                    false => self.host.effects().push(admit),
+                };
                 Action::Push(name, admit, answer, self.host.take_submitted().map(name_of))
             }
             Call::Work(patience) => match self.announce() {

@@ -136,6 +136,24 @@ fn a_cancel_of_the_last_timer_against_a_drop() {
     });
 }
 
+/// The two share one deferral, which must outlast the cancel.
+#[test]
+fn a_new_timer_against_a_cancel_of_the_last() {
+    Model::reaching(&["accepted"]).check(|| {
+        let ((pool, _, first), job) = (one_timer(), Job::new());
+        let scheduled = race(|| {
+            spawn(move || assert!(first.cancel()));
+            pool.schedule(DELAY, job.task())
+        });
+        pool.shutdown();
+        rest();
+        assert!(!pool.is_terminated(), "it ended before its timer");
+        pass(DELAY);
+        assert_kept((job, verdict(&scheduled)));
+        assert!(pool.is_terminated());
+    });
+}
+
 #[test]
 fn a_new_timer_against_a_shutdown_that_cancels_timers() {
     let model = Model::reaching(&["accepted", "shut down"]);
