@@ -38,6 +38,8 @@ mod slab;
 mod state;
 #[cfg(feature = "std")]
 mod std_platform;
+#[cfg(all(test, feature = "std"))]
+mod tests;
 mod wait_list;
 
 pub use config::{Config, ConfigError};

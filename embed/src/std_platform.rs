@@ -4,9 +4,12 @@ use core::{cell::Cell, fmt, mem, time::Duration};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::PoisonError;
 use std::{boxed::Box, io};
+#[cfg(not(test))]
 use std::{sync::Mutex, thread, thread_local, time::Instant};
 
 use ctlpool_core::Run;
+#[cfg(test)]
+use ctlpool_sim::{sync::Mutex, thread, thread_local, time::Instant};
 
 use crate::{Platform, Task, Worker};
 

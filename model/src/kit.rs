@@ -2,20 +2,28 @@
 //!
 //! The machines are checked once, for every executor. What an embedder can still get wrong is the
 //! host: its word, its queue, its wake-ups and its spawns. Implement [`Subject`] for your pool, and
-//! call [`Kit::assert`] from a test. `docs/embedding.md` has a whole example.
+//! run the kit from a test. `docs/kit.md` has a whole example.
 //!
-//! # What a verdict means
+//! | Call | Runs the host on | Races are |
+//! |---|---|---|
+//! | [`Kit::check`] | real threads | provoked, so a narrow one can escape |
+//! | [`Kit::explore`] | simulated threads | run under every schedule within a bound |
+//! | [`Kit::fuzz`] | simulated threads | chosen by a fuzzer, with their schedule |
 //!
-//! The kit runs the host on real threads. A violation is a real one: no check expects a thread to
-//! be quick, only to answer within the [time limit](Kit::time_limit). Wrong answers and missing
-//! wake-ups are found by fixed sequences of calls. Races are provoked, not enumerated, so a narrow
-//! one can escape; run the host under loom or shuttle as well.
+//! The last two need a host whose locks, threads and clock come from [`ctlpool_sim`].
 
 mod awaited;
+mod cases;
 mod clause;
+mod fuzz;
+mod history;
+mod life;
 mod lifecycle;
 mod queue;
+mod race;
+mod races;
 mod rig;
+mod search;
 mod trial;
 mod waits;
 mod word;
@@ -27,7 +35,8 @@ use ctlpool_core::{BlockingHost, Sizes};
 
 pub use awaited::Awaited;
 pub use clause::{Clause, Violation};
-use trial::{Check, Make, Trial};
+pub use search::Explored;
+use trial::{Make, Trial};
 
 /// A task that the kit submits.
 pub type Task = Box<dyn FnOnce() + Send>;
@@ -84,12 +93,13 @@ pub struct Setup {
 }
 
 /// The checks, bound to a way of making pools.
-#[must_use = "a kit checks nothing until `check` or `assert` is called"]
+#[derive(Clone)]
+#[must_use = "a kit checks nothing until it is run"]
 pub struct Kit {
     make: Make,
     time_limit: Duration,
-    spawns_can_fail: bool,
-    panics_unwind: bool,
+    preemptions: usize,
+    waived: Vec<Clause>,
 }
 
 impl Kit {
@@ -98,53 +108,54 @@ impl Kit {
         Self {
             make: Arc::new(move |setup| Arc::new(make(setup))),
             time_limit: Duration::from_secs(20),
-            spawns_can_fail: true,
-            panics_unwind: true,
+            preemptions: 2,
+            waived: Vec::new(),
         }
     }
 
     /// Sets how long one step may take before the host counts as stuck. The default is 20 s, and
-    /// the limit stretches when the machine is busy. A correct host never waits for it.
+    /// the limit stretches when the machine is busy. A correct host never waits for it. On simulated
+    /// threads a stuck host shows at once, and there is no limit.
     pub fn time_limit(self, time_limit: Duration) -> Self {
         Self { time_limit, ..self }
     }
 
-    /// Leaves out [`Clause::CountReturned`], for a host whose workers always start.
+    /// Sets the bound of [`explore`](Self::explore): how often a race may switch away from a thread
+    /// that could go on. The default is 2. Whole pools get one less. Each step up costs about ten
+    /// times as much.
+    pub fn preemptions(self, preemptions: usize) -> Self {
+        Self {
+            preemptions,
+            ..self
+        }
+    }
+
+    /// Lets the host break `clause`, as a LIFO queue does [`Clause::OldestFirst`]. Every other
+    /// clause is still checked. What the core proves of a pool assumes them all.
+    pub fn waive(mut self, clause: Clause) -> Self {
+        self.waived.push(clause);
+        self
+    }
+
+    /// Waives [`Clause::CountReturned`], for a host whose workers always start.
     pub fn spawns_never_fail(self) -> Self {
-        Self {
-            spawns_can_fail: false,
-            ..self
-        }
+        self.waive(Clause::CountReturned)
     }
 
-    /// Leaves out [`Clause::PanicContained`], for a host on which a panic ends the program.
+    /// Waives [`Clause::PanicContained`], for a host on which a panic ends the program.
     pub fn panics_abort(self) -> Self {
-        Self {
-            panics_unwind: false,
-            ..self
-        }
+        self.waive(Clause::PanicContained)
     }
 
-    /// Runs the checks, from the simplest up, and returns the first violation. Threads that are
-    /// stuck in a broken host are left behind.
+    /// Runs the checks on real threads, from the simplest up, and returns the first violation.
+    /// Threads that are stuck in a broken host are left behind.
+    ///
+    /// A violation is a real one: no check expects a thread to be quick, only to answer within the
+    /// [time limit](Self::time_limit).
     pub fn check(&self) -> Result<(), Violation> {
-        let checks: [(&[Check], bool); 10] = [
-            (word::CHECKS, true),
-            (queue::CHECKS, true),
-            (waits::CHECKS, true),
-            (workers::CHECKS, true),
-            (workers::REFUSAL_CHECKS, self.spawns_can_fail),
-            (workers::PANIC_CHECKS, self.panics_unwind),
-            (word::RACES, true),
-            (queue::RACES, true),
-            (waits::RACES, true),
-            (lifecycle::CHECKS, true),
-        ];
-        checks
-            .into_iter()
-            .filter_map(|(checks, applies)| applies.then_some(checks))
-            .flatten()
-            .try_for_each(|&check| Trial::run(check, &self.make, self.time_limit))
+        cases::on_real_threads()
+            .filter(|case| self.applies(case))
+            .try_for_each(|case| self.excuse(Trial::run_watched(self, case)))
     }
 
     /// Runs the checks.
@@ -158,14 +169,30 @@ impl Kit {
             panic!("{violation}");
         }
     }
+
+    fn applies(&self, case: &cases::Case) -> bool {
+        !case.needs.iter().any(|it| self.waived.contains(it))
+    }
+
+    /// Turns the violation of a waived clause into a pass.
+    fn excuse(&self, verdict: Result<(), Violation>) -> Result<(), Violation> {
+        match verdict {
+            Err(violation)
+                if violation.is_conclusive && self.waived.contains(&violation.clause) =>
+            {
+                Ok(())
+            }
+            verdict => verdict,
+        }
+    }
 }
 
 impl fmt::Debug for Kit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Kit")
             .field("time_limit", &self.time_limit)
-            .field("spawns_can_fail", &self.spawns_can_fail)
-            .field("panics_unwind", &self.panics_unwind)
+            .field("preemptions", &self.preemptions)
+            .field("waived", &self.waived)
             .finish_non_exhaustive()
     }
 }

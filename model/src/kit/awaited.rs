@@ -1,10 +1,10 @@
 //! Lets the same checks run on an async host.
 
 use ctlpool_core::{
-    Admit, AsyncHost, BlockingHost, Ctl, Host, Patience, Peek, Push, Run, Sizes, Spawn, Start,
-    Take, Until, Wait,
+    Admit, AsyncHost, BlockingHost, Change, Ctl, Host, Patience, Peek, Push, Run, Sizes, Spawn,
+    Start, Swap, Take, Terms, Until, Wait,
 };
-use pollster::block_on;
+use ctlpool_sim::block_on;
 
 /// An async host whose waits block the calling thread. The host's runtime must go on driving its
 /// workers and timers from other threads.
@@ -55,6 +55,38 @@ impl<H: AsyncHost> Host for Awaited<'_, H> {
     fn on_terminated(&mut self) {
         self.0.on_terminated();
     }
+
+    fn compare_exchange_guarded(&mut self, change: Change, current: Ctl, new: Ctl) -> Swap {
+        self.0.compare_exchange_guarded(change, current, new)
+    }
+
+    fn push_owed(&mut self, admit: Admit) -> Push {
+        self.0.push_owed(admit)
+    }
+
+    fn claim(&mut self) -> Take {
+        self.0.claim()
+    }
+
+    fn close_if_idle(&mut self) {
+        self.0.close_if_idle();
+    }
+
+    fn hold(&mut self) {
+        self.0.hold();
+    }
+
+    fn end_hold(&mut self) {
+        self.0.end_hold();
+    }
+
+    fn defer(&mut self) -> Push {
+        self.0.defer()
+    }
+
+    fn end_deferral(&mut self) {
+        self.0.end_deferral();
+    }
 }
 
 impl<H: AsyncHost> BlockingHost for Awaited<'_, H> {
@@ -64,6 +96,10 @@ impl<H: AsyncHost> BlockingHost for Awaited<'_, H> {
 
     fn wait_for_room(&mut self, until: Until) -> Wait {
         block_on(self.0.wait_for_room(until))
+    }
+
+    fn wait_or_exceed(&mut self, terms: Terms, until: Until) -> Wait {
+        block_on(self.0.wait_or_exceed(terms, until))
     }
 
     fn run_task(&mut self) -> Run {

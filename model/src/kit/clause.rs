@@ -65,6 +65,8 @@ impl Clause {
         Violation {
             clause: self,
             evidence: evidence.into(),
+            schedule: None,
+            is_conclusive: true,
         }
     }
 
@@ -83,19 +85,41 @@ impl Clause {
     }
 }
 
-/// A broken clause.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// A broken clause, or a check that could not be finished. `Debug` prints what `Display` does.
+#[derive(Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Violation {
     /// Which one.
     pub clause: Clause,
     /// What the kit did, and what the host answered.
     pub evidence: String,
+    /// From [`Kit::explore`](super::Kit::explore) and [`Kit::fuzz`](super::Kit::fuzz), the string
+    /// that [`Kit::replay`](super::Kit::replay) takes.
+    pub schedule: Option<String>,
+    /// False if the simulator could not run the host, or a schedule no longer fits it. That is no
+    /// pass, but `clause` is then only what was being checked.
+    pub is_conclusive: bool,
 }
 
 impl fmt::Display for Violation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (name, promise) = (self.clause.name(), self.clause.promise());
-        write!(f, "the host breaks `{name}`: {promise}\n{}", self.evidence)
+        if self.is_conclusive {
+            writeln!(f, "the host breaks `{name}`: {promise}")?;
+        } else {
+            writeln!(f, "the kit could not finish its check of `{name}`")?;
+        }
+        f.write_str(&self.evidence)?;
+        match &self.schedule {
+            Some(schedule) => write!(f, "\nto run this schedule again: kit.replay({schedule:?})"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl fmt::Debug for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {self}", self.clause)
     }
 }
 

@@ -1,17 +1,16 @@
-//! Whole lives of a pool: submitters race with timeouts, a resize and a shutdown.
+//! Whole lives of a pool on real threads: submitters race with timeouts, a resize and a shutdown.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::{thread, time::Duration};
+use std::time::Duration;
 
 use ctlpool_core::{Execute, Executed, Growth, Policy, Resize, RunState, Shutdown, drive};
+use ctlpool_sim::thread;
 
 use super::Clause::{NoLostTask, WorkerRuns};
 use super::rig::{Rig, ctl, sizes};
-use super::trial::{Check, Trial, Verdict, join};
+use super::trial::{Trial, Verdict, join};
 use super::{Setup, Task};
-
-pub(super) const CHECKS: &[Check] = &[every_task_has_one_fate];
 
 const SUBMITTERS: usize = 3;
 const TASKS_EACH: usize = 24;
@@ -24,7 +23,7 @@ struct Life {
     shutdown: Shutdown,
 }
 
-fn every_task_has_one_fate(trial: &Trial) -> Verdict {
+pub(super) fn every_task_has_one_fate(trial: &Trial) -> Verdict {
     for capacity in [0, 2, usize::MAX] {
         for growth in [Growth::QueueFirst, Growth::ThreadsFirst] {
             for policy in [Policy::Refuse, Policy::Block, Policy::DiscardOldest] {

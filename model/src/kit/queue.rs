@@ -6,12 +6,11 @@ use ctlpool_core::{Admit, BlockingHost, Fifo, Patience, Peek, Push, RunState, Ta
 use fastrand::Rng;
 
 use super::Clause::{self, ExactAnswers, NoLostTask, OldestFirst, StickyClose, TaskWins};
-use super::Setup;
 use super::rig::{Rig, Role, end_take, take_once};
-use super::trial::{Check, Trial, Verdict};
+use super::trial::{Trial, Verdict};
+use super::{Setup, Violation};
 
-pub(super) const CHECKS: &[Check] = &[short_sequences, a_long_queue];
-pub(super) const RACES: &[Check] = &[a_take_ends_in_one_action];
+pub(super) const CAPACITIES: [usize; 5] = [0, 1, 2, 3, usize::MAX];
 
 /// How many of the calls before a violation its message lists.
 const SHOWN: usize = 24;
@@ -79,7 +78,7 @@ impl<'a> Pair<'a> {
     fn play(mut self, mut script: impl FnMut(&Self) -> Option<Call>) -> Verdict {
         let rig = self.rig.clone();
         let verdict = rig.with(|host| self.play_on(host, &mut script));
-        verdict.map_err(|mut violation| {
+        self.trial.kit.excuse(verdict).map_err(|mut violation| {
             let capacity = self.reference.occupancy().capacity;
             let calls = &self.history[self.history.len().saturating_sub(SHOWN)..];
             violation.evidence +=
@@ -131,8 +130,20 @@ impl<'a> Pair<'a> {
         Ok(())
     }
 
+    /// A host that takes in another order holds other tasks than the reference, but as many. So the
+    /// comparison can go on past a waived [`OldestFirst`].
+    fn excuse_order(&self, verdict: Verdict) -> Verdict {
+        match verdict {
+            Err(Violation {
+                clause: OldestFirst,
+                ..
+            }) => self.trial.kit.excuse(verdict),
+            verdict => verdict,
+        }
+    }
+
     fn compare(&self) -> Verdict {
-        self.none_is_lost()?;
+        self.excuse_order(self.none_is_lost())?;
         let expected = self.reference.occupancy().peek();
         let found = self.rig.with(|host| host.peek());
         let reopened = (found, expected) == (Peek::Empty, Peek::Drained);
@@ -156,7 +167,7 @@ impl<'a> Pair<'a> {
         clause.requires("the answer of push", found, expected)?;
         if found == Push::Displaced && !kept.is_empty() {
             self.displaced.pop();
-            return OldestFirst.requires("the task displaced", kept, Vec::from_iter(left_over));
+            return self.same_tasks("the task displaced", kept, Vec::from_iter(left_over));
         }
         let what = format!("the task kept after a push answered {found:?}");
         NoLostTask.requires(what, kept, Vec::from_iter(refused))
@@ -178,7 +189,7 @@ impl<'a> Pair<'a> {
         );
         let found = end_take(host, patience);
         clause.requires("the answer of take", found, expected)?;
-        same_tasks(
+        self.same_tasks(
             "the task taken and run",
             self.rig.newly_ran(),
             Vec::from_iter(task),
@@ -188,7 +199,8 @@ impl<'a> Pair<'a> {
     fn drain(&mut self) -> Verdict {
         let ((), kept) = self.rig.call(None, |host| host.drain());
         let drained = self.rig.identify(kept.drained);
-        same_tasks("the tasks drained", drained, self.reference.drain().into())
+        let expected = self.reference.drain().into();
+        self.same_tasks("the tasks drained", drained, expected)
     }
 
     fn none_is_lost(&self) -> Verdict {
@@ -210,18 +222,35 @@ impl<'a> Pair<'a> {
             }
         }
     }
+
+    fn same_tasks(&self, what: &str, found: Vec<usize>, expected: Vec<usize>) -> Verdict {
+        let clause = if found.len() == expected.len() {
+            OldestFirst
+        } else {
+            NoLostTask
+        };
+        self.excuse_order(clause.requires(what, found, expected))
+    }
 }
 
-fn same_tasks(what: &str, found: Vec<usize>, expected: Vec<usize>) -> Verdict {
-    let clause = if found.len() == expected.len() {
-        OldestFirst
-    } else {
-        NoLostTask
-    };
-    clause.requires(what, found, expected)
+/// Random sequences of `length` calls, at every kind of capacity.
+pub(super) fn short_sequences(trial: &Trial, length: usize) -> Verdict {
+    let mut random = Rng::with_seed(length as u64);
+    [CAPACITIES; 4]
+        .as_flattened()
+        .iter()
+        .try_for_each(|&capacity| {
+            let mut picks = iter::repeat_with(|| random.usize(..)).take(length);
+            sequence(trial, capacity, &mut picks)
+        })
 }
 
-fn short_sequences(trial: &Trial) -> Verdict {
+/// Makes one call for each of `picks`, which chooses among those that are allowed.
+pub(super) fn sequence(
+    trial: &Trial,
+    capacity: usize,
+    picks: &mut dyn Iterator<Item = usize>,
+) -> Verdict {
     const WEIGHTS: [(Call, usize); 11] = [
         (Call::Push(Admit::IfIdle), 3),
         (Call::Push(Admit::IfRoom), 6),
@@ -235,28 +264,19 @@ fn short_sequences(trial: &Trial) -> Verdict {
         (Call::Close, 1),
         (Call::Drain, 3),
     ];
-    let calls: Vec<_> = WEIGHTS
-        .iter()
-        .flat_map(|&(call, weight)| iter::repeat_n(call, weight))
-        .collect();
-    let mut random = Rng::with_seed(0);
-    // The short ones come first, so that a violation has a short story.
-    for length in (1..=48).flat_map(|length| [length; 4]) {
-        for capacity in [0, 1, 2, 3, usize::MAX] {
-            Pair::new(trial, capacity).play(|pair| {
-                if pair.history.len() >= length {
-                    return pair.announcers.last().map(|_| Call::Take(Patience::Poll));
-                }
-                iter::repeat_with(|| calls[random.usize(..calls.len())])
-                    .find(|&call| pair.allows(call))
-            })?;
-        }
-    }
-    Ok(())
+    Pair::new(trial, capacity).play(|pair| {
+        let Some(pick) = picks.next() else {
+            return pair.announcers.last().map(|_| Call::Take(Patience::Poll));
+        };
+        let allowed = WEIGHTS.iter().filter(|(call, _)| pair.allows(*call));
+        let calls =
+            Vec::from_iter(allowed.flat_map(|&(call, weight)| iter::repeat_n(call, weight)));
+        Some(calls[pick % calls.len()])
+    })
 }
 
 /// Fills and empties a queue that is long enough to grow, wrap or span blocks.
-fn a_long_queue(trial: &Trial) -> Verdict {
+pub(super) fn a_long_queue(trial: &Trial) -> Verdict {
     const CAPACITY: usize = 1000;
     let fill = [Call::Push(Admit::IfRoom)].repeat(CAPACITY + 1);
     let displace = [Call::Push(Admit::Displacing)].repeat(3);
@@ -276,7 +296,7 @@ fn a_long_queue(trial: &Trial) -> Verdict {
 }
 
 /// A handoff accepts a task only for a taker, so a lone taker never leaves one behind.
-fn a_take_ends_in_one_action(trial: &Trial) -> Verdict {
+pub(super) fn a_take_ends_in_one_action(trial: &Trial) -> Verdict {
     trial.awaiting(TaskWins, "takes that race with pushes");
     let rig = trial.rig(Setup {
         capacity: 0,

@@ -1,11 +1,14 @@
 //! A pool under test, with numbered tasks that record their fates.
+//!
+//! The kit keeps its own records behind std's locks and atomics, which the simulator does not see,
+//! so they add no schedules. It never calls the host while it holds one.
 
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::thread::{self, JoinHandle};
 use std::{mem, time::Duration};
 
 use ctlpool_core::{Admit, BlockingHost, Ctl, Patience, Push, RunState, Sizes, Take};
+use ctlpool_sim::thread::{self, JoinHandle};
 
 use super::{Kept, Setup, Subject, Task};
 
@@ -89,13 +92,26 @@ impl Rig {
 
     /// The next task and its number. They count from 0.
     pub fn task(&self) -> (usize, Task) {
+        self.task_that(|| ())
+    }
+
+    /// As [`task`](Self::task), for one that calls `body` when it runs.
+    pub fn task_that(&self, body: impl FnOnce() + Send + 'static) -> (usize, Task) {
         let number = self.tasks.fetch_add(1, SeqCst);
         let task = Numbered {
             number,
             ran: false,
             fates: Arc::clone(&self.fates),
         };
-        (number, Box::new(|| task.run()))
+        let run = || {
+            body();
+            task.run();
+        };
+        (number, Box::new(run))
+    }
+
+    pub fn tasks_made(&self) -> usize {
+        self.tasks.load(SeqCst)
     }
 
     pub fn fates(&self) -> MutexGuard<'_, Fates> {

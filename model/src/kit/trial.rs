@@ -1,16 +1,18 @@
-//! Runs one check under a watchdog, so that a stuck host gives a verdict and not a stuck test.
+//! One run of one case, in which a stuck host gives a verdict and not a stuck test.
 
 use std::panic::resume_unwind;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, mpsc};
-use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+use ctlpool_sim::control::is_simulated;
+use ctlpool_sim::thread::{self, JoinHandle};
+
+use super::cases::Case;
 use super::rig::Rig;
-use super::{Clause, Setup, Subject, Violation};
+use super::{Clause, Kit, Setup, Subject, Violation};
 
 pub(super) type Verdict<T = ()> = Result<T, Violation>;
-pub(super) type Check = fn(&Trial) -> Verdict;
 pub(super) type Make = Arc<dyn Fn(Setup) -> Arc<dyn Subject> + Send + Sync>;
 
 /// The watchdog counts its own turns on the processor, not wall time. A machine too busy to run
@@ -18,12 +20,14 @@ pub(super) type Make = Arc<dyn Fn(Setup) -> Arc<dyn Subject> + Send + Sync>;
 const TICK: Duration = Duration::from_millis(2);
 const NAP: Duration = Duration::from_micros(50);
 
+/// How often a simulated thread lets all others run dry before it gives up on a condition.
+const SIMULATED_LOOKS: usize = 100;
+
 /// How often [`Trial::contend`] interrupts.
 const INTERRUPTIONS: usize = 300;
 
-/// One run of one check.
 pub(super) struct Trial {
-    make: Make,
+    pub kit: Kit,
     /// The verdict, should the host get stuck or panic now.
     awaited: Mutex<Violation>,
     idle_ticks: AtomicU64,
@@ -31,18 +35,23 @@ pub(super) struct Trial {
 }
 
 impl Trial {
-    pub fn run(check: Check, make: &Make, time_limit: Duration) -> Verdict {
-        let trial = Arc::new(Self {
-            make: Arc::clone(make),
+    pub fn new(kit: &Kit) -> Self {
+        Self {
+            kit: kit.clone(),
             awaited: Mutex::new(Clause::OneInstant.broken("a new pool")),
             idle_ticks: AtomicU64::new(0),
             abandoned: AtomicBool::new(false),
-        });
+        }
+    }
+
+    /// Runs `case` on real threads, under a watchdog.
+    pub fn run_watched(kit: &Kit, case: Case) -> Verdict {
+        let trial = Arc::new(Self::new(kit));
         let (send, verdict) = mpsc::channel();
         let runner = Arc::clone(&trial);
-        thread::spawn(move || send.send(check(&runner)));
+        thread::spawn(move || send.send((case.run)(&runner)));
 
-        let limit = time_limit.as_nanos() / TICK.as_nanos();
+        let limit = kit.time_limit.as_nanos() / TICK.as_nanos();
         let failure = loop {
             match verdict.recv_timeout(TICK) {
                 Ok(verdict) => return verdict,
@@ -58,13 +67,15 @@ impl Trial {
         Err(trial.failure(failure))
     }
 
-    fn failure(&self, failure: &str) -> Violation {
-        let Violation { clause, evidence } = &*self.awaited.lock().unwrap();
+    pub fn failure(&self, failure: &str) -> Violation {
+        let Violation {
+            clause, evidence, ..
+        } = &*self.awaited.lock().unwrap();
         clause.broken(format!("it {failure} while the kit waited for {evidence}"))
     }
 
     pub fn rig(&self, setup: Setup) -> Rig {
-        Rig::new((self.make)(setup))
+        Rig::new((self.kit.make)(setup))
     }
 
     /// Says which clause is broken if the next steps never end, and restarts the watchdog.
@@ -88,12 +99,26 @@ impl Trial {
         self.poll(condition, thread::yield_now)
     }
 
+    /// Waits for the results of `threads`. A plain join would let virtual time run on until a
+    /// keep-alive time made up for a lost wake-up.
+    pub fn join_all<T>(&self, threads: Vec<JoinHandle<T>>) -> Verdict<Vec<T>> {
+        self.until(|| threads.iter().all(JoinHandle::is_finished))?;
+        Ok(threads.into_iter().map(join).collect())
+    }
+
     fn poll(&self, mut condition: impl FnMut() -> bool, pause: fn()) -> Verdict {
+        let mut looks = 0;
         while !condition() {
-            if self.abandoned.load(SeqCst) {
+            if self.abandoned.load(SeqCst) || looks == SIMULATED_LOOKS {
                 return Err(self.failure("got stuck"));
             }
-            pause();
+            if is_simulated() {
+                // Virtual time passes only once every other thread is blocked.
+                thread::sleep(Duration::from_secs(1));
+                looks += 1;
+            } else {
+                pause();
+            }
         }
         self.progress();
         Ok(())

@@ -2,29 +2,18 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use ctlpool_core::{Admit, BlockingHost, Patience, Peek, Push, RunState, Take, Until};
+use ctlpool_sim::thread::{self, JoinHandle};
+use ctlpool_sim::time::Instant;
 
 use super::Clause::{
     self, NoLostTask, StickyClose, TaskWins, WakeOnResize, WakeSubmitters, WakeTakers,
 };
 use super::Setup;
 use super::rig::{Rig, Role, end_take, sizes, take_firmly, take_once};
-use super::trial::{Check, Trial, Verdict, join};
-
-pub(super) const CHECKS: &[Check] = &[
-    pushes_and_closure_wake_takers,
-    a_resize_wakes_takers,
-    a_resize_stops_a_take_from_beginning,
-    submitters_are_woken,
-    only_keep_alive_times_out,
-];
-pub(super) const RACES: &[Check] = &[
-    a_push_races_with_falling_asleep,
-    room_races_with_falling_asleep,
-];
+use super::trial::{Trial, Verdict, join};
 
 const WAITING: [Patience; 2] = [Patience::Forever, Patience::KeepAlive];
 const WAITERS: usize = 3;
@@ -54,16 +43,12 @@ fn asleep<T: Send + 'static>(
     Ok(waiters)
 }
 
-fn answers<T>(waiters: Vec<JoinHandle<T>>) -> Vec<T> {
-    waiters.into_iter().map(join).collect()
-}
-
 fn close(rig: &Rig) {
     rig.set_word(RunState::Shutdown, 1);
     rig.with(|host| host.close());
 }
 
-fn pushes_and_closure_wake_takers(trial: &Trial) -> Verdict {
+pub(super) fn pushes_and_closure_wake_takers(trial: &Trial) -> Verdict {
     for patience in WAITING {
         let rig = trial.rig(Setup::plain());
         let take = move |host: &mut dyn BlockingHost| take_firmly(host, patience);
@@ -74,7 +59,7 @@ fn pushes_and_closure_wake_takers(trial: &Trial) -> Verdict {
         for _ in 0..WAITERS {
             rig.push(Admit::IfRoom);
         }
-        Clause::Patience.requires(what, answers(takers), vec![Take::Task; WAITERS])?;
+        Clause::Patience.requires(what, trial.join_all(takers)?, vec![Take::Task; WAITERS])?;
 
         // With no task, and the state advanced beforehand, no other wake-up can make up for a close
         // that wakes too few.
@@ -90,7 +75,7 @@ fn pushes_and_closure_wake_takers(trial: &Trial) -> Verdict {
                 *answer = Take::Task;
             }
             rig.with(|host| host.close());
-            let mut found = answers(takers);
+            let mut found = trial.join_all(takers)?;
             found.sort();
             let clause = if tasks == 0 { StickyClose } else { TaskWins };
             let what = format!("the answers of waiting takers after {tasks} pushes and a close");
@@ -105,7 +90,7 @@ fn resize(rig: &Rig) {
     rig.with(|host| host.wake());
 }
 
-fn a_resize_wakes_takers(trial: &Trial) -> Verdict {
+pub(super) fn a_resize_wakes_takers(trial: &Trial) -> Verdict {
     for patience in WAITING {
         let rig = trial.rig(Setup::plain());
         trial.awaiting(
@@ -119,12 +104,12 @@ fn a_resize_wakes_takers(trial: &Trial) -> Verdict {
             }
         })?;
         resize(&rig);
-        answers(takers);
+        trial.join_all(takers)?;
     }
     Ok(())
 }
 
-fn a_resize_stops_a_take_from_beginning(trial: &Trial) -> Verdict {
+pub(super) fn a_resize_stops_a_take_from_beginning(trial: &Trial) -> Verdict {
     for patience in WAITING {
         let rig = trial.rig(Setup::plain());
         let what = format!(
@@ -152,7 +137,7 @@ fn full(trial: &Trial) -> Rig {
     rig
 }
 
-fn submitters_are_woken(trial: &Trial) -> Verdict {
+pub(super) fn submitters_are_woken(trial: &Trial) -> Verdict {
     type Cause = (
         &'static str,
         &'static [Until],
@@ -191,7 +176,7 @@ fn submitters_are_woken(trial: &Trial) -> Verdict {
             // This host value lasts, because it may hold an announcement.
             rig.with(|host| {
                 bring_about(&rig, host);
-                answers(submitters);
+                trial.join_all(submitters)?;
 
                 trial.awaiting(
                     WakeSubmitters,
@@ -201,13 +186,14 @@ fn submitters_are_woken(trial: &Trial) -> Verdict {
                     host.load();
                     host.wait_for_room(until)
                 });
-            });
+                Ok(())
+            })?;
         }
     }
     Ok(())
 }
 
-fn only_keep_alive_times_out(trial: &Trial) -> Verdict {
+pub(super) fn only_keep_alive_times_out(trial: &Trial) -> Verdict {
     let keep_alive = SETTLE / 2;
     let rig = trial.rig(Setup {
         keep_alive,
@@ -235,7 +221,7 @@ fn only_keep_alive_times_out(trial: &Trial) -> Verdict {
     })?;
     close(&rig);
     let what = "take(Forever), with a close after the keep-alive time";
-    Clause::Patience.requires(what, answers(takers), vec![Take::Closed; WAITERS])
+    Clause::Patience.requires(what, trial.join_all(takers)?, vec![Take::Closed; WAITERS])
 }
 
 /// Runs `round` after pauses that sweep over the time a waiter needs to fall asleep. A busy machine
@@ -254,7 +240,7 @@ fn sweep(mut round: impl FnMut() -> Verdict) -> Verdict {
     Ok(())
 }
 
-fn a_push_races_with_falling_asleep(trial: &Trial) -> Verdict {
+pub(super) fn a_push_races_with_falling_asleep(trial: &Trial) -> Verdict {
     trial.awaiting(
         WakeTakers,
         "a taker to get a task that was pushed as it began to wait",
@@ -273,7 +259,7 @@ fn a_push_races_with_falling_asleep(trial: &Trial) -> Verdict {
     NoLostTask.requires("the tasks dropped", &rig.fates().dropped, &Vec::new())
 }
 
-fn room_races_with_falling_asleep(trial: &Trial) -> Verdict {
+pub(super) fn room_races_with_falling_asleep(trial: &Trial) -> Verdict {
     trial.awaiting(
         WakeSubmitters,
         "a submitter to use room that was made as it began to wait",

@@ -8,12 +8,9 @@ use ctlpool_core::{Ctl, Growth, RunState};
 use super::Clause::{AtomicCas, OneInstant};
 use super::Setup;
 use super::rig::{ctl, sizes, update};
-use super::trial::{Check, Trial, Verdict};
+use super::trial::{Trial, Verdict};
 
-pub(super) const CHECKS: &[Check] = &[loads_see_stores, only_the_current_word_is_swapped];
-pub(super) const RACES: &[Check] = &[racing_swaps_all_count, loads_are_not_torn];
-
-fn loads_see_stores(trial: &Trial) -> Verdict {
+pub(super) fn loads_see_stores(trial: &Trial) -> Verdict {
     trial.awaiting(OneInstant, "a load");
     for growth in [Growth::QueueFirst, Growth::ThreadsFirst] {
         let first = sizes(2, 5).with_growth(growth);
@@ -33,7 +30,7 @@ fn loads_see_stores(trial: &Trial) -> Verdict {
     Ok(())
 }
 
-fn only_the_current_word_is_swapped(trial: &Trial) -> Verdict {
+pub(super) fn only_the_current_word_is_swapped(trial: &Trial) -> Verdict {
     use RunState::{Running, Shutdown, Stop, Terminated, Tidying};
     let rig = trial.rig(Setup::plain());
     let life = [
@@ -62,7 +59,7 @@ fn only_the_current_word_is_swapped(trial: &Trial) -> Verdict {
     Ok(())
 }
 
-fn racing_swaps_all_count(trial: &Trial) -> Verdict {
+pub(super) fn racing_swaps_all_count(trial: &Trial) -> Verdict {
     trial.awaiting(AtomicCas, "one of two racing swaps to win");
     let rig = trial.rig(Setup::plain());
     let wins = Arc::new(AtomicU32::new(0));
@@ -85,7 +82,7 @@ fn racing_swaps_all_count(trial: &Trial) -> Verdict {
     )
 }
 
-fn loads_are_not_torn(trial: &Trial) -> Verdict {
+pub(super) fn loads_are_not_torn(trial: &Trial) -> Verdict {
     trial.awaiting(OneInstant, "loads that race with stores");
     let rig = trial.rig(Setup::plain());
     let reader = rig.clone();

@@ -9,12 +9,8 @@ use ctlpool_core::{
 
 use super::Clause::{CountReturned, NoLostTask, OutsideLocks, PanicContained, WorkerRuns};
 use super::rig::{Rig, Role, ctl};
-use super::trial::{Check, Trial, Verdict, join};
+use super::trial::{Trial, Verdict, join};
 use super::{Setup, Task};
-
-pub(super) const CHECKS: &[Check] = &[tasks_may_call_back, a_started_worker_runs];
-pub(super) const REFUSAL_CHECKS: &[Check] = &[a_refusal_changes_nothing, a_rescuer_has_two_slots];
-pub(super) const PANIC_CHECKS: &[Check] = &[panics_are_caught];
 
 /// Queues `task`, then takes and runs it on this thread.
 fn run_here(rig: &Rig, task: Task) -> Run {
@@ -26,7 +22,7 @@ fn run_here(rig: &Rig, task: Task) -> Run {
     })
 }
 
-fn tasks_may_call_back(trial: &Trial) -> Verdict {
+pub(super) fn tasks_may_call_back(trial: &Trial) -> Verdict {
     trial.awaiting(OutsideLocks, "a task that calls into its pool");
     let rig = trial.rig(Setup::plain());
     let inner = rig.clone();
@@ -41,6 +37,26 @@ fn tasks_may_call_back(trial: &Trial) -> Verdict {
     OutsideLocks.requires(what, run_here(&rig, Box::new(task)), Run::Completed)
 }
 
+pub(super) fn displaced_tasks_may_call_back(trial: &Trial) -> Verdict {
+    struct CallsBack(Rig);
+    impl Drop for CallsBack {
+        fn drop(&mut self) {
+            join(self.0.aside(Role::Caller, |_, host| host.peek()));
+        }
+    }
+    let what = "the destructor of a displaced task, which calls into its pool";
+    trial.awaiting(OutsideLocks, what);
+    let rig = trial.rig(Setup {
+        capacity: 1,
+        ..Setup::plain()
+    });
+    let calls_back = CallsBack(rig.clone());
+    let task = Box::new(|| drop(calls_back));
+    rig.call(Some(task), |host| host.push(Admit::IfRoom));
+    rig.push(Admit::Displacing);
+    Ok(())
+}
+
 /// Spawns as `addWorker` does, once it has its count.
 fn spawn(host: &mut dyn BlockingHost, start: Start) -> Spawn {
     if start == Start::Idle {
@@ -49,7 +65,7 @@ fn spawn(host: &mut dyn BlockingHost, start: Start) -> Spawn {
     host.spawn(start)
 }
 
-fn a_started_worker_runs(trial: &Trial) -> Verdict {
+pub(super) fn a_started_worker_runs(trial: &Trial) -> Verdict {
     for start in [Start::WithTask, Start::Idle] {
         trial.awaiting(
             WorkerRuns,
@@ -92,7 +108,7 @@ fn refusing(trial: &Trial) -> Rig {
     })
 }
 
-fn a_refusal_changes_nothing(trial: &Trial) -> Verdict {
+pub(super) fn a_refusal_changes_nothing(trial: &Trial) -> Verdict {
     for start in [Start::WithTask, Start::Idle] {
         trial.awaiting(CountReturned, format!("spawn({start:?}) to fail"));
         let rig = refusing(trial);
@@ -125,7 +141,7 @@ fn a_refusal_changes_nothing(trial: &Trial) -> Verdict {
 }
 
 /// A submitter that can start no worker runs a stranded task, while it still holds its own.
-fn a_rescuer_has_two_slots(trial: &Trial) -> Verdict {
+pub(super) fn a_rescuer_has_two_slots(trial: &Trial) -> Verdict {
     trial.awaiting(CountReturned, "execute to end when no worker will start");
     let rig = refusing(trial);
     rig.push(Admit::IfRoom);
@@ -146,7 +162,7 @@ fn a_rescuer_has_two_slots(trial: &Trial) -> Verdict {
     )
 }
 
-fn panics_are_caught(trial: &Trial) -> Verdict {
+pub(super) fn panics_are_caught(trial: &Trial) -> Verdict {
     // Unlike `panic!`, this prints nothing.
     let unwind = || resume_unwind(Box::new("a panic from the kit"));
     let rig = trial.rig(Setup {

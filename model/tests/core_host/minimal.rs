@@ -1,11 +1,11 @@
-//! The smallest complete host: one lock and one condition variable. `docs/embedding.md` shows this
+//! The smallest complete host: one lock and one condition variable. `docs/host.md` shows this
 //! file, and the kit, loom and shuttle all run it.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::time::{Duration, Instant};
-use std::{io, sync::Arc};
+use std::{io, sync::Arc, time::Duration};
 
 use ctlpool_core::*;
+use ctlpool_sim::time::Instant;
 
 use crate::sys::{Condvar, Mutex, MutexGuard};
 

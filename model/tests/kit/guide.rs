@@ -1,10 +1,11 @@
-//! The code of `docs/embedding.md` that is not the host itself.
+//! The code of `docs/host.md` and `docs/kit.md` that is not the host itself.
 
-use std::{io, sync::Arc, thread, time::Duration};
+use std::{io, sync::Arc, time::Duration};
 
 use ctlpool_core::*;
 use ctlpool_model::kit::{Body, Kept, Kit, Subject};
 use ctlpool_model::{Budget, Limits, Scenario, Shutdowns, Verdict, explore};
+use ctlpool_sim::thread;
 
 use crate::minimal::{Call, Pool, Task, Worker};
 
@@ -57,8 +58,7 @@ impl Subject for UnderTest {
     }
 }
 
-#[test]
-fn the_host_keeps_the_contract() {
+fn kit() -> Kit {
     Kit::new(|setup| {
         let spawner = move |worker| match setup.spawns_fail {
             true => Err(io::Error::other("no more threads")),
@@ -71,7 +71,16 @@ fn the_host_keeps_the_contract() {
             spawner,
         ))
     })
-    .assert();
+}
+
+#[test]
+fn the_host_keeps_the_contract() {
+    kit().assert();
+}
+
+#[test]
+fn the_host_keeps_the_contract_under_every_schedule() {
+    println!("{}", kit().explore().unwrap());
 }
 
 #[test]

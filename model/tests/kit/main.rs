@@ -2,10 +2,11 @@
 
 #[path = "../core_host/altered.rs"]
 mod altered;
-mod documents;
 mod guide;
 #[path = "../core_host/minimal.rs"]
 mod minimal;
+mod planted;
+mod searches;
 mod verdicts;
 
-use std::sync as sys;
+use ctlpool_sim::sync as sys;

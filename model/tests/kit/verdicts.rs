@@ -1,13 +1,15 @@
 //! The kit passes hosts that take the liberties which the contract allows, and names the clause
 //! that each broken host breaks.
 
-use std::{io, sync::Arc, thread, time::Duration};
+use std::{io, sync::Arc, time::Duration};
 
 use ctlpool_core::Sizes;
 use ctlpool_model::kit::{Body, Clause, Kept, Kit, Subject, Task};
+use ctlpool_sim::thread;
 
 use crate::altered::{Alteration, Altered};
 use crate::minimal::{Call, Pool};
+use crate::searches::{assert_explore_finds, assert_passes_searches};
 
 struct AlteredPool(Arc<Pool>, Alteration);
 
@@ -49,11 +51,13 @@ fn kit(alteration: Alteration) -> Kit {
 #[test]
 fn spurious_failures_and_wake_ups_pass() {
     kit(Alteration::Spurious).assert();
+    assert_passes_searches(&kit(Alteration::Spurious));
 }
 
 #[test]
 fn an_announcement_that_takes_at_once_passes() {
     kit(Alteration::EagerAnnounce).assert();
+    assert_passes_searches(&kit(Alteration::EagerAnnounce));
 }
 
 #[test]
@@ -75,6 +79,7 @@ fn assert_breaks(fault: Alteration, clause: Clause) {
     println!("{violation}");
     assert_eq!(violation.clause, clause);
     assert!(violation.to_string().contains(clause.name()));
+    assert_explore_finds(&kit(fault), clause);
 }
 
 macro_rules! broken_hosts {

@@ -1,0 +1,92 @@
+//! Which cases the kit runs, from the simplest up, so that a violation has a short story.
+
+use std::sync::Arc;
+
+use super::Clause::{self, *};
+use super::trial::{Trial, Verdict};
+use super::{life, lifecycle, queue, races, waits, word, workers};
+
+/// Which schedules of a case [`Kit::explore`](super::Kit::explore) runs.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Schedules {
+    /// So many random ones, for a fixed sequence of calls.
+    Sample(u64),
+    /// All within the kit's bound.
+    Race,
+    /// All within one preemption less.
+    WholePool,
+}
+
+#[derive(Clone)]
+pub(super) struct Case {
+    pub run: Arc<dyn Fn(&Trial) -> Verdict + Send + Sync>,
+    pub schedules: Schedules,
+    /// The case is left out if one of these is waived, because it would hang or abort.
+    pub needs: Vec<Clause>,
+}
+
+impl Case {
+    pub fn new(
+        schedules: Schedules,
+        run: impl Fn(&Trial) -> Verdict + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            run: Arc::new(run),
+            schedules,
+            needs: Vec::new(),
+        }
+    }
+
+    fn needing(mut self, clause: Clause) -> Self {
+        self.needs.push(clause);
+        self
+    }
+}
+
+fn one_thread(run: impl Fn(&Trial) -> Verdict + Send + Sync + 'static) -> Case {
+    Case::new(Schedules::Sample(1), run)
+}
+
+fn threads(run: fn(&Trial) -> Verdict) -> Case {
+    Case::new(Schedules::Sample(4), run)
+}
+
+/// Fixed sequences of calls, for wrong answers and for wake-ups that are always missing.
+fn sequences() -> impl Iterator<Item = Case> {
+    let word = [
+        one_thread(word::loads_see_stores),
+        one_thread(word::only_the_current_word_is_swapped),
+    ];
+    let queue = (1..=48).map(|length| one_thread(move |it| queue::short_sequences(it, length)));
+    word.into_iter().chain(queue).chain([
+        one_thread(queue::a_long_queue),
+        threads(waits::pushes_and_closure_wake_takers).needing(WakeTakers),
+        threads(waits::a_resize_wakes_takers).needing(WakeOnResize),
+        threads(waits::a_resize_stops_a_take_from_beginning).needing(WakeOnResize),
+        threads(waits::submitters_are_woken).needing(WakeSubmitters),
+        threads(waits::only_keep_alive_times_out).needing(Patience),
+        threads(workers::tasks_may_call_back).needing(OutsideLocks),
+        threads(workers::a_started_worker_runs).needing(WorkerRuns),
+        threads(workers::a_refusal_changes_nothing).needing(CountReturned),
+        threads(workers::a_rescuer_has_two_slots).needing(CountReturned),
+        threads(workers::panics_are_caught).needing(PanicContained),
+    ])
+}
+
+pub(super) fn on_real_threads() -> impl Iterator<Item = Case> {
+    sequences().chain([
+        threads(word::racing_swaps_all_count),
+        threads(word::loads_are_not_torn),
+        threads(queue::a_take_ends_in_one_action),
+        threads(waits::a_push_races_with_falling_asleep).needing(WakeTakers),
+        threads(waits::room_races_with_falling_asleep).needing(WakeSubmitters),
+        threads(lifecycle::every_task_has_one_fate).needing(WorkerRuns),
+    ])
+}
+
+pub(super) fn on_simulated_threads() -> impl Iterator<Item = Case> {
+    sequences()
+        .chain([threads(workers::displaced_tasks_may_call_back).needing(OutsideLocks)])
+        .chain(races::all().map(Case::from))
+        .chain(life::all().map(Case::from))
+}

@@ -1,0 +1,122 @@
+//! On simulated threads the kit passes sound hosts and finds every planted bug, with a schedule
+//! that replays.
+
+use ctlpool_model::kit::{Clause, Kit, Violation};
+
+use crate::planted::{Twist, kit};
+
+#[track_caller]
+pub fn assert_explore_finds(kit: &Kit, clause: Clause) -> Violation {
+    let violation = kit.explore().expect_err("the kit passed a broken host");
+    println!("{violation}");
+    assert!(violation.is_conclusive);
+    assert_eq!(violation.clause, clause);
+
+    let schedule = violation.schedule.as_deref().unwrap();
+    assert!(violation.to_string().contains(schedule));
+    let again = kit.replay(schedule).unwrap_err();
+    assert_eq!((again.clause, again.is_conclusive), (clause, true));
+    assert_eq!(again.schedule, violation.schedule);
+    violation
+}
+
+fn random_inputs(count: usize) -> impl Iterator<Item = Vec<u8>> {
+    let mut random = fastrand::Rng::with_seed(1);
+    (0..count).map(move |_| Vec::from_iter((0..random.usize(..120)).map(|_| random.u8(..))))
+}
+
+#[track_caller]
+pub fn assert_passes_searches(kit: &Kit) {
+    println!("{}", kit.explore().unwrap());
+    random_inputs(500).for_each(|bytes| kit.fuzz(&bytes).unwrap());
+}
+
+#[test]
+fn a_host_that_wakes_one_taker_passes() {
+    assert_passes_searches(&kit(Twist::Sound));
+}
+
+#[test]
+fn a_worker_may_linger_as_a_taker() {
+    kit(Twist::Lingers).assert();
+    assert_passes_searches(&kit(Twist::Lingers));
+}
+
+#[test]
+fn a_waiver_excuses_its_clause() {
+    let lifo = kit(Twist::Lifo);
+    assert_explore_finds(&lifo, Clause::OldestFirst);
+    let lifo = lifo.waive(Clause::OldestFirst);
+    lifo.assert();
+    assert_passes_searches(&lifo);
+
+    let stuck = kit(Twist::ResizeWakesOneTaker).waive(Clause::WakeOnResize);
+    stuck.assert();
+    stuck.preemptions(1).explore().unwrap();
+}
+
+#[test]
+fn a_waiver_excuses_no_other_clause() {
+    let lossy = kit(Twist::LifoThatLosesATask).waive(Clause::OldestFirst);
+    assert_eq!(lossy.check().unwrap_err().clause, Clause::NoLostTask);
+    assert_explore_finds(&lossy, Clause::NoLostTask);
+}
+
+#[test]
+fn fuzzing_finds_a_race_that_replays() {
+    let kit = kit(Twist::TakerChecksThenWaits);
+    let found = random_inputs(50_000).find_map(|bytes| kit.fuzz(&bytes).err());
+    let violation = found.expect("no input found the bug");
+    let again = kit.replay(violation.schedule.as_deref().unwrap());
+    assert_eq!(again, Err(violation));
+}
+
+#[test]
+fn a_schedule_that_does_not_fit_is_no_pass() {
+    let violation = kit(Twist::TakerChecksThenWaits).explore().unwrap_err();
+    for schedule in [&violation.schedule.unwrap(), "", "x1/a", "99999/a", "0/é"] {
+        let stale = kit(Twist::Sound).replay(schedule).unwrap_err();
+        assert!(!stale.is_conclusive, "{stale}");
+    }
+}
+
+macro_rules! planted_bugs {
+    ($($test:ident: $twist:ident breaks $clause:ident,)*) => {
+        $(#[test]
+        fn $test() {
+            assert_explore_finds(&kit(Twist::$twist), Clause::$clause);
+        })*
+    };
+}
+
+planted_bugs! {
+    a_taker_that_checks_and_then_waits: TakerChecksThenWaits breaks WakeTakers,
+    a_submitter_that_checks_and_then_waits: SubmitterChecksThenWaits breaks WakeSubmitters,
+    a_taker_that_checks_the_sizes_and_then_waits: TakerChecksSizesThenWaits breaks WakeOnResize,
+    a_push_that_checks_for_closure_first: PushChecksClosedFirst breaks StickyClose,
+    a_push_that_checks_for_room_first: PushChecksRoomFirst breaks ExactAnswers,
+    a_push_that_counts_sleepers_first: PushCountsSleepersFirst breaks WakeTakers,
+    a_poll_that_checks_and_then_leaves: PollChecksThenLeaves breaks TaskWins,
+    a_cas_that_compares_and_then_stores: CasComparesThenStores breaks AtomicCas,
+    a_push_that_wakes_first: PushWakesFirst breaks WakeTakers,
+    a_close_that_wakes_first: CloseWakesFirst breaks WakeTakers,
+    an_announcement_that_wakes_first: AnnounceWakesFirst breaks WakeSubmitters,
+    a_cas_that_wakes_first: CasWakesFirst breaks WakeSubmitters,
+    a_close_that_wakes_one: CloseWakesOne breaks WakeTakers,
+    a_resize_that_wakes_one_taker: ResizeWakesOneTaker breaks WakeOnResize,
+    a_resize_that_wakes_one_submitter: ResizeWakesOneSubmitter breaks WakeSubmitters,
+    a_cas_that_wakes_one: CasWakesOne breaks WakeSubmitters,
+    a_push_that_wakes_only_for_the_first_task: OnlyTheFirstTaskWakes breaks WakeTakers,
+    a_resize_that_one_taker_sees: ResizeIsSeenOnce breaks WakeOnResize,
+    a_resize_of_core_that_no_taker_sees: ResizeComparesOnlyMax breaks WakeOnResize,
+    a_reversal_that_cancels_a_resize: ReversalCancelsResize breaks WakeOnResize,
+    a_load_of_the_word_and_then_the_sizes: LoadsWordThenSizes breaks OneInstant,
+    a_load_of_the_sizes_and_then_the_word: LoadsSizesThenWord breaks OneInstant,
+    a_peek_in_two_steps: PeeksInTwoSteps breaks ExactAnswers,
+    a_take_that_sees_empty_and_then_closed: TakeSeesEmptyThenClosed breaks TaskWins,
+    an_announcement_in_two_steps: AnnouncesInTwoSteps breaks ExactAnswers,
+    a_timeout_that_beats_a_task: TimeoutBeatsTask breaks TaskWins,
+    a_wake_up_taken_for_a_timeout: AnyWakeUpIsATimeout breaks Patience,
+    a_displaced_task_dropped_under_the_lock: DropsDisplacedUnderLock breaks OutsideLocks,
+    a_task_that_waits_for_its_own_worker: WaitsForItself breaks WakeSubmitters,
+}
