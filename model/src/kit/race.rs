@@ -270,7 +270,8 @@ impl Recorded<'_> {
             Step::Peek => self.peek(),
             Step::Announce => {
                 self.announce();
-                thread::sleep(2 * RACE_TIME);
+                // Each at a time of its own, since the order of these withdrawals is not judged.
+                thread::sleep(RACE_TIME + KEEP_ALIVE / 10 * self.racer.thread as u32);
                 self.host.withdraw();
             }
             Step::AnnounceAndWithdraw => {
