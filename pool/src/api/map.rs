@@ -287,17 +287,14 @@ impl<'scope, I: Iterator, T> Map<'scope, I, T> {
         }
     }
 
-    fn wait(&mut self, window: usize, threads: usize) {
+    /// If results come fast, waits a moment for several of them.
+    fn wait_for_burst(&mut self, window: usize, threads: usize) {
         let now = Instant::now();
         self.pace.measure(now, self.finished.yielded, window);
-        // The other half keeps the workers busy until the window has been filled again.
-        let burst = self.running.len().saturating_sub(threads) / 2;
+        // The rest keep the workers busy until the window has been filled again.
+        let burst = self.running.len().saturating_sub(threads) * 3 / 4;
         if self.pace.is_brisk && burst > 1 {
-            let end = now.plus(LONGEST_BURST);
-            self.running.wait_for_burst(burst, end);
-            self.pace.is_brisk = !end.has_passed();
-        } else {
-            self.running.wait();
+            self.running.wait_for_burst(burst, now.plus(LONGEST_BURST));
         }
     }
 }
@@ -314,11 +311,14 @@ impl<I: Iterator, T> Iterator for Map<'_, I, T> {
             wide.min(WIDEST_WINDOW).max(2 * sizes.core() as usize)
         });
         self.fill(window);
+        if !self.finished.fetch(&mut self.running) {
+            self.wait_for_burst(window, ctl.worker_count() as usize);
+        }
         while !self.finished.fetch(&mut self.running) {
             if self.running.is_empty() {
                 return None;
             }
-            self.wait(window, ctl.worker_count() as usize);
+            self.running.wait();
         }
         self.finished.take()
     }

@@ -1,8 +1,6 @@
 //! Items in the order of their times, any of which can be removed at once.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
+use super::keys::{Key, Keys};
 use crate::sync::Instant;
 
 /// The agenda is rebuilt when it has this many entries for each item, and `SLACK` more. So memory
@@ -21,33 +19,15 @@ pub(super) struct Agenda<T> {
     /// In the order of insertion.
     entries: Vec<Option<(Instant, T)>>,
     /// A removal leaves its key here as a tombstone, since finding it would take a search.
-    heap: BinaryHeap<Key>,
+    keys: Keys,
     len: usize,
-}
-
-/// The time and then the entry, as one number, which compares without a branch.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Key(Reverse<u128>);
-
-impl Key {
-    fn new(due: Instant, entry: usize) -> Self {
-        Self(Reverse(u128::from(due.to_nanos()) << 64 | entry as u128))
-    }
-
-    fn due(self) -> Instant {
-        Instant::from_nanos((self.0.0 >> 64) as u64)
-    }
-
-    fn entry(self) -> usize {
-        self.0.0 as usize
-    }
 }
 
 impl<T> Default for Agenda<T> {
     fn default() -> Self {
         Self {
             entries: Vec::new(),
-            heap: BinaryHeap::new(),
+            keys: Keys::default(),
             len: 0,
         }
     }
@@ -58,9 +38,9 @@ impl<T: Entered> Agenda<T> {
         self.len
     }
 
-    /// No item is due before this. After `pop` has found nothing, one is due exactly then.
+    /// No item is due before this. It may be the time of one that has been removed.
     pub(super) fn first_due(&self) -> Option<Instant> {
-        self.heap.peek().map(|key| key.due())
+        self.keys.first().map(Key::due)
     }
 
     #[inline]
@@ -68,34 +48,40 @@ impl<T: Entered> Agenda<T> {
         let entry = self.entries.len();
         item.enter(entry);
         self.entries.push(Some((due, item)));
-        self.heap.push(Key::new(due, entry));
+        self.keys.push(Key::new(due, entry));
         self.len += 1;
     }
 
     /// Other items may get new entries.
     pub(super) fn remove(&mut self, entry: usize) -> Option<T> {
         let (_, item) = self.entries.get_mut(entry)?.take()?;
-        self.len -= 1;
+        self.count_removed(1);
+        Some(item)
+    }
+
+    /// Removes up to `most` items that are due by `now`, and returns them in order.
+    pub(super) fn take_due(&mut self, now: Instant, most: usize) -> Vec<T> {
+        let mut keys = Vec::new();
+        while let Some(first) = self.keys.first()
+            && keys.len() < most
+            && (first.due() <= now || self.entries[first.entry()].is_none())
+        {
+            keys.extend(self.keys.pop(now));
+        }
+        // The entries are scattered. In a loop of their own, their cache misses overlap.
+        let take = |key: Key| self.entries[key.entry()].take().map(|(_, item)| item);
+        let due: Vec<T> = keys.into_iter().filter_map(take).collect();
+        self.count_removed(due.len());
+        due
+    }
+
+    fn count_removed(&mut self, count: usize) {
+        self.len -= count;
         if self.entries.len() > SPARSENESS * self.len + SLACK {
             self.rebuild();
         } else if self.len == 0 {
             self.entries.clear();
-            self.heap.clear();
-        }
-        Some(item)
-    }
-
-    /// Removes the first item, if it is due by `now`.
-    pub(super) fn pop(&mut self, now: Instant) -> Option<T> {
-        loop {
-            let first = *self.heap.peek()?;
-            if first.due() > now && self.entries[first.entry()].is_some() {
-                return None;
-            }
-            self.heap.pop();
-            if let Some(item) = self.remove(first.entry()) {
-                return Some(item);
-            }
+            self.keys.clear();
         }
     }
 
@@ -120,14 +106,13 @@ impl<T: Entered> Agenda<T> {
             item.enter(entry);
             keys.push(Key::new(*due, entry));
         }
-        self.heap = keys.into();
+        self.keys = keys.into();
     }
 }
 
 #[cfg(test)]
 mod tests {
     use std::cell::Cell;
-    use std::iter;
     use std::rc::Rc;
 
     use super::*;
@@ -151,11 +136,11 @@ mod tests {
         for item in items.iter().filter(|item| item.0 % 100 != 0) {
             assert_eq!(agenda.remove(item.1.get()).unwrap().0, item.0);
         }
-        assert!(agenda.entries.capacity() < 1000 && agenda.heap.capacity() < 1000);
+        assert!(agenda.entries.capacity() < 1000);
 
         let mut expected = Vec::from_iter((0..10_000).step_by(100));
         expected.sort_by_key(|&id| due(id));
-        let mut popped = Vec::from_iter(iter::from_fn(|| agenda.pop(Instant::from_nanos(5))));
+        let mut popped = agenda.take_due(Instant::from_nanos(5), usize::MAX);
         assert_eq!(agenda.first_due(), Some(Instant::from_nanos(6)));
         popped.extend(agenda.extract(|_, _| true));
         assert_eq!(Vec::from_iter(popped.iter().map(|item| item.0)), expected);

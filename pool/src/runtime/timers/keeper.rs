@@ -5,12 +5,14 @@ use std::task::Waker;
 use std::time::Duration;
 use std::{io, iter};
 
+use ctlpool_core::Priority;
+
 use super::State;
 use crate::runtime::Runtime;
 use crate::sync::thread::{self, Thread};
 use crate::sync::wait::{Wake, Wakeups, waking};
 use crate::sync::{Instant, MutexGuard, WaitsFor, unwind};
-use crate::task::context;
+use crate::task::{Task, context};
 
 /// How long the keeper stays without a timer, so that a stream of short ones starts one thread.
 const KEEP_ALIVE: Duration = Duration::from_secs(1);
@@ -177,17 +179,15 @@ impl Runtime {
 
     fn submit_due(self: &Arc<Self>, now: Instant) {
         let mut state = self.timers.state.lock();
-        let (mut due, mut joinable) =
-            (Vec::with_capacity(BATCH.min(state.tasks.len())), Vec::new());
-        for (task, priority) in iter::from_fn(|| state.tasks.pop(now)).take(BATCH) {
+        let due = state.tasks.take_due(now, BATCH);
+        // Loads alone come first, as their cache misses overlap and those of the swaps below would not.
+        let cells = due.iter().filter_map(|(task, _)| task.cell());
+        let joinable = Vec::from_iter(cells.filter(|cell| !cell.state().is_detached()).cloned());
+        let loosen = |(task, priority): (Task, Priority)| {
             task.set_scheduled(None);
-            joinable.extend(
-                task.cell()
-                    .filter(|cell| !cell.state().is_detached())
-                    .cloned(),
-            );
-            due.push((Some(task), priority));
-        }
+            (Some(task), priority)
+        };
+        let due = due.into_iter().map(loosen).collect();
         state.keeper.submitting = Some(context::thread_key());
         drop(state);
         let mut refused = self.offer_due(due);

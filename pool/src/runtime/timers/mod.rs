@@ -7,6 +7,7 @@
 
 mod agenda;
 mod keeper;
+mod keys;
 
 use std::collections::BTreeMap;
 use std::mem;
