@@ -1,4 +1,4 @@
-//! The places of both protocols as one type, and the seam where a fault can be planted.
+//! The states of both protocols as one type, and the seam where a fault can be planted.
 
 use ctlpool_core::{
     AddWorker, Added, Defer, Event, Execute, Executed, Join, LetGo, Machine, Resize, RunWorker,
@@ -33,7 +33,7 @@ impl Outcome {
 
 macro_rules! places {
     ($($(#[$doc:meta])* $variant:ident($machine:ty) => $outcome:path,)*) => {
-        /// Where a thread is: the call that it is making, and its place in that call's machine.
+        /// Where a thread is: the call that it is making, and its state in that call's machine.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub enum Place {
             $($(#[$doc])* $variant($machine),)*

@@ -15,7 +15,7 @@ const UNBOUNDED: usize = Scenario::UNBOUNDED;
 /// Which suite.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Depth {
-    /// A few small scenarios in which every effect gets every answer. It judges mutants.
+    /// A few small scenarios in which every effect gets every answer.
     Quick,
     /// What `ctlpool-check` runs by default.
     Standard,
@@ -144,24 +144,24 @@ fn themes(load: fn(Load, Load) -> Load) -> Vec<Group> {
         ]),
         group("own tasks", [
             kept().queues(tight).policies(all_policies).nested(2).shutdowns(&[Graceful])
-                .load(load((1, 1), (2, 1))),
-            pools(&[(2, 2)]).queues(tight).policies(&[Block]).nested(3).load(load((1, 2), (2, 2))),
-            lazy().queues(tight).policies(&[Block]).nested(2).refusals().load(load((1, 2), (2, 1))),
+                .load((2, 1)),
+            pools(&[(2, 2)]).queues(tight).policies(&[Block]).nested(3).load((2, 2)),
+            lazy().queues(tight).policies(&[Block]).nested(2).refusals().load((2, 1)),
             pools(&[(2, 2)]).queues(&[1]).policies(&[Block]).nested(2).resizes(&[&[(1, 1)]])
-                .load(load((1, 1), (1, 2))),
+                .load((1, 2)),
             kept().queues(tight).policies(&[Block]).guests(1).nested(1).shutdowns(&[Now])
-                .load(load((1, 1), (1, 2))),
+                .load((1, 2)),
         ]),
         group("scopes and joins", [
             kept().queues(tight).scoped(2).joins(1).shutdowns(&[Graceful, Now])
-                .load(load((1, 1), (1, 2))),
+                .load((1, 2)),
             pools(&[(0, 2)]).queues(&[1]).scoped(1).joins(1).shutdowns(&[Graceful]).refusals()
-                .load(load((1, 1), (1, 2))),
+                .load((1, 2)),
         ]),
         group("drop", [
-            kept().queues(tight).policies(&[Block]).nested(2).dropped().load(load((1, 1), (2, 1))),
+            kept().queues(tight).policies(&[Block]).nested(2).dropped().load((2, 1)),
             pools(&[(0, 1), (1, 2)]).queues(&[1]).nested(1).dropped().shutdowns(&[Graceful, Now])
-                .load(load((1, 1), (1, 2))),
+                .load((1, 2)),
             pools(&[(0, 2)]).threads_first().queues(&[1]).nested(1).dropped().refusals()
                 .load(load((1, 1), (1, 2))),
             single().nested(2).dropped().resizes(&[&[(2, 2)], &[(0, 1)]]).load(load((1, 1), (1, 2))),

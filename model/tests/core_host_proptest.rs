@@ -93,7 +93,7 @@ fn check(case: &Case, fault: Option<Fault>) -> Result<(), TestCaseError> {
             state.ctl.run_state() >= before.run_state(),
             "the state went back"
         );
-        prop_assert_eq!(count, busy + queue.takers as u32, "a count has no worker");
+        prop_assert_eq!(count, busy + queue.takers as u32, "a permit has no worker");
         prop_assert!(
             count <= state.sizes.max().max(before.worker_count()),
             "it grew above max"
@@ -162,8 +162,8 @@ fn assert_found(fault: Fault, complaint: &str) {
 }
 
 #[test]
-fn finds_a_count_that_is_not_returned() {
-    assert_found(Fault::RefusalKeepsCount, "a count has no worker");
+fn finds_a_permit_that_is_not_returned() {
+    assert_found(Fault::RefusalKeepsCount, "a permit has no worker");
 }
 
 #[test]

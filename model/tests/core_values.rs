@@ -1,5 +1,4 @@
-//! The parts of the core that the explorer takes on trust or never calls. `ci/mutants-core` runs
-//! these tests on the mutants that the explorer misses.
+//! The parts of the core that the explorer takes on trust or never calls.
 
 use ctlpool_core::*;
 

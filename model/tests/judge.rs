@@ -1,4 +1,4 @@
-//! The quick suite. `ci/mutants-core` runs this file, and no other, to judge a mutant of the core.
+//! The quick suite holds under the full search, and leaves out no answer of any effect.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,7 +6,7 @@ use ctlpool_core::{Effect, Event, Executed, Patience, Step, Take};
 use ctlpool_model::suite::{self, Depth};
 use ctlpool_model::{Act, Action, Limits, Outcome, Search, Verdict};
 
-/// Several times the largest scenario, so that a mutant with endless states fails soon.
+/// Several times the largest scenario, so that a core with endless states fails soon.
 const STATES: usize = 100_000;
 
 #[test]

@@ -43,14 +43,14 @@ const fn latest(start: Start) -> RunState {
     }
 }
 
-/// The places of `addWorker`. It returns whether a worker started.
+/// The states of `addWorker`. It returns whether a worker started.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum AddWorker {
     /// Do the state and the count allow a worker?
     Load(Goal),
     /// The pool is shut down. Is there a task left for the worker?
     CheckQueue(Goal),
-    /// Take a count.
+    /// Take a permit.
     Reserve(Goal),
     /// Call the thread factory.
     NewThread(Start),
@@ -68,7 +68,7 @@ pub enum AddWorker {
     BackOut,
     /// `addWorkerFailed`: take the main lock.
     FailedLock,
-    /// Give the count back. Not looking after queued tasks here is fault B.
+    /// Give the permit back. Not looking after queued tasks here is fault B.
     FailedRelease,
     /// That may have been the last count.
     FailedTerminate(TryTerminate),
@@ -77,7 +77,7 @@ pub enum AddWorker {
 }
 
 impl AddWorker {
-    /// The first place of `prestartCoreThread`.
+    /// The first state of `prestartCoreThread`.
     pub const fn prestart() -> Self {
         Self::Load(Goal::Prestart)
     }

@@ -26,7 +26,7 @@ pub enum Removal {
     GoneWithoutWorkers,
 }
 
-/// The places of `execute`. Java gives no reason for a rejection, so each is
+/// The states of `execute`. Java gives no reason for a rejection, so each is
 /// [`Executed::Saturated`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Execute {
@@ -57,7 +57,7 @@ pub enum Execute {
 type Onward = Step<Execute, Executed>;
 
 impl Execute {
-    /// The first place.
+    /// The first state.
     pub const fn new(handler: Handler) -> Self {
         Self::Load(handler)
     }

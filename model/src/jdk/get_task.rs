@@ -21,7 +21,7 @@ pub enum Reason {
     AboveMax,
 }
 
-/// The places of `getTask`. It returns whether there is a task; if not, the count is given back.
+/// The states of `getTask`. It returns whether there is a task; if not, the permit is given back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum GetTask {
     /// Should this worker stay, and how long may it wait?
@@ -42,7 +42,7 @@ pub enum GetTask {
 }
 
 impl GetTask {
-    /// The first place.
+    /// The first state.
     pub const START: Self = Self::Load { timed_out: false };
 
     const fn act_on(reason: Reason) -> Step<Self, bool> {

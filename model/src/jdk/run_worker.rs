@@ -15,7 +15,7 @@ pub enum Exit {
     Abrupt,
 }
 
-/// The places of a worker.
+/// The states of a worker.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum RunWorker {
     /// Run the current task.
@@ -41,7 +41,7 @@ pub enum RunWorker {
 }
 
 impl RunWorker {
-    /// The first place of the worker that [`Effect::Start`] started.
+    /// The first state of the worker that [`Effect::Start`] started.
     pub const fn new(start: Start) -> Self {
         match start {
             Start::WithTask => Self::Run,

@@ -7,7 +7,7 @@ use ctlpool_core::{Effect as Core, Event, RunState};
 use super::{Effect, Machine, Stepped, TryTerminate, done};
 use crate::Action;
 
-/// The places of both shutdowns.
+/// The states of both shutdowns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Shutdown {
     /// Take the main lock.
@@ -26,9 +26,9 @@ pub enum Shutdown {
 }
 
 impl Shutdown {
-    /// The first place of `shutdown`.
+    /// The first state of `shutdown`.
     pub const GRACEFUL: Self = Self::Lock(Mode::Graceful);
-    /// The first place of `shutdownNow`.
+    /// The first state of `shutdownNow`.
     pub const NOW: Self = Self::Lock(Mode::Now);
 }
 

@@ -15,7 +15,7 @@ pub enum MainLock {
     NotHeld,
 }
 
-/// The places of `tryTerminate`.
+/// The states of `tryTerminate`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum TryTerminate {
     /// Is the pool shut down?
@@ -43,7 +43,7 @@ pub enum TryTerminate {
 }
 
 impl TryTerminate {
-    /// The first place, for a caller without the main lock.
+    /// The first state, for a caller without the main lock.
     pub const START: Self = Self::Load(MainLock::NotHeld);
 
     const fn interrupt(lock: MainLock) -> Step<Self, ()> {

@@ -4,13 +4,13 @@ use std::{fs, process::Command};
 
 use serde_json::Value;
 
-pub struct Ran {
-    pub status: i32,
-    pub out: String,
+struct Ran {
+    status: i32,
+    out: String,
     err: String,
 }
 
-pub fn check(args: &str) -> Ran {
+fn check(args: &str) -> Ran {
     run(Command::new(env!("CARGO_BIN_EXE_ctlpool-check")).args(args.split_whitespace()))
 }
 

@@ -2,8 +2,6 @@
 
 #[cfg(feature = "cli")]
 mod command;
-#[cfg(feature = "cli")]
-mod documents;
 mod fuzzing;
 mod java;
 mod planted;

@@ -1,7 +1,7 @@
 //! Each invariant catches a fault that is planted for it, in a scenario that otherwise holds. The
 //! reduced search and the full one must agree on each.
 //!
-//! `state-advances` judges `Ctl`, which no wrapper reaches. `ci/mutants-core` plants its faults.
+//! `state-advances` judges `Ctl`, which no wrapper reaches.
 
 use ctlpool_core::Step::{Done, Next};
 use ctlpool_core::add_worker::Goal;

@@ -126,7 +126,7 @@ struct ScenarioArgs {
     /// Tasks that may panic: a number, or unlimited
     #[arg(long, value_name = "N", default_value = "0", value_parser = budget)]
     panics: Budget,
-    /// A thread that sets the queue's capacity, given as for --queue. May be repeated
+    /// A thread that sets the queue to this capacity, unbounded or handoff. May be repeated
     #[arg(long, value_name = "Q", value_parser = capacity)]
     resize_queue: Vec<usize>,
     /// A thread drops the pool, which then lets its own tasks finish
