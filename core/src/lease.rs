@@ -5,6 +5,8 @@
 //! nothing changes: a task in a leased slot is in the queue. The host takes the leases back, with their
 //! tasks, before any action whose answer they could affect.
 
+use core::time::Duration;
+
 use crate::{Occupancy, Sizes};
 
 /// Fewer slots would not pay for their lease, and a deep tree needs no more.
@@ -14,6 +16,8 @@ const SLOTS: core::ops::RangeInclusive<usize> = 8..=256;
 const SHARED_EVERY: u32 = 61;
 /// Out of so many, one is the lease's oldest, and one follows a look at another worker's lease.
 const OLDEST_EVERY: u32 = 4096;
+/// Tasks this slow gain nothing from a lease, and would keep others waiting for long.
+const SLOW_TASK: Duration = Duration::from_micros(500);
 
 /// Where a worker that has a lease looks first for its next task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,12 +31,17 @@ pub enum Source {
     Shared,
     /// The shared queue, after taking back a lease whose worker is stuck in one task.
     Review,
+    /// The shared queue, after taking back every lease.
+    Recall,
 }
 
 /// One worker's rhythm, by which no task starves.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Leasing {
     taken: u32,
+    /// When it last read the clock, and whether its tasks were quick up to then.
+    checked: Duration,
+    is_quick: bool,
 }
 
 impl Leasing {
@@ -49,10 +58,19 @@ impl Leasing {
         }
     }
 
-    /// Where the next task comes from.
+    /// Where the next task comes from. `now` is the time since any fixed instant. While tasks are quick,
+    /// it is seldom called.
     #[inline]
-    pub const fn next_source(&mut self) -> Source {
+    pub fn next_source(&mut self, now: impl FnOnce() -> Duration) -> Source {
         self.taken = self.taken.wrapping_add(1);
+        if !self.is_quick || self.taken.is_multiple_of(SHARED_EVERY) {
+            let (now, tasks) = (now(), if self.is_quick { SHARED_EVERY } else { 1 });
+            self.is_quick = now.saturating_sub(self.checked) < SLOW_TASK * tasks;
+            self.checked = now;
+            if !self.is_quick {
+                return Source::Recall;
+            }
+        }
         match (self.taken % OLDEST_EVERY, self.taken % SHARED_EVERY) {
             (0, _) => Source::Oldest,
             (1024, _) => Source::Review,
@@ -111,9 +129,24 @@ mod tests {
     }
 
     #[test]
+    fn slow_tasks_start_in_the_order_of_the_shared_queue() {
+        let (mut leasing, mut now) = (Leasing::default(), Duration::ZERO);
+        let mut after = |micros| {
+            now += Duration::from_micros(micros);
+            leasing.next_source(|| now)
+        };
+        assert_eq!(
+            [10_000, 10_000, 1].map(&mut after),
+            [Source::Recall, Source::Recall, Source::Newest]
+        );
+        let slow = [10_000; 100].map(after);
+        assert_eq!(slow[60..], [Source::Recall; 40]);
+    }
+
+    #[test]
     fn every_source_has_its_turn() {
         let mut leasing = Leasing::default();
-        let sources = [(); 4096].map(|()| leasing.next_source());
+        let sources = [(); 4096].map(|()| leasing.next_source(|| Duration::ZERO));
         let count = |source| sources.iter().filter(|&&other| other == source).count();
         assert_eq!(
             [Source::Oldest, Source::Review, Source::Shared].map(count),

@@ -3,16 +3,18 @@
 //! The other workers may be stuck on something that the pool knows nothing of, such as a lock that the
 //! waiter holds. All that shows is that no task leaves the queue. So after some patience the waiters
 //! get extra room, and twice as much at each further standstill, as in Parks' scheduling of process
-//! networks. Slow tasks look the same at first, so the patience doubles too, and is learned from how
+//! networks. Slow tasks look the same at first, so the wait doubles too, and the patience is learned from how
 //! long the pool really takes to move.
 
 use core::time::Duration;
 
-/// The patience of a new pool, and the least after extra room that changed nothing.
+/// The patience of a new pool. After extra room that changed nothing, the waits double from here.
 const FIRST_PATIENCE: Duration = Duration::from_millis(25);
 const LEAST_PATIENCE: Duration = Duration::from_micros(50);
 /// The patience is this many times the pause that it was learned from.
 const MARGIN: u32 = 4;
+/// A move answers the extra room if it follows within this fraction of the whole standstill.
+const PROMPT: u32 = 32;
 /// So many standstills in a row take six seconds. From then on the room grows faster than the time,
 /// or a task that submits very many under one lock would take hours.
 const CAUTIOUS_STANDSTILLS: u32 = 8;
@@ -34,6 +36,8 @@ pub struct Standstill {
     patience: Duration,
     /// When the pool last moved or gave extra room, or the watch began.
     since: Duration,
+    /// As `since`, but for the extra room.
+    still_since: Duration,
     /// Standstills since the pool last moved.
     in_a_row: u32,
     /// The extra room at the first standstill in a row.
@@ -48,6 +52,7 @@ impl Standstill {
         Self {
             patience: FIRST_PATIENCE,
             since: Duration::ZERO,
+            still_since: Duration::ZERO,
             in_a_row: 0,
             first_grant: 1,
             extra: 0,
@@ -55,7 +60,14 @@ impl Standstill {
     }
 
     /// A task begins to wait for room, and no other does.
-    pub const fn begin_watch(&mut self, now: Duration) {
+    pub fn begin_watch(&mut self, now: Duration) {
+        // What it learned long ago says nothing of today's tasks.
+        if now.saturating_sub(self.since) > self.patience.saturating_mul(MARGIN) {
+            self.patience = self.patience.min(FIRST_PATIENCE);
+        }
+        if self.in_a_row == 0 {
+            self.still_since = now;
+        }
         self.since = now;
     }
 
@@ -78,7 +90,7 @@ impl Standstill {
     /// The time at which the patience ends, unless the pool moves.
     pub fn ask(&mut self, now: Duration, queued: usize, capacity: usize) -> Result<(), Duration> {
         if self.extra == 0 {
-            let end = self.since.saturating_add(self.window(self.in_a_row));
+            let end = self.since.saturating_add(self.window());
             if now < end {
                 return Err(end);
             }
@@ -97,22 +109,21 @@ impl Standstill {
     /// A task has left the queue.
     pub fn moved(&mut self, now: Duration) {
         let pause = now.saturating_sub(self.since);
-        let kept = match self.in_a_row.checked_sub(1) {
+        let stillness = now.saturating_sub(self.still_since);
+        let kept = if self.in_a_row == 0 {
             // A pace that has become faster is learned slowly.
-            None => (self.patience - self.patience / 64).max(self.patience.min(FIRST_PATIENCE)),
-            // It moved soon after the extra room, so that is what it was waiting for.
-            Some(last) if pause < self.window(last) / 2 => {
-                self.first_grant = self.first_grant.saturating_mul(2);
-                self.patience / MARGIN
-            }
-            Some(_) => {
-                self.first_grant = self.first_grant.div_ceil(2);
-                self.patience
-            }
+            (self.patience - self.patience / 64).max(self.patience.min(FIRST_PATIENCE))
+        } else if pause <= stillness.max(FIRST_PATIENCE) / PROMPT {
+            // It moved so soon after the extra room that this is what it was waiting for.
+            self.first_grant = self.first_grant.saturating_mul(2);
+            stillness / MARGIN
+        } else {
+            self.first_grant = self.first_grant.div_ceil(2);
+            stillness.saturating_mul(2)
         };
         self.patience = kept.max(pause.saturating_mul(MARGIN)).max(LEAST_PATIENCE);
         self.in_a_row = 0;
-        self.since = now;
+        (self.since, self.still_since) = (now, now);
     }
 
     /// The queue is back under its bound.
@@ -120,13 +131,11 @@ impl Standstill {
         self.extra = 0;
     }
 
-    /// How long the pool may stand still after `in_a_row` standstills.
-    fn window(&self, in_a_row: u32) -> Duration {
-        match in_a_row {
+    /// How long the pool may stand still before the next extra room.
+    fn window(&self) -> Duration {
+        match self.in_a_row {
             0 => self.patience,
-            1.. => {
-                (self.patience.max(FIRST_PATIENCE)).saturating_mul(2_u32.saturating_pow(in_a_row))
-            }
+            in_a_row => FIRST_PATIENCE.saturating_mul(2_u32.saturating_pow(in_a_row)),
         }
     }
 }
@@ -160,7 +169,7 @@ mod tests {
     fn endless_producer(each: Duration) -> (usize, usize) {
         let (mut pool, mut now, mut queued, mut longest) =
             (Standstill::new(), Duration::ZERO, BOUND, 0);
-        for task in 1..=2000 {
+        for task in 1..=600 {
             while wait(&mut pool, &mut now, queued, each * task) {
                 queued += 1;
             }
@@ -177,7 +186,7 @@ mod tests {
 
     #[test]
     fn an_endless_producer_levels_off_at_the_bound() {
-        for millis in (1..6000).step_by(37) {
+        for millis in 1..6000 {
             let (longest, last) = endless_producer(Duration::from_millis(millis));
             assert!(
                 longest <= BOUND + 300 && last == BOUND,
@@ -199,6 +208,28 @@ mod tests {
             pool.lapse();
         }
         assert!(now < Duration::from_secs(3), "{now:?}");
+    }
+
+    #[test]
+    fn slow_tasks_cost_a_later_crawler_little_more_than_one_patience() {
+        for (rest, limit) in [(0, 30), (3600, 2)] {
+            let (mut pool, mut now) = (Standstill::new(), Duration::from_secs(5));
+            pool.moved(now);
+            now += Duration::from_secs(rest);
+            let start = now;
+            for _ in 0..100 {
+                pool.begin_watch(now);
+                (0..10).for_each(|link| {
+                    assert!(wait(&mut pool, &mut now, BOUND + link, Duration::MAX))
+                });
+                pool.moved(now);
+            }
+            assert!(
+                now - start < Duration::from_secs(limit),
+                "{:?}",
+                now - start
+            );
+        }
     }
 
     #[test]

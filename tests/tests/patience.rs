@@ -209,3 +209,95 @@ fn calls_that_promise_not_to_wait_take_no_time_while_workers_come_and_go() {
         }
     });
 }
+
+#[test]
+fn a_producer_that_the_other_worker_joins_waits_for_no_standstill() {
+    type Wait = fn(&Handle, Box<dyn FnOnce() + Send>);
+    let waits: [Wait; 2] = [
+        |pool, producer| {
+            let joined = pool.submit(producer).unwrap();
+            thread::sleep(Duration::from_micros(1));
+            joined.join().unwrap();
+        },
+        |pool, producer| drop(pool.invoke_all([producer]).unwrap()),
+    ];
+    for wait in waits {
+        simulate(move || {
+            let (pool, start) = (
+                blocking(2, Queue::Bounded(BOUND)).build().unwrap(),
+                Instant::now(),
+            );
+            on_a_worker(&pool, move |pool| {
+                let own = pool.clone();
+                wait(
+                    &pool,
+                    Box::new(move || (0..2000).for_each(|_| own.execute(|| ()).unwrap())),
+                );
+            });
+            assert!(start.elapsed() < Duration::from_millis(25));
+        });
+    }
+}
+
+#[test]
+fn live_futures_among_many_lost_ones_lose_under_a_second() {
+    simulate(|| {
+        let pool = blocking(1, Queue::Bounded(BOUND)).build().unwrap();
+        pool.execute(|| thread::sleep(HOUR)).unwrap();
+        (0..BOUND).for_each(|_| pool.execute(|| ()).unwrap());
+        let (start, mut lost, mut live) = (Instant::now(), Vec::new(), Vec::new());
+        for _ in 0..100 {
+            for _ in 0..9 {
+                let mut future = Box::pin(pool.execute_async(|| ()));
+                assert!(
+                    future
+                        .as_mut()
+                        .poll(&mut Context::from_waker(Waker::noop()))
+                        .is_pending()
+                );
+                lost.push(future);
+            }
+            let own = pool.handle();
+            live.push(thread::spawn(move || {
+                block_on(own.execute_async(|| ())).unwrap()
+            }));
+            thread::sleep(Duration::from_micros(1));
+        }
+        live.into_iter().for_each(|thread| thread.join().unwrap());
+        assert!(start.elapsed() < HOUR + Duration::from_secs(1));
+    });
+}
+
+#[test]
+fn slow_scoped_tasks_that_respawn_keep_no_sibling_waiting_for_long() {
+    use ctlpool_sim::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+    fn respawn<'scope>(scope: &'scope ctlpool::Scope<'scope, '_>, done: &'scope AtomicBool) {
+        if !done.load(SeqCst) {
+            scope
+                .execute(move || {
+                    thread::sleep(Duration::from_millis(10));
+                    respawn(scope, done);
+                })
+                .unwrap();
+        }
+    }
+    simulate(|| {
+        let (pool, done, start) = (
+            ThreadPool::fixed(2).unwrap(),
+            &AtomicBool::new(false),
+            Instant::now(),
+        );
+        pool.scope(|scope| {
+            respawn(scope, done);
+            scope
+                .execute(|| {
+                    thread::sleep(Duration::from_millis(1));
+                    scope.execute(|| done.store(true, SeqCst)).unwrap();
+                    respawn(scope, done);
+                })
+                .unwrap();
+        });
+        assert!(start.elapsed() < Duration::from_secs(1));
+    });
+}

@@ -40,8 +40,9 @@ pub(super) struct Completions<T> {
 struct Slot<T> {
     /// With the number that the consumer gave it. A newer task has a higher one.
     task: Option<(u64, TaskHandle<T>)>,
-    /// Whether it is in `unstarted` or `foreign`, which therefore never outgrow the slots.
+    /// Whether it is in `unstarted`, and in `foreign`, which therefore never outgrow the slots.
     is_listed: bool,
+    is_foreign: bool,
 }
 
 #[derive(Default)]
@@ -141,8 +142,11 @@ impl<T> Completions<T> {
 
     pub(super) fn insert(&mut self, number: u64, handle: TaskHandle<T>) {
         let slot = self.free.pop().unwrap_or_else(|| {
-            let (task, is_listed) = (None, false);
-            self.slots.push(Slot { task, is_listed });
+            self.slots.push(Slot {
+                task: None,
+                is_listed: false,
+                is_foreign: false,
+            });
             self.slots.len() - 1
         });
         let owner = handle.first_owner();
@@ -227,7 +231,7 @@ impl<T> Completions<T> {
         }
         if let Some(next_look) = self.help(run) {
             let pools = self.pools.iter().filter_map(Weak::upgrade);
-            let _waiting: Vec<Box<dyn Any>> = pools.map(|pool| pool.note_join()).collect();
+            let _waiting: Vec<Box<dyn Any>> = pools.map(|pool| pool.note_join(None)).collect();
             self.park(wanted, next_look.min(end), WaitsFor::AnyTask);
         }
     }
@@ -235,7 +239,10 @@ impl<T> Completions<T> {
     /// Returns how long this thread may wait, unless it has run a task.
     fn help(&mut self, run: impl FnOnce(Tracked<'_>)) -> Option<Instant> {
         if mem::replace(&mut self.helper, context::thread_key()) != self.helper {
-            self.unstarted.extend(self.foreign.drain(..));
+            for index in mem::take(&mut self.foreign) {
+                self.slots[index].is_foreign = false;
+                self.list(index);
+            }
         }
         while let Some(index) = self.unstarted.pop_front() {
             let slot = &mut self.slots[index];
@@ -245,7 +252,12 @@ impl<T> Completions<T> {
             });
             match queued {
                 None => slot.is_listed = false,
-                Some((_, pool, _)) if !context::is_inside(pool) => self.foreign.push(index),
+                Some((_, pool, _)) if !context::is_inside(pool) => {
+                    slot.is_listed = false;
+                    if !mem::replace(&mut slot.is_foreign, true) {
+                        self.foreign.push(index);
+                    }
+                }
                 Some((_, _, false)) => {
                     self.unstarted.push_front(index);
                     return Some(Instant::after(LOOK_AGAIN));

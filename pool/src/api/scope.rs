@@ -12,6 +12,7 @@ use super::Handle;
 use crate::runtime::{RejectReason, Runtime};
 use crate::sync::Ordering::Relaxed;
 use crate::sync::unwind::{self, Payload};
+use crate::sync::wait::Wake;
 use crate::sync::{Atomic, Instant, Mutex, note};
 use crate::task::{
     AnyCell, Cell, Class, Closure, FirstOwner, JoinError, Latch, Output, Owner, Task, TaskHandle,
@@ -38,6 +39,8 @@ pub struct Scope<'scope, 'env: 'scope> {
 pub(super) struct Roster {
     /// 1 once it is cancelled. It is written under the lock of `tasks`.
     cancelled: Atomic<usize>,
+    /// 1 once a task has been listed that `Tasks::waiter` must see to. It is written under that lock too.
+    has_news: Atomic<usize>,
     /// The scope keeps its own list because a handle can be leaked.
     tasks: Mutex<Tasks>,
 }
@@ -50,6 +53,8 @@ struct Tasks {
     started: VecDeque<Arc<AnyCell>>,
     /// The one that it is running or waiting for.
     in_hand: Option<Arc<AnyCell>>,
+    /// The scope's waiter, while it waits for that one and could run others.
+    waiter: Option<Wake>,
 }
 
 /// The result to come of a task in a [`Scope`]. Its methods are those of [`TaskHandle`].
@@ -273,7 +278,7 @@ impl<'scope> Scope<'scope, '_> {
         // Tasks of either kind may submit the other. Once the latch has been open with no cell left
         // before or after, no task is left that could.
         while let Some(latch) = &self.latch {
-            latch.wait(|| context::is_inside_any().then(|| self.pool.runtime.note_join()));
+            latch.wait(|| context::is_inside_any().then(|| self.pool.runtime.note_join(None)));
             if !self.wait_for_cells(&mut failed) {
                 break;
             }
@@ -312,9 +317,10 @@ impl<'scope> Scope<'scope, '_> {
                 if matters(&cell) {
                     self.roster.tasks.lock().started.push_back(cell);
                 }
-            } else {
-                task.complete();
+            } else if task.complete_unless(|| self.roster.has_news.load(Relaxed) > 0) {
                 failed.extend(Some(cell).filter(|cell| matters(cell)));
+            } else {
+                self.roster.tasks.lock().started.push_front(cell);
             }
         }
         any
@@ -326,6 +332,12 @@ impl<'scope> Scope<'scope, '_> {
         let new = tasks.listed.pop_front().map(|cell| (cell, true));
         let next = new.or_else(|| Some((tasks.started.pop_front()?, false)));
         tasks.in_hand = next.as_ref().map(|(cell, _)| Arc::clone(cell));
+        let will_wait = matches!(next, Some((_, false)));
+        tasks.waiter =
+            (will_wait && context::is_inside(self.pool.runtime.id)).then(Wake::this_thread);
+        if will_wait {
+            self.roster.has_news.store(0, Relaxed);
+        }
         next
     }
 }
@@ -369,7 +381,14 @@ impl Roster {
             tasks.listed.reserve(kept);
         }
         tasks.listed.push_back(cell);
-        self.is_cancelled()
+        let is_cancelled = self.is_cancelled();
+        if let Some(waiter) = tasks.waiter.take() {
+            // The unpark orders this before the waiter's next look.
+            self.has_news.store(1, Relaxed);
+            drop(tasks);
+            waiter.deliver();
+        }
+        is_cancelled
     }
 }
 

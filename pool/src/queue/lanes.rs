@@ -18,7 +18,7 @@ pub(super) struct Lanes<T> {
     side: Option<Box<Side<T>>>,
 }
 
-/// All that is not in the blocks. It exists only while it has an entry.
+/// All that is not in the blocks. It exists only while it is needed.
 struct Side<T> {
     /// By priority. The one for `Normal` stays empty.
     lanes: [VecDeque<T>; 3],
@@ -58,11 +58,14 @@ impl<T> Lanes<T> {
     }
 
     fn drop_side_if_empty(&mut self) {
+        // It also remembers how often `Normal` has been passed over, until that has had its start.
         (self.side).take_if(|side| {
-            side.lanes
-                .iter()
-                .chain(&side.spared)
-                .all(VecDeque::is_empty)
+            side.levels == Levels::default()
+                && side
+                    .lanes
+                    .iter()
+                    .chain(&side.spared)
+                    .all(VecDeque::is_empty)
         });
     }
 }

@@ -318,7 +318,7 @@ impl<T: Item> Locked<'_, T> {
 
     fn census(&mut self, ctl: Ctl) -> Census {
         let mut census = Census::new(ctl, self.occupancy());
-        census.blocked = self.tail.room.blocked_workers();
+        census.blocked = self.tail.room.blocked_workers(ctl.worker_count() as usize);
         census.holds = self.tail.holds;
         census.deferred = self.tail.deferred;
         census

@@ -99,10 +99,11 @@ impl<T: Item> TaskQueue<T> {
         wakeups: &mut Wakeups,
         mut publish: impl FnMut(Option<&T>),
     ) {
-        let mut must_review = false;
+        let (mut must_review, mut must_recall) = (false, false);
         if let Some(lease) = lease.filter(|lease| lease.is_out()) {
-            let source = worker.leasing.next_source();
-            must_review = source == Source::Review;
+            let source = worker.leasing.next_source(|| Instant::now().since_origin());
+            must_recall = source == Source::Recall;
+            must_review = must_recall || source == Source::Review;
             let pick = |tasks: &mut VecDeque<T>| match source {
                 Source::Oldest => tasks.pop_front(),
                 Source::Shared if !self.looks_empty() => None,
@@ -131,6 +132,9 @@ impl<T: Item> TaskQueue<T> {
             }
         }
         let mut locked = self.lock_tail_too(head);
+        if must_recall {
+            locked.recall_leases();
+        }
         *slot = locked.announce(worker, wakeups);
         publish(slot.as_ref());
     }

@@ -7,6 +7,7 @@ use ctlpool_core::{Effect, Event, Join, Machine, Peek, Run, Take, TryTerminate};
 
 use super::host::PoolHost;
 use super::leasing::OwnLease;
+use super::waiting::Joining;
 use super::{Runtime, Spawner, worker};
 use crate::queue::{Item, Tally};
 use crate::sync::Ordering::Relaxed;
@@ -202,8 +203,13 @@ impl Owner for Runtime {
         self.queue.peek() == Peek::Backlog
     }
 
-    fn note_join(&self) -> Box<dyn Any> {
-        Box::new(self.to_arc().await_result())
+    fn note_join(&self, task: Option<&Arc<AnyCell>>) -> Box<dyn Any> {
+        let runtime = self.to_arc();
+        let own_task = task.filter(|_| context::holds_permit(self.id));
+        Box::new((
+            runtime.await_result(),
+            own_task.map(|cell| Joining::begin(runtime, Arc::clone(cell))),
+        ))
     }
 
     fn is_interrupting(&self) -> bool {

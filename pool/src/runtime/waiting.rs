@@ -11,7 +11,7 @@ use super::ring::{Edges, Ring};
 use crate::queue::{Plea, Waiter};
 use crate::sync::wait::Wake;
 use crate::sync::{Instant, WaitsFor, thread};
-use crate::task::context;
+use crate::task::{AnyCell, Phase, context};
 
 /// How long room may go unused behind a future that has been woken.
 const PATROL_INTERVAL: Duration = Duration::from_millis(10);
@@ -175,6 +175,28 @@ impl Drop for Waiting<'_> {
     #[inline(always)]
     fn drop(&mut self) {
         self.progress.end(self.runtime);
+    }
+}
+
+/// A worker that is parked in a join makes no room. Without this, the task that it joins would get room
+/// only at each standstill.
+pub(super) struct Joining(Arc<Runtime>);
+
+impl Joining {
+    pub(super) fn begin(runtime: Arc<Runtime>, cell: Arc<AnyCell>) -> Self {
+        let is_running = Box::new(move || cell.state().phase() == Phase::Running);
+        runtime
+            .queue
+            .set_joiner(context::thread_key(), Some(is_running), &runtime.loader());
+        Self(runtime)
+    }
+}
+
+impl Drop for Joining {
+    fn drop(&mut self) {
+        self.0
+            .queue
+            .set_joiner(context::thread_key(), None, &self.0.loader());
     }
 }
 

@@ -23,8 +23,9 @@ pub(crate) trait Owner: Any + Send + Sync {
     /// Whether more tasks are queued than workers are free for.
     fn has_backlog(&self) -> bool;
 
-    /// Records that this thread waits for one of the pool's tasks, until the result is dropped.
-    fn note_join(&self) -> Box<dyn Any>;
+    /// Records that this thread waits for one of the pool's tasks, until the result is dropped. That
+    /// is `task`, if the wait is for one task and has no time limit.
+    fn note_join(&self, task: Option<&Arc<AnyCell>>) -> Box<dyn Any>;
 
     /// Whether all of the pool's tasks count as interrupted. Once true, it stays true.
     fn is_interrupting(&self) -> bool;
@@ -97,16 +98,23 @@ impl Tracked<'_> {
 
     /// Waits until the task is finished, and helps if it is or becomes queued.
     pub(crate) fn complete(self) {
+        self.complete_unless(|| false);
+    }
+
+    /// As `complete`, but returns false once `gives_up`. Whoever makes that true unparks this thread.
+    pub(crate) fn complete_unless(self, gives_up: impl Fn() -> bool) -> bool {
+        let is_over = |state: Snapshot| state.is_finished() || gives_up();
         loop {
             let tried = self.help(Instant::NEVER);
-            if tried.is_finished() || wait_briefly(|| self.cell.state().is_finished(), |_| false) {
-                return;
+            if is_over(tried) || wait_briefly(|| is_over(self.cell.state()), |_| false) {
+                return self.cell.state().is_finished();
             }
             let inside = context::is_inside_any();
-            let _waiting = inside.then(|| self.ask_owner(tried, |owner| owner.note_join()));
+            let _waiting =
+                inside.then(|| self.ask_owner(tried, |owner| owner.note_join(Some(self.cell))));
             // Woken when the task finishes, and by `wake_joiners`.
             self.cell.park(Instant::NEVER, |now| {
-                now.is_finished() || inside && now.phase() == Phase::Queued && !now.is_where(tried)
+                is_over(now) || inside && now.phase() == Phase::Queued && !now.is_where(tried)
             });
         }
     }

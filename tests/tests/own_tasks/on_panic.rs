@@ -133,7 +133,7 @@ fn of_each_run_of_a_periodic_task() {
 fn not_of_hooks() {
     let builder = sized(1, 1).on_thread_start(throw(1)).before_task(throw(2));
     let numbers = reported(builder, |pool| pool.execute(|| ()).unwrap());
-    assert_eq!(numbers, []);
+    assert_eq!(numbers, [0; 0]);
 }
 
 #[apply(watched!)]

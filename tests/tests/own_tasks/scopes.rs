@@ -103,3 +103,25 @@ fn try_scope_prefers_a_panic_to_a_cancel() {
     });
     assert!(ended.unwrap_err().is_panic());
 }
+
+#[apply(watched!)]
+fn a_parked_waiter_runs_a_task_that_is_added_later() {
+    let pool = ThreadPool::fixed(2).unwrap();
+    let outer = inside(&pool, |pool| {
+        let (waiter, started) = (os::OsThread::current(), Counter::new());
+        pool.scope(|scope| {
+            let parent = || {
+                started.next();
+                until("the waiter has parked", || waiter.is_at_rest());
+                let (done, child) = std::sync::mpsc::channel();
+                scope.execute(move || done.send(()).unwrap()).unwrap();
+                child.recv().unwrap();
+            };
+            scope.execute(parent).unwrap();
+            while started.get() == 0 {
+                std::thread::yield_now();
+            }
+        });
+    });
+    outer.join().unwrap();
+}

@@ -58,7 +58,10 @@ impl<T> Batch<'_, T> {
                 let until = self.help();
                 let handle = self.handles[index].as_ref();
                 let may_wait = context::is_inside_any() && until != Instant::ORIGIN;
-                let _waiting = may_wait.then(|| self.pool.runtime.note_join());
+                let joined = handle
+                    .filter(|_| until == Instant::NEVER)
+                    .map(TaskHandle::any_cell);
+                let _waiting = may_wait.then(|| self.pool.runtime.note_join(joined.as_ref()));
                 if handle.is_none_or(|handle| handle.wait_until(until)) {
                     break;
                 }

@@ -13,6 +13,9 @@ use crate::sync::wait::{Wake, Wakeups};
 /// tasks it gives way to the one that has waited longest.
 const ADMISSIONS_IN_A_ROW: u32 = 256;
 
+/// Says whether a joined task is still running. It takes no lock, and runs no user code.
+pub(crate) type IsRunning = Box<dyn Fn() -> bool + Send>;
+
 /// Numbers the submitters in the order in which they began to wait.
 type Turn = u64;
 
@@ -40,6 +43,8 @@ pub(in crate::queue) struct Room {
     insiders: BTreeMap<Turn, Option<usize>>,
     /// How many waits each of those threads has. With futures, it may have several.
     blocked: BTreeMap<usize, usize>,
+    /// Workers that are parked in a join of one of the pool's tasks, by thread.
+    joiners: BTreeMap<usize, IsRunning>,
     admissions: u32,
     pub(super) turns: Turns,
     pub(super) standstill: Standstill,
@@ -50,9 +55,9 @@ pub(in crate::queue) struct Room {
 /// A patrol that has been asked for.
 #[derive(Clone, Copy, Default)]
 struct Patrol {
-    /// How many the last one could wake, and how many tasks had been pushed by then.
+    /// How many the last one could wake, and how many have found no room since.
     batch: usize,
-    pushed: usize,
+    turned_away: usize,
 }
 
 impl Room {
@@ -65,6 +70,7 @@ impl Room {
             until_no_workers: BTreeMap::new(),
             insiders: BTreeMap::new(),
             blocked: BTreeMap::new(),
+            joiners: BTreeMap::new(),
             admissions: 0,
             turns: Turns::default(),
             standstill: Standstill::new(),
@@ -77,8 +83,27 @@ impl Room {
         self.submitters
     }
 
-    pub(in crate::queue) fn blocked_workers(&self) -> usize {
-        self.blocked.len()
+    /// How many of the pool's `workers` wait for room. If the others all join running tasks, they wait
+    /// for those who do, and count too.
+    pub(in crate::queue) fn blocked_workers(&self, workers: usize) -> usize {
+        let blocked = self.blocked.len();
+        let all_wait = blocked > 0 && blocked + self.joiners.len() >= workers;
+        match all_wait && self.joiners.values().all(|is_running| is_running()) {
+            true => blocked + self.joiners.len(),
+            false => blocked,
+        }
+    }
+
+    /// Returns what was set before.
+    pub(super) fn set_joiner(
+        &mut self,
+        thread: usize,
+        joins: Option<IsRunning>,
+    ) -> Option<IsRunning> {
+        match joins {
+            Some(is_running) => self.joiners.insert(thread, is_running),
+            None => self.joiners.remove(&thread),
+        }
     }
 
     /// Whether a push concerns nobody here.
@@ -155,6 +180,9 @@ impl Room {
         wakeups: &mut Wakeups,
     ) {
         self.parked(until).extend(waiter.0.zip(wake));
+        if let Some(patrol) = &mut self.patrol {
+            patrol.turned_away += 1;
+        }
         // Nothing else tells it when a hold lapses.
         if self.turns.is_due() && !self.is_first(waiter) {
             self.ask_for_patrol(wakeups);
@@ -278,14 +306,17 @@ impl Room {
     }
 
     /// Returns how many waiters this patrol may wake.
-    pub(super) fn begin_patrol(&mut self, pushed: usize) -> usize {
-        let last = self.patrol.unwrap_or_default();
-        let batch = if last.pushed == pushed {
-            last.batch.saturating_mul(2).max(1)
-        } else {
+    pub(super) fn begin_patrol(&mut self) -> usize {
+        let Patrol { batch, turned_away } = self.patrol.unwrap_or_default();
+        let batch = if turned_away > batch / 2 {
             1
+        } else {
+            batch.saturating_mul(2).max(1)
         };
-        self.patrol = Some(Patrol { batch, pushed });
+        self.patrol = Some(Patrol {
+            batch,
+            turned_away: 0,
+        });
         batch
     }
 

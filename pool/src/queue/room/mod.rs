@@ -11,10 +11,11 @@ mod line;
 
 use ctlpool_core::{Admit, Comparison, Occupancy, Push, Terms, Turns, Until, Wait};
 
+use self::line::IsRunning;
 pub(super) use self::line::Room;
 pub(crate) use self::line::Waiter;
 use super::{Item, Load, Locked, TaskQueue};
-use crate::sync::Ordering::Relaxed;
+
 use crate::sync::wait::{Wake, Wakeups, waking};
 use crate::sync::{Instant, wait_briefly};
 
@@ -87,6 +88,19 @@ impl<T: Item> TaskQueue<T> {
         (0..Turns::MAX_OVERTAKES).for_each(|_| locked.tail.room.turns.overtake());
     }
 
+    /// Records that the worker on `thread` is about to park in a join, or that it has come back. It may
+    /// have been the last that could make room.
+    pub(crate) fn set_joiner(&self, thread: usize, joins: Option<IsRunning>, load: Load<'_>) {
+        let _former = waking(|wakeups| {
+            let mut locked = self.lock_with_leases();
+            let former = locked.tail.room.set_joiner(thread, joins);
+            if locked.census(load().0).is_gridlocked() {
+                locked.tail.room.wake_oldest_blocked(wakeups);
+            }
+            former
+        });
+    }
+
     pub(crate) fn wake_submitters(&self) {
         waking(|wakeups| self.lock().tail.room.wake_all(wakeups));
     }
@@ -96,16 +110,13 @@ impl<T: Item> TaskQueue<T> {
         waking(|wakeups| self.lock().tail.room.wake_insiders(wakeups));
     }
 
-    /// Wakes submitters that wait although they could go on: twice as many each time, unless a task
-    /// has come in since. Asks for the next patrol if it woke any, or a slot is held.
+    /// Wakes submitters that wait although they could go on: twice as many each time, unless most of
+    /// the last were turned away. Asks for the next patrol if it woke any, or a slot is held.
     pub(crate) fn patrol(&self, load: Load<'_>) {
         waking(|wakeups| {
             let mut locked = self.lock();
             let queue = locked.occupancy();
-            let batch = locked
-                .tail
-                .room
-                .begin_patrol(self.tail.passed.load(Relaxed));
+            let batch = locked.tail.room.begin_patrol();
             let open = locked.as_found_by(&Waiter::default(), queue, wakeups);
             let mut again = open != queue;
             for _ in 0..batch {

@@ -133,3 +133,20 @@ fn discard_oldest_drops_from_the_lowest_level_first() {
         assert_eq!((dropped, log.take()), (vec![2, 3, 0, 7], vec![1, 4, 6, 5]));
     });
 }
+
+#[test]
+fn an_urgent_task_that_resubmits_itself_starves_nobody() {
+    fn again(pool: Handle, runs: Counter) {
+        if runs.next() < 100 {
+            pool.clone().execute(move || again(pool, runs)).unwrap();
+        }
+    }
+    check(|| {
+        let (pool, runs) = (ThreadPool::single(), Counter::new());
+        occupy(&pool, 1);
+        let (urgent, seen) = (pool.with_priority(High), runs.clone());
+        let normal = pool.submit(move || seen.get()).unwrap();
+        urgent.clone().execute(move || again(urgent, runs)).unwrap();
+        assert_eq!(normal.join().unwrap(), 31);
+    });
+}

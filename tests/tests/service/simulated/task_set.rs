@@ -149,3 +149,20 @@ fn a_race_whose_only_task_is_ended_by_the_deadline_has_timed_out() {
         assert!(matches!(raced, Err(InvokeAnyError::TimedOut)), "{raced:?}");
     });
 }
+
+#[test]
+fn a_worker_runs_its_own_pools_task_after_one_of_another_pool() {
+    check(|| {
+        let (pool, other) = (ThreadPool::single(), ThreadPool::single());
+        occupy(&other, 1);
+        let own = pool.handle();
+        let sum = pool.submit(move || {
+            let mut set = TaskSet::new();
+            set.insert(other.submit(|| 1).unwrap());
+            let first = set.join_next().unwrap().unwrap();
+            set.insert(own.submit(|| 2).unwrap());
+            first + set.join_next().unwrap().unwrap()
+        });
+        assert_eq!(sum.unwrap().join().unwrap(), 3);
+    });
+}
