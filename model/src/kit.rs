@@ -121,8 +121,8 @@ impl Kit {
     }
 
     /// Sets the bound of [`explore`](Self::explore): how often a race may switch away from a thread
-    /// that could go on. The default is 2. Whole pools get one less. Each step up costs about ten
-    /// times as much.
+    /// that could go on. The default is 2. Whole pools get one less. Each step up multiplies the
+    /// number of schedules.
     pub fn preemptions(self, preemptions: usize) -> Self {
         Self {
             preemptions,
