@@ -36,8 +36,9 @@ fn main() -> Result<(), Box<dyn Error>> {
         std::process::exit(2)
     });
     let totals = run(builder, async |_| {
-        println!("serving; press Ctrl-C to stop");
-        tokio::signal::ctrl_c().await
+        // In this order, so that the handler is in place by then.
+        let announce = async { println!("serving; press Ctrl-C to stop") };
+        tokio::join!(tokio::signal::ctrl_c(), announce).0
     })?;
     println!("stopped cleanly: {totals:?}");
     Ok(())
@@ -140,7 +141,8 @@ fn start_chores(pool: &Handle, totals: &Arc<Totals>) -> Result<(), Rejected> {
 /// Reports, and gives a pool that has fallen behind a longer queue.
 fn heartbeat(pool: &Handle) {
     let stats = pool.stats();
-    println!("{stats}, {} scheduled", stats.scheduled);
+    // Stands in for an async client of a monitoring system. This needs `around_worker`.
+    tokio::spawn(async move { println!("{stats}, {} scheduled", stats.scheduled) });
     if stats.waiting_submitters > 0 && stats.queued < 64 {
         let bound = 2 * stats.queued.max(1);
         pool.set_queue(Queue::Bounded(bound))

@@ -99,15 +99,12 @@ fn a_cancelled_scope_stops_its_own_tasks_and_returns_normally() {
 fn a_task_may_cancel_its_scope_while_the_body_submits() {
     Sim::new().executions(1000).check(|| {
         let pool = sized(2, 2).queue(Queue::Bounded(1)).build().unwrap();
-        let search = |pool: Handle| {
-            pool.scope(|scope| {
-                scope.execute(|| _ = nap(60)).unwrap();
-                scope.execute(|| scope.cancel()).unwrap();
-                (0..3).for_each(|_| scope.execute(|| _ = nap(60)).unwrap());
-            });
-        };
         let now = clock();
-        search(pool.handle());
+        pool.scope(|scope| {
+            scope.execute(|| _ = nap(60)).unwrap();
+            scope.execute(|| scope.cancel()).unwrap();
+            (0..3).for_each(|_| scope.execute(|| _ = nap(60)).unwrap());
+        });
         assert_eq!(now(), 0);
     });
 }
