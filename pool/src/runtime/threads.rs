@@ -1,7 +1,7 @@
 //! The threads that a pool starts, and must see the end of.
 //!
 //! A thread that ends while the pool lives on detaches itself, after the destructors of its
-//! thread-locals. So it waits for no other, and its stack is freed at once. The rest are joined.
+//! thread-locals. So it waits for no other. The rest are joined.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,6 +14,10 @@ use crate::sync::thread::{self, JoinHandle};
 use crate::sync::wait::{self, WaitList, waking};
 use crate::sync::{Atomic, Instant, Mutex, WaitsFor};
 use crate::task::context;
+
+/// glibc cannot unmap the stack that a thread is ending on, and keeps it until another thread ends. A
+/// small one it would keep for reuse anyway. A thread with a larger one has a helper join it.
+const LARGE_STACK: usize = 16 << 20;
 
 pub(super) struct Threads {
     stack_size: Option<usize>,
@@ -122,6 +126,9 @@ impl Runtime {
         let table = Arc::clone(&self.threads.table);
         let at_exit = move || {
             if let Some(runtime) = runtime.upgrade() {
+                if stack_size > Some(LARGE_STACK) {
+                    runtime.have_joined(key);
+                }
                 runtime.thread_ended();
             }
             // Only now, or the pool's drop could return while this thread still holds the hooks.
@@ -142,6 +149,19 @@ impl Runtime {
         }
         self.threads.change(|table| table.starting -= 1);
         spawned
+    }
+
+    /// Starts a thread that only joins this one, unless the pool's owner will. If the OS refuses it,
+    /// this one is detached after all.
+    fn have_joined(self: &Arc<Self>, key: u64) {
+        let own = self.threads.change(|table| match table.will_join {
+            true => None,
+            false => table.handles.remove(&key).flatten(),
+        });
+        if let Some(handle) = own {
+            let name = format!("{}-joiner", self.name);
+            drop(self.spawn_thread(name, Some(0), || handle.join()));
+        }
     }
 
     fn thread_ended(&self) {

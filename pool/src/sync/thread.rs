@@ -55,7 +55,7 @@ pub(crate) fn available_parallelism() -> usize {
     thread::available_parallelism().map_or(1, NonZero::get)
 }
 
-/// Dropping it detaches the thread, whose stack is then freed as soon as it ends.
+/// Dropping it detaches the thread.
 pub(crate) enum JoinHandle {
     Real(thread::JoinHandle<()>),
     #[cfg(feature = "checker")]

@@ -65,3 +65,17 @@ fn a_pool_lives_through_a_limit_on_the_address_space() {
     assert!(pool.wait_idle(Duration::MAX));
     assert_eq!(pool.stats().completed, 10);
 }
+
+#[apply(exclusive!)]
+fn the_last_thread_to_retire_gives_its_stack_back() {
+    const STACK: u64 = 1 << 30;
+    let builder = sized(0, 1).name("last").keep_alive(Duration::ZERO);
+    let pool = builder.stack_size(STACK as usize).build().unwrap();
+    let before = address_space();
+    let gate = occupy(&pool, 1);
+    assert!(address_space() > before + STACK / 2);
+    gate.open();
+    until("its stack is unmapped", || {
+        address_space() < before + STACK / 2
+    });
+}
