@@ -7,7 +7,7 @@ use std::time::Duration;
 use ctlpool_core::{Change, Leasing, Patience, Source, Swap, Take};
 
 use super::lease::claimed;
-use super::{Item, Lease, Load, Locked, TaskQueue};
+use super::{Item, Lease, Load, Locked, PATROL_INTERVAL, TaskQueue};
 use crate::sync::Ordering::Relaxed;
 use crate::sync::wait::{Wakeups, waking};
 use crate::sync::{Instant, WaitsFor, thread, wait_briefly};
@@ -82,6 +82,7 @@ pub(crate) struct Idling<'a> {
     pub(crate) keep_alive: Duration,
     /// Whether the taker is a worker, rather than a caller that stands in for one.
     pub(crate) is_worker: bool,
+    pub(crate) load: Load<'a>,
     /// Whether the settings have changed since the worker chose its patience and read `keep_alive`.
     pub(crate) outdated: &'a dyn Fn() -> bool,
     /// Whoever makes this true, or `outdated`, wakes everyone.
@@ -150,7 +151,7 @@ impl<T: Item> TaskQueue<T> {
         if patience != Patience::Poll && !worker.trickle {
             self.search();
         }
-        let (mut slept, mut deadline) = (None, Instant::NEVER);
+        let (mut slept, mut deadline, mut next_patrol) = (None, Instant::NEVER, Instant::NEVER);
         loop {
             let mut wakeups = Wakeups::default();
             let mut locked = self.lock();
@@ -170,8 +171,17 @@ impl<T: Item> TaskQueue<T> {
                 wakeups.deliver();
                 return task.ok_or(answer);
             }
+            next_patrol = match locked.tail.room.is_patrolled_by_workers() {
+                true => next_patrol.min(Instant::after(PATROL_INTERVAL)),
+                false => Instant::NEVER,
+            };
+            let patrols = next_patrol.has_passed();
+            if patrols {
+                next_patrol = Instant::NEVER;
+                locked.patrol(idling.load, &mut wakeups);
+            }
             // A slot that is held for a waiter must not keep this worker idle.
-            if locked.end_hold(&mut wakeups) {
+            if patrols || locked.end_hold(&mut wakeups) {
                 drop(locked);
                 // A waker is user code, during which this thread neither searches nor sleeps.
                 wakeups.deliver();
@@ -186,7 +196,7 @@ impl<T: Item> TaskQueue<T> {
                 deadline = idle_since.plus(idling.keep_alive);
             }
             let until = if overdue { Instant::NEVER } else { deadline };
-            thread::park(until, WaitsFor::Work(self.pool));
+            thread::park(until.min(next_patrol), WaitsFor::Work(self.pool));
         }
     }
 

@@ -154,6 +154,7 @@ impl<'a> PoolHost<'a> {
             patience,
             keep_alive: control.keep_alive(),
             is_worker: self.is_worker,
+            load: &self.runtime.loader(),
             outdated: &|| control.epoch() != self.epoch,
             may_time_out: &|| !threads.are_piling_up(control),
         };

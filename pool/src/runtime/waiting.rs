@@ -2,19 +2,15 @@
 
 use std::sync::{Arc, Weak};
 use std::task::{self, Waker};
-use std::time::Duration;
 
 use ctlpool_core::{Policy, Terms, Until, Wait};
 
 use super::Runtime;
 use super::ring::{Edges, Ring};
-use crate::queue::{Plea, Waiter};
+use crate::queue::{PATROL_INTERVAL, Plea, Waiter};
 use crate::sync::wait::Wake;
 use crate::sync::{Instant, WaitsFor, thread};
 use crate::task::{AnyCell, Phase, context};
-
-/// How long room may go unused behind a future that has been woken.
-const PATROL_INTERVAL: Duration = Duration::from_millis(10);
 
 /// How often a thread may see room, and lose it to another, before it joins the line.
 const TRIES_OUTSIDE_LINE: u8 = 8;
@@ -227,7 +223,7 @@ impl task::Wake for Patrol {
         }));
         match runtime.set_alarm(Instant::after(PATROL_INTERVAL), due) {
             Some(alarm) => alarm.detach(),
-            None => runtime.queue.give_up_patrol(),
+            None => runtime.queue.give_up_patrol(&runtime.loader()),
         }
     }
 }

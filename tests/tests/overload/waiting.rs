@@ -1,6 +1,8 @@
 //! No waiter depends on another's being polled, none is passed without limit, and wake-ups grow
 //! linearly.
 
+use std::env;
+use std::process::Command;
 use std::sync::mpsc;
 
 use pollster::block_on;
@@ -167,7 +169,7 @@ fn polls_of(waiters: usize, pool: &Handle, release: impl FnOnce()) -> usize {
             }
             Err(_) => {
                 release.take().into_iter().for_each(|release| release());
-                woken.recv().unwrap()
+                woken.recv_timeout(LIMIT).unwrap()
             }
         };
         let (wake, Some(future)) = (wake.clone(), &mut futures[index]) else {
@@ -193,6 +195,37 @@ fn wake_ups_grow_linearly_with_waiters_while_threads_are_refused() {
         let gate = occupy(&pool, 1);
         factory.refuse(true);
         let polls = polls_of(WAITERS, &pool, || gate.open());
+        assert!(polls < 10 * WAITERS, "{polls} polls");
+    }
+}
+
+/// It runs again in a process where no thread of the default stack size can start, as the timer's is.
+#[test]
+fn they_do_so_and_nobody_is_forgotten_while_the_timers_thread_is_refused_too() {
+    const WAITERS: usize = 2000;
+    let too_large = (usize::MAX / 4).to_string();
+    if env::var("RUST_MIN_STACK").as_ref() != Ok(&too_large) {
+        let mut again = Command::new(env::current_exe().unwrap());
+        again.args([
+            "--test-threads=1",
+            "--exact",
+            thread::current().name().unwrap(),
+        ]);
+        let output = again.env("RUST_MIN_STACK", too_large).output().unwrap();
+        let report = String::from_utf8_lossy(&output.stdout);
+        return assert!(report.contains("ok. 1 passed"), "{report}");
+    }
+    for (forgotten, core) in [(0, 1), (500, 1), (500, 0)] {
+        let builder = sized(core, 1).queue(Queue::Bounded(4)).keep_alive(INSTANT);
+        let pool = builder.stack_size(1 << 20).build().unwrap();
+        assert_eq!(
+            reason(pool.schedule(BRIEF, || ())),
+            Some(RejectReason::SpawnFailed)
+        );
+        let gate = occupy(&pool, 1);
+        (0..4).for_each(|_| pool.execute(|| ()).unwrap());
+        let _forgotten = Vec::from_iter((0..forgotten).map(|_| waiting(&pool)));
+        let polls = polls_of(WAITERS, &pool, move || gate.open());
         assert!(polls < 10 * WAITERS, "{polls} polls");
     }
 }

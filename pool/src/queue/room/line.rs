@@ -13,6 +13,10 @@ use crate::sync::wait::{Wake, Wakeups};
 /// tasks it gives way to the one that has waited longest.
 const ADMISSIONS_IN_A_ROW: u32 = 256;
 
+/// With no timer for a patrol, up to so many waiters are all woken instead. With more, the wake-ups
+/// would grow with the square of their number, so the patrol is left to idle workers.
+const FEW_WAITERS: usize = 64;
+
 /// Says whether a joined task is still running. It takes no lock, and runs no user code.
 pub(crate) type IsRunning = Box<dyn Fn() -> bool + Send>;
 
@@ -58,6 +62,7 @@ struct Patrol {
     /// How many the last one could wake, and how many have found no room since.
     batch: usize,
     turned_away: usize,
+    is_left_to_workers: bool,
 }
 
 impl Room {
@@ -299,15 +304,32 @@ impl Room {
     }
 
     fn ask_for_patrol(&mut self, wakeups: &mut Wakeups) {
-        if self.patrol.is_none() {
+        if self.patrol.is_none() || self.is_patrolled_by_workers() && self.has_few_waiters() {
             self.patrol = Some(Patrol::default());
             wakeups.add(Some(Wake::Future(self.alarm.clone())));
         }
     }
 
+    fn has_few_waiters(&self) -> bool {
+        self.until_below_max.len() + self.until_no_workers.len() <= FEW_WAITERS
+    }
+
+    /// Says whether it did, which it does only if the waiters are many.
+    pub(super) fn leave_patrol_to_workers(&mut self) -> bool {
+        let is_crowded = !self.has_few_waiters();
+        self.patrol.get_or_insert_default().is_left_to_workers = is_crowded;
+        is_crowded
+    }
+
+    pub(in crate::queue) fn is_patrolled_by_workers(&self) -> bool {
+        self.patrol.is_some_and(|patrol| patrol.is_left_to_workers)
+    }
+
     /// Returns how many waiters this patrol may wake.
     pub(super) fn begin_patrol(&mut self) -> usize {
-        let Patrol { batch, turned_away } = self.patrol.unwrap_or_default();
+        let Patrol {
+            batch, turned_away, ..
+        } = self.patrol.unwrap_or_default();
         let batch = if turned_away > batch / 2 {
             1
         } else {
@@ -316,6 +338,7 @@ impl Room {
         self.patrol = Some(Patrol {
             batch,
             turned_away: 0,
+            is_left_to_workers: false,
         });
         batch
     }

@@ -6,8 +6,11 @@
 //!
 //! A future that is woken may never be polled again, and then passes nothing on. So while others wait
 //! behind it, a *patrol* comes by on a timer, and wakes more of them for as long as room goes unused.
+//! If the OS refuses the timer's thread, idle workers keep that time.
 
 mod line;
+
+use std::time::Duration;
 
 use ctlpool_core::{Admit, Comparison, Occupancy, Push, Terms, Turns, Until, Wait};
 
@@ -15,9 +18,11 @@ use self::line::IsRunning;
 pub(super) use self::line::Room;
 pub(crate) use self::line::Waiter;
 use super::{Item, Load, Locked, TaskQueue};
-
 use crate::sync::wait::{Wake, Wakeups, waking};
 use crate::sync::{Instant, wait_briefly};
+
+/// How long room may go unused behind a future that has been woken.
+pub(crate) const PATROL_INTERVAL: Duration = Duration::from_millis(10);
 
 /// What a submitter asks of a wait for room.
 pub(crate) struct Plea<'a> {
@@ -113,33 +118,20 @@ impl<T: Item> TaskQueue<T> {
     /// Wakes submitters that wait although they could go on: twice as many each time, unless most of
     /// the last were turned away. Asks for the next patrol if it woke any, or a slot is held.
     pub(crate) fn patrol(&self, load: Load<'_>) {
-        waking(|wakeups| {
-            let mut locked = self.lock();
-            let queue = locked.occupancy();
-            let batch = locked.tail.room.begin_patrol();
-            let open = locked.as_found_by(&Waiter::default(), queue, wakeups);
-            let mut again = open != queue;
-            for _ in 0..batch {
-                let woke = match has_room(open) {
-                    true => locked.tail.room.wake_oldest(wakeups),
-                    false => can_grow(load) && locked.tail.room.wake_one(Until::BelowMax, wakeups),
-                };
-                if !woke {
-                    break;
-                }
-                again = true;
-            }
-            locked.tail.room.end_patrol(again, wakeups);
-        });
+        waking(|wakeups| self.lock().patrol(load, wakeups));
     }
 
     /// In place of a patrol for which no timer can be had.
-    pub(crate) fn give_up_patrol(&self) {
+    pub(crate) fn give_up_patrol(&self, load: Load<'_>) {
         waking(|wakeups| {
             let mut locked = self.lock();
             locked.end_hold(wakeups);
-            locked.tail.room.wake_all(wakeups);
-            locked.tail.room.end_patrol(false, wakeups);
+            if load().0.worker_count() > 0 && locked.tail.room.leave_patrol_to_workers() {
+                self.sleep.wake_all(&mut locked.tail.asleep, wakeups);
+            } else {
+                locked.tail.room.wake_all(wakeups);
+                locked.tail.room.end_patrol(false, wakeups);
+            }
         });
     }
 }
@@ -192,6 +184,24 @@ impl<T: Item> Locked<'_, T> {
         asked
             .map(|()| Wait::Exceed)
             .map_err(|end| Instant::ORIGIN.plus(end))
+    }
+
+    pub(super) fn patrol(&mut self, load: Load<'_>, wakeups: &mut Wakeups) {
+        let queue = self.occupancy();
+        let batch = self.tail.room.begin_patrol();
+        let open = self.as_found_by(&Waiter::default(), queue, wakeups);
+        let mut again = open != queue;
+        for _ in 0..batch {
+            let woke = match has_room(open) {
+                true => self.tail.room.wake_oldest(wakeups),
+                false => can_grow(load) && self.tail.room.wake_one(Until::BelowMax, wakeups),
+            };
+            if !woke {
+                break;
+            }
+            again = true;
+        }
+        self.tail.room.end_patrol(again, wakeups);
     }
 
     /// The queue as this submitter finds it: without the slot that is held for another, if one is.
@@ -258,6 +268,10 @@ impl<T: Item> Locked<'_, T> {
         while census.ctl.worker_count() == 0 && room.wake_one(Until::NoWorkers, wakeups) {}
         if census.is_gridlocked() {
             room.wake_oldest_blocked(wakeups);
+        }
+        // This may have been the worker that kept the time.
+        if room.is_patrolled_by_workers() {
+            self.patrol(load, wakeups);
         }
     }
 
