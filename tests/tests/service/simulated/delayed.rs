@@ -23,6 +23,7 @@ fn more_than_a_batch_due_together_keep_their_order_among_cancels() {
         for (id, handle) in Vec::from_iter((0..700).map(schedule)).iter().enumerate() {
             assert!(id % 7 == 0 || handle.cancel());
         }
+        assert_eq!(pool.stats().scheduled, 100);
         drop(pool);
         assert_eq!(log.take(), Vec::from_iter((0..700).step_by(7)));
     });
@@ -172,6 +173,18 @@ fn each_accepted_task_runs_or_is_handed_back_when_all_of_it_races() {
         drop(pool);
         let ran = runs.get();
         assert_eq!(ran + returned, 1 + usize::from(late.join().unwrap()));
+    });
+}
+
+#[test]
+fn a_task_that_falls_due_as_the_pool_shuts_down_still_runs() {
+    Sim::new().exhaustive(1).check(|| {
+        let (pool, runs) = (ThreadPool::single(), Counter::new());
+        pool.schedule(secs(1), runs.bump()).unwrap();
+        thread::sleep(secs(1));
+        pool.shutdown();
+        drop(pool);
+        assert_eq!(runs.get(), 1);
     });
 }
 

@@ -121,6 +121,16 @@ fn a_result_is_not_held_back_by_a_wait_for_room() {
 }
 
 #[test]
+fn it_waits_for_room_that_other_tasks_make() {
+    check(|| {
+        let (pool, now) = (one_worker(Queue::Bounded(1), Saturation::Abort), clock());
+        occupy(&pool, 5);
+        pool.execute(|| ()).unwrap();
+        assert_eq!(values(pool.map([()], move |()| now())), [5]);
+    });
+}
+
+#[test]
 fn other_submitters_cannot_displace_its_tasks() {
     check(|| {
         let pool = one_worker(Queue::Bounded(2), Saturation::DiscardOldest);

@@ -139,6 +139,20 @@ fn every_ending_ends_it_without_waiting_for_its_next_turn() {
 }
 
 #[test]
+fn one_that_is_scheduled_as_the_pool_shuts_down_is_refused_or_ended() {
+    Sim::new().exhaustive(1).check(|| {
+        let pool = ThreadPool::single();
+        let _other = pool.schedule(FOREVER, || ()).unwrap().cancel_on_drop();
+        settle();
+        let handle = pool.handle();
+        let ender = thread::spawn(move || handle.shutdown());
+        drop(pool.schedule_at_fixed_rate(secs(9), secs(9), || ()));
+        ender.join().unwrap();
+        assert_eq!(pool.stats().scheduled, 1);
+    });
+}
+
+#[test]
 fn it_does_not_run_while_a_drop_waits_for_other_work() {
     check(|| {
         let (pool, log) = (ThreadPool::fixed(2).unwrap(), Log::new());
