@@ -11,8 +11,8 @@ use crate::search::{Bytes, Exhaustive, Random, Schedule, Script, Strategy, shrin
 
 /// A default random search ends at this many executions, or at [`DEFAULT_STEPS`] in all. Counting
 /// work, not time, makes it the same search on every machine.
-const DEFAULT_EXECUTIONS: u64 = 10_000;
-const DEFAULT_STEPS: u64 = 500_000;
+const DEFAULT_EXECUTIONS: u64 = 4_000;
+const DEFAULT_STEPS: u64 = 200_000;
 const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(60);
 
 /// Runs `program` under [`Sim::new`]'s schedules.
@@ -55,7 +55,7 @@ impl Default for Sim {
 }
 
 impl Sim {
-    /// Random and PCT schedules from seed 0: 10,000 of them, or fewer if they are long.
+    /// Random and PCT schedules from seed 0: 4,000 of them, or fewer if they are long.
     pub fn new() -> Self {
         Self {
             mode: Mode::Random,

@@ -84,6 +84,11 @@ pub(super) fn spawn_in<'scope>(
     scope.spawn(body);
 }
 
+/// The running thread. The execution knows it too, but this needs no lock.
+pub(super) fn running() -> usize {
+    NEXT.get()
+}
+
 pub(super) fn switch_to(next: usize) {
     NEXT.set(next);
     // Shuttle has no time: its sleep is a bare switch.

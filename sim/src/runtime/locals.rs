@@ -4,7 +4,7 @@ use std::any::Any;
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use super::with;
+use super::coroutines;
 
 /// Whose thread-local it is, and its key there.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,7 +22,7 @@ std::thread_local! {
 }
 
 fn with_locals<R>(f: impl FnOnce(&mut Locals) -> R) -> R {
-    let me = with(|execution| execution.running);
+    let me = coroutines::running();
     LOCALS.with_borrow_mut(|threads| {
         if threads.len() <= me {
             threads.resize_with(me + 1, Vec::new);

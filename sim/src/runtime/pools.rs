@@ -61,7 +61,7 @@ impl Checker for Simulator {
     }
 
     fn current(&self) -> usize {
-        with(|execution| execution.running)
+        super::coroutines::running()
     }
 
     fn park(&self, until: Option<Duration>, reason: WaitsFor) {

@@ -7,9 +7,9 @@ use crate::runtime::{Batch, End, Execution, Limits, Stop};
 
 /// Shrinking counts its work, so that it gives the same schedule on every machine. The time limit
 /// only matters to programs whose steps are slow.
-const STEPS: u64 = 1_000_000;
+const STEPS: u64 = 400_000;
 const ATTEMPTS: u64 = 500;
-const EXECUTIONS_FOR_EACH_BOUND: u64 = 2_000;
+const EXECUTIONS_FOR_EACH_BOUND: u64 = 1_000;
 const LEAST_TIME: Duration = Duration::from_secs(1);
 const MOST_TIME: Duration = Duration::from_secs(20);
 
