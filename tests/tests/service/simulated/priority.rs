@@ -25,7 +25,13 @@ fn submit_somehow(way: usize, pool: &Handle, task: impl Fn() + Clone + Send + Sy
         9 => drop(pool.schedule(secs(1), task).unwrap()),
         10 => drop(pool.schedule_at_fixed_rate(secs(1), FOREVER, task).unwrap()),
         11 => drop(pool.invoke_all([task]).unwrap()),
-        12 => (pool.invoke_any([move || Ok::<(), ()>(()).map(each)])).unwrap(),
+        12 => {
+            let succeed = move || {
+                task();
+                Ok::<(), ()>(())
+            };
+            pool.invoke_any([succeed]).unwrap();
+        }
         13 => pool.map([()], each).for_each(Result::unwrap),
         14 => pool.scope(|scope| scope.execute(task)).unwrap(),
         15 => pool.scope(|scope| scope.map_unordered([()], each).for_each(Result::unwrap)),
