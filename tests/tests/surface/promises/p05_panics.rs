@@ -135,7 +135,7 @@ fn in_a_task_that_a_worker_runs_for_itself() {
         pool.execute(|| Bomb(0).throw()).unwrap();
         joined.join().unwrap_err().is_panic()
     });
-    assert!(outer.join().unwrap());
+    assert!(outer.join().unwrap() && pool.wait_idle(FOREVER));
     assert_eq!((pool.stats().completed, pool.stats().panicked), (3, 2));
 }
 
