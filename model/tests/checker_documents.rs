@@ -79,8 +79,8 @@ fn the_checker_page_is_current() {
 
 #[test]
 fn the_checker_page_has_every_flag() {
-    let page =
-        fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/checker.md")).unwrap();
+    // Not read at run time, when another test may be rewriting it.
+    let page = include_str!("../../docs/checker.md");
     let help = check("--help");
     for flag in help
         .split_whitespace()
