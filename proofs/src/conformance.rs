@@ -143,6 +143,11 @@ fn check_waits(pools: &[Pool], loads: &Loads) -> Checked {
             })
         })
     };
+    compare(
+        "`Census::is_gridlocked`",
+        shipped::is_gridlocked(),
+        &|pool| pool.census().is_gridlocked(),
+    )?;
     for until in UNTILS {
         let [by_queue, _] = meaning::plain_wait_goes_on(until, loads);
         compare("`Fifo::keeps_waiting`", by_queue, &|pool| {

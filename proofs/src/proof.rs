@@ -116,51 +116,62 @@ impl Proof {
 
     /// Gives up lemmas until every step keeps those that are left.
     fn make_inductive(&mut self, solver: &mut Solver) -> Result<(), Error> {
+        let mut checks = Script::induction(&self.system, &self.invariant).checks;
         loop {
-            let failures = Script::induction(&self.system, &self.invariant).failures(solver)?;
-            if failures.is_empty() {
+            let script = Script::new(&self.system, &self.invariant, checks);
+            let run = |solver: &mut Solver| script.first_failure(solver, 0..script.checks.len());
+            let Some(Failure {
+                check,
+                rules,
+                state,
+            }) = script.declared(solver, run)?
+            else {
                 return Ok(());
-            }
+            };
             let mut lemmas = self.invariant.lemmas.clone();
-            for Failure { rules, state, .. } in failures {
-                for rule in rules {
-                    let broken = lemmas.extract_if(.., |lemma| {
-                        !self.system.after(rule, &lemma.formula).holds(&state)
-                    });
-                    self.gaps.extend(broken.map(|lemma| Gap {
-                        lemma: lemma.name,
-                        step: rule.name.clone(),
-                    }));
-                }
+            for rule in rules {
+                let broken = lemmas.extract_if(.., |lemma| {
+                    !self.system.after(rule, &lemma.formula).holds(&state)
+                });
+                self.gaps.extend(broken.map(|lemma| Gap {
+                    lemma: lemma.name,
+                    step: rule.name.clone(),
+                }));
             }
             if lemmas.len() == self.invariant.lemmas.len() {
                 return Err(Error::Unsound(
                     "the solver's counterexample breaks no lemma",
                 ));
             }
+            // The checks that have passed must run again, but are the least likely to fail.
+            checks = script.checks;
+            checks.rotate_left(check);
             self.invariant.lemmas = lemmas;
         }
     }
 
     fn check_start(&self, solver: &mut Solver) -> Result<(), Error> {
         let script = Script::initial(&self.system, &self.invariant);
-        if script.failures(solver)?.is_empty() {
-            Ok(())
-        } else {
-            Err(Error::Unsound("a new pool breaks the invariant"))
+        let run = |solver: &mut Solver| script.first_failure(solver, 0..script.checks.len());
+        match script.declared(solver, run)? {
+            None => Ok(()),
+            Some(_) => Err(Error::Unsound("a new pool breaks the invariant")),
         }
     }
 
     fn check_properties(&mut self, solver: &mut Solver) -> Result<(), Error> {
         let checks = self.checks.iter().map(|(_, check)| check.clone()).collect();
-        for failure in Script::new(&self.system, &self.invariant, checks).failures(solver)? {
-            let property = self.checks[failure.check].0;
-            if self.unproved.iter().all(|(known, _)| *known != property) {
-                let step = failure.rules.first().map(|rule| rule.name.clone());
-                self.unproved.push((property, step));
+        let script = Script::new(&self.system, &self.invariant, checks);
+        script.declared(solver, |solver| {
+            for property in properties(self.system.protocol) {
+                let own = (0..self.checks.len()).filter(|&it| self.checks[it].0 == property);
+                if let Some(failure) = script.first_failure(solver, own)? {
+                    let step = failure.rules.first().map(|rule| rule.name.clone());
+                    self.unproved.push((property, step));
+                }
             }
-        }
-        Ok(())
+            Ok(())
+        })
     }
 
     /// A claim about no state would be true for nothing, so the denial of each premise must fail.
@@ -169,7 +180,7 @@ impl Proof {
         let claims = properties.flat_map(|property| claims(property, &self.system));
         let denials = claims.map(|(given, _)| Check::of_states("", given, false.into()));
         let script = Script::new(&self.system, &self.invariant, denials.collect());
-        if script.failures(solver)?.len() == script.checks.len() {
+        if script.declared(solver, |solver| script.all_fail(solver))? {
             Ok(())
         } else {
             Err(Error::Unsound("a property speaks of no state at all"))

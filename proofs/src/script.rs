@@ -12,6 +12,9 @@ use crate::smt::{Solver, apply, encode, preamble};
 use crate::system::{Rule, System};
 use crate::term::{Places, Relate, Term, Valuation, Var, all};
 
+/// How many checks the solver is sent at once.
+const BATCH: usize = 16;
+
 /// Checks that share their declarations.
 #[derive(Debug)]
 pub(crate) struct Script<'a> {
@@ -96,20 +99,40 @@ impl<'a> Script<'a> {
         }
     }
 
-    /// Runs the checks, and returns those that fail.
-    pub fn failures(&self, solver: &mut Solver) -> Result<Vec<Failure<'a>>, Error> {
-        solver.within(self.declarations(&solver.smt), |solver| {
-            let mut failures = Vec::new();
-            for (index, check) in self.checks.iter().enumerate() {
-                solver.within(self.query(&solver.smt, check), |solver| {
-                    if solver.is_satisfiable()? {
-                        failures.push(self.failure(index, solver)?);
-                    }
-                    Ok(())
-                })?;
+    /// Runs `work` once the solver has the declarations, which the two methods below need.
+    pub fn declared<T>(
+        &self,
+        solver: &mut Solver,
+        work: impl FnOnce(&mut Solver) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        solver.within(self.declarations(&solver.smt), work)
+    }
+
+    /// Runs these checks, given by index, until one fails.
+    pub fn first_failure(
+        &self,
+        solver: &mut Solver,
+        checks: impl Iterator<Item = usize>,
+    ) -> Result<Option<Failure<'a>>, Error> {
+        for batch in Vec::from_iter(checks).chunks(BATCH) {
+            let queries = batch
+                .iter()
+                .map(|&it| self.query(&solver.smt, &self.checks[it]));
+            let queries: Vec<_> = queries.collect();
+            let answers = solver.each_is_satisfiable(&queries)?;
+            if let Some(at) = answers.iter().position(|&fails| fails) {
+                let explain = |solver: &mut Solver| self.failure(batch[at], solver);
+                return solver.within([queries[at]], explain).map(Some);
             }
-            Ok(failures)
-        })
+        }
+        Ok(None)
+    }
+
+    /// Whether every check fails.
+    pub fn all_fail(&self, solver: &mut Solver) -> Result<bool, Error> {
+        let queries = self.checks.iter().map(|it| self.query(&solver.smt, it));
+        let answers = solver.each_is_satisfiable(&Vec::from_iter(queries))?;
+        Ok(!answers.contains(&false))
     }
 
     /// Writes a file that stands alone.
@@ -134,7 +157,7 @@ impl<'a> Script<'a> {
             for rule in self.rules(check) {
                 writeln!(out, ";   {}", rule.name)?;
             }
-            let [query] = self.query(smt, check).map(|command| smt.display(command));
+            let query = smt.display(self.query(smt, check));
             writeln!(out, "(push 1)\n{query}\n(check-sat)\n(pop 1)")?;
         }
         Ok(())
@@ -168,7 +191,7 @@ impl<'a> Script<'a> {
     }
 
     /// The assertion of one check.
-    fn query(&self, smt: &Context, check: &Check) -> [SExpr; 1] {
+    fn query(&self, smt: &Context, check: &Check) -> SExpr {
         let mut parts = vec![
             self.encode(smt, &check.given),
             smt.not(self.goal(smt, &check.goal)),
@@ -180,7 +203,7 @@ impl<'a> Script<'a> {
                 smt.gt(self.sum(smt, sources.into_iter()), smt.numeral(0)),
             );
         }
-        [apply(smt, "assert", [smt.and_many(parts)])]
+        apply(smt, "assert", [smt.and_many(parts)])
     }
 
     fn failure(&self, check: usize, solver: &mut Solver) -> Result<Failure<'a>, Error> {

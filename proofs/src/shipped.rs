@@ -92,6 +92,10 @@ pub(crate) fn has_finished() -> Term {
     formula(|| census().has_finished())
 }
 
+pub(crate) fn is_gridlocked() -> Term {
+    formula(|| census().is_gridlocked())
+}
+
 pub(crate) fn holds_back(change: Change) -> Term {
     formula(|| census().holds_back(change))
 }

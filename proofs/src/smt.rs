@@ -77,15 +77,46 @@ impl Solver {
         Ok(solver)
     }
 
-    pub fn send(&mut self, commands: impl IntoIterator<Item = SExpr>) -> Result<(), Error> {
-        for command in commands {
+    /// Sends all commands before it reads a reply, which saves a switch between processes for each.
+    /// Replies are short, so those to a few thousand commands fit the pipe.
+    fn exchange(&mut self, commands: &[SExpr]) -> Result<Vec<SExpr>, Error> {
+        for &command in commands {
             self.smt.raw_send(command)?;
-            let answer = self.smt.raw_recv()?;
-            if answer != self.smt.atoms().success {
-                return Err(io::Error::other(self.smt.display(answer).to_string()).into());
-            }
         }
-        Ok(())
+        let replies = commands.iter().map(|_| self.smt.raw_recv());
+        let mut replies = replies.collect::<Result<Vec<_>, _>>()?;
+        replies.retain(|&reply| reply != self.smt.atoms().success);
+        Ok(replies)
+    }
+
+    pub fn send(&mut self, commands: impl IntoIterator<Item = SExpr>) -> Result<(), Error> {
+        let replies = self.exchange(&Vec::from_iter(commands))?;
+        replies
+            .first()
+            .map_or(Ok(()), |&reply| Err(self.unexpected(reply)))
+    }
+
+    /// For each of these assertions, whether it can hold.
+    pub fn each_is_satisfiable(&mut self, assertions: &[SExpr]) -> Result<Vec<bool>, Error> {
+        let smt = &self.smt;
+        let [push, pop] = ["push", "pop"].map(|head| apply(smt, head, [smt.numeral(1)]));
+        let check = apply(smt, "check-sat", []);
+        let commands = assertions.iter().flat_map(|&it| [push, it, check, pop]);
+        let replies = self.exchange(&Vec::from_iter(commands))?;
+        let atoms = self.smt.atoms();
+        match replies
+            .iter()
+            .find(|it| ![atoms.sat, atoms.unsat].contains(it))
+        {
+            None if replies.len() == assertions.len() => {
+                Ok(replies.iter().map(|&reply| reply == atoms.sat).collect())
+            }
+            reply => Err(self.unexpected(*reply.unwrap_or(&atoms.success))),
+        }
+    }
+
+    fn unexpected(&self, reply: SExpr) -> Error {
+        io::Error::other(format!("it answered `{}`", self.smt.display(reply))).into()
     }
 
     /// Runs `work` after `commands`, which are then forgotten.
@@ -107,26 +138,24 @@ impl Solver {
         assumption: &Term,
         work: impl FnOnce(&mut Self) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let assumption = encode(&self.smt, assumption, &|_| {
-            unreachable!("it counts threads")
-        });
-        self.within([apply(&self.smt, "assert", [assumption])], work)
+        self.within([self.assertion(assumption)], work)
     }
 
+    /// Whether a formula about the variables alone can hold.
     pub fn is_possible(&mut self, formula: &Term) -> Result<bool, Error> {
-        self.assuming(formula, Self::is_satisfiable)
+        Ok(self.each_is_satisfiable(&[self.assertion(formula)])? == [true])
     }
 
-    pub fn is_satisfiable(&mut self) -> Result<bool, Error> {
-        match self.smt.check()? {
-            Response::Sat => Ok(true),
-            Response::Unsat => Ok(false),
-            Response::Unknown => Err(io::Error::other("it answered `unknown`").into()),
-        }
+    fn assertion(&self, formula: &Term) -> SExpr {
+        let formula = encode(&self.smt, formula, &|_| unreachable!("it counts threads"));
+        apply(&self.smt, "assert", [formula])
     }
 
-    /// The variables in the state that satisfied the last query.
+    /// The variables in a state that satisfies the assertions. There must be one.
     pub fn model(&mut self) -> Result<Valuation, Error> {
+        if self.smt.check()? != Response::Sat {
+            return Err(io::Error::other("it took back an answer").into());
+        }
         let values = self.values(Var::ALL.iter().map(|var| var.name().into()))?;
         let mut state = Valuation::default();
         for (&var, value) in Var::ALL.iter().zip(values) {
@@ -135,7 +164,7 @@ impl Solver {
         Ok(state)
     }
 
-    /// The values of these constants in the state that satisfied the last query.
+    /// The values of these constants in the last `model`.
     pub fn values(&mut self, names: impl Iterator<Item = String>) -> Result<Vec<i64>, Error> {
         let answers = self
             .smt

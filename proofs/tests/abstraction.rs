@@ -382,7 +382,7 @@ fn random_scenario(random: &mut Rng) -> Scenario {
 fn the_system_has_every_transition_of_random_schedules() {
     let mut judge = Judge::new(system(Protocol::Ctlpool));
     let mut random = Rng::with_seed(5);
-    for _ in 0..2_000 {
+    for _ in 0..10_000 {
         judge.walk(&random_scenario(&mut random), &mut random);
     }
     judge.print_coverage();

@@ -70,8 +70,12 @@ fn is_real(steps: &Faulty) -> bool {
         cancels: 1,
         ..Scenario::new(Sizes::new(0, 1).unwrap())
     };
+    let without_guard = Scenario {
+        plain_host: true,
+        ..late_removal.clone()
+    };
     let quick = suite::groups(Depth::Quick).into_iter();
-    let mut scenarios = [late_removal]
+    let mut scenarios = [late_removal, without_guard]
         .into_iter()
         .chain(quick.flat_map(|group| group.scenarios));
     scenarios.any(|scenario| {

@@ -9,16 +9,11 @@ use ctlpool_model::Action;
 use ctlpool_model::Place::{self, Worker};
 use ctlpool_proofs::Property;
 
-use crate::{END, Faulty, SOUND, Stepped, assert_not_proved, go};
+use crate::{END, Faulty, SOUND, assert_loses, assert_step_loses, go};
 
 #[track_caller]
 fn assert_effect_loses(property: Property, effect: fn(Place) -> Option<Effect>) {
-    assert_not_proved(property, &Faulty { effect, ..SOUND });
-}
-
-#[track_caller]
-fn assert_step_loses(property: Property, step: fn(Place, Event) -> Option<Stepped>) {
-    assert_not_proved(property, &Faulty { step, ..SOUND });
+    assert_loses(property, Faulty { effect, ..SOUND });
 }
 
 const NOTHING: Effect = Effect::Advance(RunState::Running);
