@@ -148,7 +148,13 @@ fn a_ring_may_be_closed_by_a_scope_or_a_batch() {
     let ways: [fn(&Handle, Call); 3] = [
         |back, call| back.scope(|scope| scope.execute(call).unwrap()),
         |back, call| drop(back.invoke_all([call]).unwrap()),
-        |back, call| back.invoke_any([|| Ok::<_, ()>(call())]).unwrap(),
+        |back, call| {
+            let attempt = || {
+                call();
+                Ok::<(), ()>(())
+            };
+            back.invoke_any([attempt]).unwrap();
+        },
     ];
     for (index, wait_for) in ways.into_iter().enumerate() {
         still_alive(format!("way {index}"));

@@ -6,8 +6,10 @@ use pollster::block_on;
 
 use crate::prelude::*;
 
+type Submit = fn(&Handle, Box<dyn FnOnce() + Send>);
+
 /// The ways to submit that wait for room without a time limit.
-const WAYS: [fn(&Handle, Box<dyn FnOnce() + Send>); 6] = [
+const WAYS: [Submit; 6] = [
     |pool, task| pool.execute(task).unwrap(),
     |pool, task| drop(pool.submit(task).unwrap()),
     |pool, task| pool.execute_timeout(task, FOREVER).unwrap(),
