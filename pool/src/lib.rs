@@ -61,13 +61,15 @@
 //!
 //! # Features
 //!
-//! Both are off by default, and then cost nothing. With either on, each task takes an allocation.
+//! All are off by default, and then cost nothing. `serde` adds `Config`, to load the settings from a file.
 //!
-//! `tracing` runs each task in its submitter's span. It emits events with the target `ctlpool` and
-//! the field `pool`: `spawn failed` at WARN, and `task rejected`, `task discarded` and
+//! `tracing` runs each task in its submitter's span, and under its submitter's subscriber. A chain of tasks
+//! that submit tasks is cut back to its first span after 32 generations, so that spans close. It emits
+//! events with the target `ctlpool` and the field `pool`: `spawn failed` at WARN, and `task rejected`, `task discarded` and
 //! `state changed` at DEBUG.
 //!
-//! `metrics` reports to the recorder that is set when the pool is built, with the label `pool`:
+//! `metrics` reports to the recorder that is set when the pool is built, with the label `pool`. That is
+//! the name that you chose, or `unnamed`, and pools that share it add up:
 //!
 //! | Name | Kind | Meaning |
 //! |---|---|---|
