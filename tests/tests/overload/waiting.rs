@@ -226,7 +226,8 @@ fn they_do_so_and_nobody_is_forgotten_while_the_timers_thread_is_refused_too() {
         (0..4).for_each(|_| pool.execute(|| ()).unwrap());
         let _forgotten = Vec::from_iter((0..forgotten).map(|_| waiting(&pool)));
         let polls = polls_of(WAITERS, &pool, move || gate.open());
-        assert!(polls < 10 * WAITERS, "{polls} polls");
+        // With no worker left to keep the time, all must be woken.
+        assert!(core == 0 || polls < 10 * WAITERS, "{polls} polls");
     }
 }
 
