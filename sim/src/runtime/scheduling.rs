@@ -142,7 +142,8 @@ impl Execution {
         for &thread in &self.live {
             if self.can_run(&self.threads[thread]) {
                 ready.push(thread);
-            } else {
+            } else if !matches!(self.threads[thread].wait, Wait::Lock(_)) {
+                // A lock's waiter keeps its age, or two others could pass the lock back and forth for ever.
                 self.threads[thread].ready_since = self.path.steps;
             }
         }

@@ -112,7 +112,7 @@ pub(crate) struct Thread {
     pub ended: bool,
     /// Its steps and choices so far.
     pub index: u64,
-    /// The execution's step at which it last ran or could not run.
+    /// The execution's step at which it last ran, or waited for anything but a lock.
     pub ready_since: u64,
     /// The tokens of `thread::park` and of the pools' parking.
     pub unparked: bool,

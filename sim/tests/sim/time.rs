@@ -88,6 +88,28 @@ fn spinning_on_another_thread_is_not_a_livelock() {
 }
 
 #[test]
+fn two_threads_that_pass_a_lock_back_and_forth_do_not_starve_a_third() {
+    Sim::new().executions(16).step_limit(20_000).check(|| {
+        let (stop, changed) = (Mutex::new(false), Condvar::new());
+        let rally = || {
+            let mut stop = stop.lock().unwrap();
+            while !*stop {
+                changed.notify_all();
+                stop = changed.wait(stop).unwrap();
+            }
+        };
+        thread::scope(|scope| {
+            scope.spawn(rally);
+            scope.spawn(rally);
+            scope.spawn(|| {
+                *stop.lock().unwrap() = true;
+                changed.notify_all();
+            });
+        });
+    });
+}
+
+#[test]
 fn polling_lets_time_pass() {
     Sim::new().executions(8).check(|| {
         let start = Instant::now();
