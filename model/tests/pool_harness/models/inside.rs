@@ -58,6 +58,23 @@ fn a_retirement_leaves_a_gridlock() {
     });
 }
 
+/// One worker joins the task in which the other waits for room.
+#[test]
+fn a_joiner_is_part_of_a_gridlock() {
+    Model::reaching(SLEPT_OR_NOT).preemptions(2, 3).check(|| {
+        let (pool, job, gate) = (blocking(2), Job::new(), Gate::new());
+        let (own_pool, task, wait) = (pool.handle(), job.task(), gate.waiter());
+        let producer = pool.submit(move || {
+            wait();
+            noting_sleep(|| own_pool.execute(task)).unwrap();
+        });
+        let joiner = hold(&pool, |_| producer.unwrap().join().unwrap());
+        pool.execute(|| ()).unwrap();
+        race(|| [gate, joiner].iter().for_each(Gate::open));
+        assert_eq!(job.fate(), Ran);
+    });
+}
+
 /// The other worker is stuck until the submission returns, as it would be on the submitter's lock.
 fn standstill(submit: fn(&Handle)) {
     let model = Model::reaching(&["after one wait", "after two"]);

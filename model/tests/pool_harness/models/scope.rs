@@ -31,6 +31,31 @@ fn a_scope_waits_for_an_unwanted_result_to_be_dropped() {
     });
 }
 
+/// The other worker's task waits for one that it adds, which only the scope's waiter can run.
+#[test]
+fn a_scopes_waiter_runs_a_task_that_is_added_later() {
+    Model::reaching(&["ran"]).preemptions(2, 3).check(|| {
+        let (pool, gate) = (idle(sized(2, 2, Unbounded)), Gate::new());
+        let wait = gate.waiter();
+        hold(&pool, move |pool| {
+            let done = Gate::new();
+            pool.scope(|scope| {
+                let parent = || {
+                    wait();
+                    scope.execute(|| done.open()).unwrap();
+                    done.waiter()();
+                };
+                scope.execute(parent).unwrap();
+                wait();
+            });
+            reach("ran");
+        })
+        .open();
+        race(|| gate.open());
+        assert_eq!(pool.stats().completed, 3);
+    });
+}
+
 /// Runs a scope of one task, and reaches "ran", "cancelled" or "rejected".
 pub(super) fn is_all_or_an_error(pool: &Handle) {
     let job = Job::new();
