@@ -10,7 +10,7 @@ use std::{future, iter};
 use loom::sync::atomic::AtomicU64;
 use loom::sync::{Condvar, Mutex};
 
-use crate::harness::model::{Model, is_deep};
+use crate::harness::model::{Model, halt_if_failed, is_deep};
 use crate::harness::world::{self, MAX_STEPS};
 
 /// Whether the search is systematic, so that it must reach every outcome.
@@ -121,11 +121,17 @@ impl<T: Copy> Data<T> {
     }
 
     pub fn get(&self) -> T {
-        self.0.lock().unwrap().get()
+        self.cell().get()
     }
 
     pub fn set(&self, value: T) {
-        self.0.lock().unwrap().set(value);
+        self.cell().set(value);
+    }
+
+    fn cell(&self) -> sync::MutexGuard<'_, loom::cell::Cell<T>> {
+        // A second panic, from a destructor, would abort the process before the report.
+        halt_if_failed();
+        self.0.lock().unwrap()
     }
 }
 

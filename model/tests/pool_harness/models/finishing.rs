@@ -96,6 +96,22 @@ fn a_cancel_of_the_last_task_ends_a_finishing_pool() {
     });
 }
 
+/// The worker that is started for the task may have found the pool busy, and then find no task.
+#[test]
+fn a_cancel_of_a_due_timer_ends_a_finishing_pool() {
+    let model = Model::reaching(&["cancelled", "ran"]);
+    model.preemptions(2, 3).check(|| {
+        let pool = sized(1, 1, Unbounded).build().unwrap();
+        let (handle, timer) = (pool.handle(), pool.schedule(TIMEOUT, || ()).unwrap());
+        pool.detach();
+        race(|| {
+            advance(TIMEOUT);
+            reach(["ran", "cancelled"][usize::from(timer.cancel())]);
+        });
+        assert!(handle.is_terminated());
+    });
+}
+
 #[test]
 fn a_task_completes_its_scope_after_a_shutdown() {
     Model::reaching(BEFORE_OR_AFTER)

@@ -45,16 +45,17 @@ fn a_worker_keeps_the_bound_while_another_makes_room() {
     });
 }
 
-/// The other worker is above max, and leaves without taking a task.
+/// The other worker is above max, and leaves without taking a task. Its permit wakes the outsider.
 #[test]
 fn a_retirement_leaves_a_gridlock() {
-    Model::reaching(SLEPT_OR_NOT).check(|| {
+    Model::reaching(SLEPT_OR_NOT).preemptions(2, 3).check(|| {
         let (pool, job) = (blocking(2), Job::new());
         let gates = [producer(&pool, &pool, &job), occupy(&pool)];
         pool.execute(|| ()).unwrap();
         pool.resize(1, 1).unwrap();
+        let outsider = super::room::blocked_submitter(&pool);
         race(|| gates.iter().for_each(Gate::open));
-        assert_eq!(job.fate(), Ran);
+        assert_eq!((job.fate(), outsider.join()), (Ran, "accepted"));
     });
 }
 

@@ -72,6 +72,9 @@ fn an_earlier_timer_against_a_keeper_that_falls_asleep() {
         pass(DELAY);
         assert_eq!(job.fate(), Ran);
         assert!(later.cancel());
+        rest();
+        pass(DELAY);
+        assert_eq!(world::live_threads(), 1, "an idle keeper stays");
     });
 }
 
