@@ -59,8 +59,7 @@ impl Model {
         }
     }
 
-    /// Takes enough samples that shuttle too must reach every outcome.
-    #[allow(dead_code, reason = "only shuttle samples")]
+    /// Sets how many samples shuttle takes. It too must then reach every outcome.
     pub fn samples(self, samples: usize) -> Self {
         Self {
             samples,

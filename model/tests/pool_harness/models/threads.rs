@@ -39,6 +39,21 @@ fn drop_joins_a_worker_that_is_retiring_unless_it_has_detached() {
     });
 }
 
+/// A thread with a large stack does not detach itself, but starts another to join it.
+#[test]
+fn drop_outlasts_a_retiring_thread_with_a_large_stack() {
+    let model = Model::reaching(SLEPT_OR_NOT).preemptions(2, 3);
+    model.check(|| {
+        let pool = sized(1, 1, Unbounded).allow_core_timeout(true);
+        let pool = idle(pool.stack_size(1 << 30));
+        race(|| {
+            advance(TIMEOUT);
+            noting_sleep(|| drop(pool));
+            assert!(world::has_ended(1), "a thread outlived its pool");
+        });
+    });
+}
+
 /// The thread may be listed only after its worker has ended the pool.
 #[test]
 fn drop_joins_a_thread_that_is_being_started() {

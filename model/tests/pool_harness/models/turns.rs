@@ -54,6 +54,24 @@ fn without_a_timer_a_dead_future_holds_up_nobody() {
     });
 }
 
+/// Too many wait to wake them all. Each execution is long, so shuttle takes few.
+#[test]
+fn without_a_timer_an_idle_worker_patrols_a_crowd() {
+    Model::reaching(&["accepted"]).samples(25).check(|| {
+        let pool = sized(1, 1, Handoff).on_saturation(Saturation::Block);
+        let pool = pool.build().unwrap();
+        let (gate, _dead) = (occupy(&pool), [(); 67].map(|()| dead_future(&pool)));
+        let live = blocked_submitter(&pool);
+        world::refuse_spawns(usize::MAX);
+        race(|| {
+            gate.open();
+            advance(TIMEOUT);
+        });
+        patrol(2);
+        reach(live.join());
+    });
+}
+
 #[test]
 fn a_held_slot_goes_to_the_first_waiter() {
     Model::reaching(&["saturated"]).check(|| {
