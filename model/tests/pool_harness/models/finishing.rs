@@ -96,7 +96,6 @@ fn a_cancel_of_the_last_task_ends_a_finishing_pool() {
     });
 }
 
-/// The worker that is started for the task may have found the pool busy, and then find no task.
 #[test]
 fn a_cancel_of_a_due_timer_ends_a_finishing_pool() {
     let model = Model::reaching(&["cancelled", "ran"]);
