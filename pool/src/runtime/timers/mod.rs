@@ -87,7 +87,8 @@ impl Drop for Alarm {
         let Some(runtime) = self.runtime.upgrade() else {
             return;
         };
-        let _waker = runtime.timers.state.lock().alarms.remove(&self.key);
+        let timers = &runtime.timers;
+        let _waker = timers.change(timers.state.lock(), |state| state.alarms.remove(&self.key));
     }
 }
 
