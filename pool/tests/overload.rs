@@ -154,7 +154,8 @@ fn one_pool(seed: u64, spans: &OpenSpans) {
                 let pause = Duration::from_micros(200);
                 while done.recv_timeout(pause) == Err(mpsc::RecvTimeoutError::Timeout) {
                     let stats = pool.stats();
-                    assert!(stats.queued <= bound && stats.threads <= 4, "{pool:?}");
+                    // A task that was let in for a worker whose thread is then refused stays queued.
+                    assert!(stats.queued <= bound + 4 && stats.threads <= 4, "{pool:?}");
                     refusing.store(rng.u8(..4) > 0, SeqCst);
                 }
             });
