@@ -187,10 +187,10 @@ fn one_pool(seed: u64, spans: &OpenSpans) {
         (value("threads", ""), value("queued_tasks", "")),
         (0.0, 0.0)
     );
-    assert_eq!(
-        value("rejected_total", " reason=saturated"),
-        stats.rejected as f64
-    );
+    // The last worker may time out beside one whose thread is then refused.
+    let rejected =
+        [" reason=saturated", " reason=spawn_failed"].map(|why| value("rejected_total", why));
+    assert_eq!(rejected[0] + rejected[1], stats.rejected as f64);
     let timed = readings.samples(&format!("ctlpool_run_seconds pool={name}"));
     assert_eq!(timed.len() as u64, stats.completed);
     readings.evict(&name);
