@@ -24,6 +24,7 @@ pub(crate) mod local;
 mod lock;
 mod names;
 pub(crate) mod note;
+pub(crate) mod spin;
 pub(crate) mod thread;
 mod time;
 pub(crate) mod unwind;

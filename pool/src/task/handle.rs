@@ -11,7 +11,7 @@ use super::{
     AnyCell, Cell, FirstOwner, JoinError, Output, Owner, Snapshot, Task, Tracked, context,
 };
 use crate::sync::wait::Ticket;
-use crate::sync::{Instant, note, wait_briefly};
+use crate::sync::{Instant, note, spin, wait_briefly};
 
 /// The result to come of a task from [`submit`](crate::Handle::submit).
 ///
@@ -177,7 +177,13 @@ impl<T> Future for TaskHandle<T> {
     #[track_caller]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let _call = note::call("await");
-        self.get_mut().poll_result(context.waker())
+        let this = self.get_mut();
+        if this.ticket.is_none() {
+            spin::before_first_poll(this.cell.id(), || this.state().is_finished());
+        }
+        let result = std::task::ready!(this.poll_result(context.waker()));
+        spin::after_last_poll(this.cell.id());
+        Poll::Ready(result)
     }
 }
 
