@@ -62,14 +62,17 @@
 //! # Features
 //!
 //! All are off by default, and then cost nothing. `serde` adds `Config`, to load the settings from a file.
+//! With either of the other two, a task may take an allocation. A panic in a subscriber or a recorder
+//! harms no task.
 //!
 //! `tracing` runs each task in its submitter's span, and under its submitter's subscriber. A chain of tasks
 //! that submit tasks is cut back to its first span after 32 generations, so that spans close. It emits
-//! events with the target `ctlpool` and the field `pool`: `spawn failed` at WARN, and `task rejected`, `task discarded` and
-//! `state changed` at DEBUG.
+//! events with the target `ctlpool` and the field `pool`: `spawn failed` at WARN, and `task rejected`,
+//! `task discarded` and `state changed` at DEBUG.
 //!
 //! `metrics` reports to the recorder that is set when the pool is built, with the label `pool`. That is
-//! the name that you chose, or `unnamed`, and pools that share it add up:
+//! the name that you chose, or `unnamed`, and pools that share it add up. A series that the exporter
+//! evicted returns with the pool's next activity.
 //!
 //! | Name | Kind | Meaning |
 //! |---|---|---|
@@ -77,7 +80,7 @@
 //! | `ctlpool_queued_tasks` | gauge | Tasks in the queue. |
 //! | `ctlpool_rejected_total` | counter | By `reason`: `saturated`, `shut_down` or `spawn_failed`. |
 //! | `ctlpool_discarded_total` | counter | Tasks that the policy dropped. |
-//! | `ctlpool_queue_wait_seconds` | histogram | From the submitting call to the task's start. |
+//! | `ctlpool_queue_wait_seconds` | histogram | From the submitting call, or a timer's due time, to the task's start. |
 //! | `ctlpool_run_seconds` | histogram | From the task's start to its end. |
 
 // The layers, in the order of `docs/architecture.md`. Each imports only those above it.
