@@ -172,6 +172,21 @@ fn a_new_timer_against_a_shutdown_that_cancels_timers() {
     });
 }
 
+/// The periodic task would share the deferral of the waiting one, and so asks the core for none.
+#[test]
+fn a_second_timer_that_is_periodic_against_a_shutdown() {
+    let model = Model::reaching(&["accepted", "shut down"]);
+    model.preemptions(2, 3).check(|| {
+        let (pool, _, first) = one_timer();
+        race(|| {
+            spawn_on(&pool, Handle::shutdown);
+            reach(verdict(&pool.schedule_at_fixed_rate(DELAY, DELAY, || ())));
+        });
+        assert_eq!(pool.stats().scheduled, 1, "a periodic task is left");
+        assert!(first.cancel());
+    });
+}
+
 /// The joiner is the pool's only worker, so it must wake to run the task.
 #[test]
 fn a_worker_that_joins_a_timer_runs_it() {
