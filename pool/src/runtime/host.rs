@@ -34,6 +34,9 @@ pub(super) struct PoolHost<'a> {
     ran: Ran,
     state: WorkerState,
     is_worker: bool,
+    /// Whether this is the timers' keeper, offering a due task.
+    pub(super) is_keeper: bool,
+
     pub(super) lease: Option<&'a Lease<Task>>,
     /// Of the last load.
     epoch: Epoch,
@@ -57,6 +60,8 @@ impl<'a> PoolHost<'a> {
             ran: Ran::default(),
             state: WorkerState::default(),
             is_worker: false,
+            is_keeper: false,
+
             lease: None,
             epoch: Epoch::default(),
             count: 0,
@@ -172,7 +177,11 @@ impl<'a> PoolHost<'a> {
     #[cold]
     fn run_as_stand_in(&mut self, task: Task) -> Outcome {
         let runtime = self.runtime;
-        runtime.as_worker(|| runtime.run(task, Instant::NEVER, &mut self.ran))
+        let run = || runtime.as_worker(|| runtime.run(task, Instant::NEVER, &mut self.ran));
+        match self.is_keeper {
+            true => runtime.timers.stand_in(&mut self.submitted, run),
+            false => run(),
+        }
     }
 }
 

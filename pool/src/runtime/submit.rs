@@ -102,14 +102,21 @@ impl Runtime {
         let slots = due.iter_mut();
         let usual = slots.map_while(|(slot, level)| (*level == Priority::Normal).then_some(slot));
         hot_path::execute_burst(self, || self.queue.push_burst(usual));
-        let offer = |(task, priority): (Option<Task>, Priority)| {
-            let task = task?;
+        let offer = |(task, priority): (Task, Priority)| {
             let mut host = PoolHost::new(self);
+            host.is_keeper = true;
+
             (host.submitted, host.priority) = (Some(task), priority);
             host.drive(Execute::on(Terms::Due));
             host.submitted.take().filter(Task::is_live)
         };
-        due.into_iter().filter_map(offer).collect()
+        let rest = due
+            .into_iter()
+            .filter_map(|(task, priority)| Some((task?, priority)));
+        self.timers
+            .one_by_one(rest.collect())
+            .filter_map(offer)
+            .collect()
     }
 
     /// Returns the policy that the call follows, and its terms.

@@ -35,7 +35,11 @@ thread_local! {
 
 /// Begins the first poll of `task`.
 pub(crate) fn before_first_poll(task: TaskId, is_finished: impl Fn() -> bool) {
-    if_checked!(_checker => ());
+    #[cfg(feature = "checker")]
+    if super::checker::installed().is_some() {
+        return;
+    }
+
     let mut habits = HABITS.get();
     habits.spins = (habits.spins + 1) % LONGEST_RUN;
     if habits.awaited.is_some() {

@@ -106,3 +106,36 @@ fn a_worker_runs_although_its_wrapper_panics() {
     let pool = sized(1, 1).around_worker(|_| explode()).build().unwrap();
     assert_eq!(pool.submit(|| 42).unwrap().join().unwrap(), 42);
 }
+
+#[apply(watched!)]
+fn shutdown_now_does_not_wait_for_a_task_that_the_timer_thread_runs_as_a_last_resort() {
+    let refuse = |_| Err(std::io::Error::other("no threads today"));
+    let pool = sized(1, 1).spawner(refuse).build().unwrap();
+    let (started, starts) = std::sync::mpsc::channel();
+    let schedule_held = || {
+        let (release, gate) = std::sync::mpsc::channel::<()>();
+        let started = started.clone();
+        let held = move || {
+            started.send(()).unwrap();
+            _ = gate.recv();
+        };
+        (release, pool.schedule(Duration::ZERO, held).unwrap())
+    };
+    // While the first holds the timer thread, the others come due, so that it takes them together.
+    let (release_first, _) = schedule_held();
+    starts.recv().unwrap();
+    let (release_second, second) = schedule_held();
+    let later = [1, 2, 3].map(|n| pool.schedule(Duration::ZERO, move || n).unwrap());
+    drop(release_first);
+    starts.recv().unwrap();
+
+    let unstarted = pool.shutdown_now();
+    assert_eq!(unstarted.len(), 3);
+    for (task, handle) in unstarted.into_iter().zip(later) {
+        assert!(!handle.is_finished());
+        task.run();
+        assert!(handle.is_finished());
+    }
+    drop(release_second);
+    second.join().unwrap();
+}

@@ -1,5 +1,6 @@
 //! The thread that sleeps until the next timer is due.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
@@ -7,7 +8,7 @@ use std::{io, iter};
 
 use ctlpool_core::Priority;
 
-use super::State;
+use super::{State, Timers};
 use crate::runtime::Runtime;
 use crate::sync::thread::{self, Thread};
 use crate::sync::wait::{Wake, Wakeups, waking};
@@ -30,6 +31,11 @@ pub(super) struct Keeper {
     pins: usize,
     /// The key of its thread, while it has due tasks in hand.
     submitting: Option<usize>,
+    /// Those of them that it has yet to offer.
+    in_hand: VecDeque<(Task, Priority)>,
+    /// Whether it is running a task as the last resort, and the one that it was offering then.
+    is_standing_in: bool,
+    set_aside: Option<Task>,
 }
 
 impl Keeper {
@@ -37,8 +43,15 @@ impl Keeper {
         self.submitting.is_some()
     }
 
+    /// Whether it is another thread than `thread`, and will soon be done with its due tasks.
     pub(super) fn is_submitting_unless(&self, thread: usize) -> bool {
-        self.submitting.is_some_and(|keeper| keeper != thread)
+        !self.is_standing_in && self.submitting.is_some_and(|keeper| keeper != thread)
+    }
+
+    /// Takes the due tasks that it is not offering at this moment, in order.
+    pub(super) fn hand_back(&mut self) -> impl Iterator<Item = Task> {
+        let later = self.in_hand.drain(..).map(|(task, _)| task);
+        self.set_aside.take().into_iter().chain(later)
     }
 }
 
@@ -90,6 +103,35 @@ impl State {
                     .map(|(thread, _)| Wake::Thread(thread)),
             );
         }
+    }
+}
+
+impl Timers {
+    /// Yields `due` to the keeper one by one, and leaves the rest where `shutdown_now` finds them.
+    pub(in crate::runtime) fn one_by_one(
+        &self,
+        due: VecDeque<(Task, Priority)>,
+    ) -> impl Iterator<Item = (Task, Priority)> {
+        self.state.lock().keeper.in_hand = due;
+        iter::from_fn(|| self.state.lock().keeper.in_hand.pop_front())
+    }
+
+    /// The keeper runs a task as the last resort, for which `shutdown_now` must not wait. That may
+    /// take `offered` meanwhile, which the keeper does not miss: its next load finds the pool stopped.
+    pub(in crate::runtime) fn stand_in<R>(
+        &self,
+        offered: &mut Option<Task>,
+        run: impl FnOnce() -> R,
+    ) -> R {
+        waking(|wakeups| {
+            let mut state = self.state.lock();
+            (state.keeper.is_standing_in, state.keeper.set_aside) = (true, offered.take());
+            wakeups.add_all(&mut state.stoppers);
+        });
+        let result = run();
+        let keeper = &mut self.state.lock().keeper;
+        (keeper.is_standing_in, *offered) = (false, keeper.set_aside.take());
+        result
     }
 }
 
@@ -195,7 +237,7 @@ impl Runtime {
         waking(|wakeups| {
             let mut state = self.timers.state.lock();
             state.keeper.submitting = None;
-            // Unless `shutdown_now` has come and gone, which it can only on this thread.
+            // Unless `shutdown_now` has come and gone, from this thread or while it stood in.
             if !state.handed_back {
                 state.refused.append(&mut refused);
             }

@@ -240,7 +240,7 @@ impl Runtime {
     pub(super) fn take_all_timers(self: &Arc<Self>) -> Vec<Task> {
         let pending = self.remove_timers(|_, _| true);
         // The pool refuses what the keeper has in hand, so this wait is short. On the keeper's own
-        // thread it would never end, and the keeper cancels those tasks instead.
+        // thread it would never end, and the keeper cancels the task that it is offering instead.
         let me = context::thread_key();
         let reason = WaitsFor::Alarm(self.id);
         let mut tasks = Vec::new();
@@ -252,6 +252,9 @@ impl Runtime {
             |state, _| {
                 tasks.append(&mut state.refused);
                 state.handed_back |= !state.keeper.is_submitting_unless(me);
+                if state.handed_back {
+                    tasks.extend(state.keeper.hand_back());
+                }
                 state.handed_back
             },
         );
