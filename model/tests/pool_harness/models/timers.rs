@@ -112,6 +112,29 @@ fn shutdown_now_against_the_firing() {
 }
 
 #[test]
+fn shutdown_now_against_a_keeper_that_stands_in() {
+    let model = Model::reaching(&["ran", "handed back"]);
+    model.preemptions(2, 3).check(|| {
+        let pool = sized(1, 1, Unbounded).build().unwrap();
+        let (gate, first, second) = (Gate::new(), Job::new(), Job::new());
+        pool.schedule(DELAY, first.doing(gate.waiter())).unwrap();
+        pool.schedule(DELAY, second.task()).unwrap();
+        rest();
+        world::refuse_spawns(usize::MAX);
+        let tasks = race(|| {
+            advance(DELAY);
+            let tasks = pool.shutdown_now();
+            gate.open();
+            tasks
+        });
+        reach(["ran", "handed back"][tasks.len() - 1]);
+        assert_eq!(first.fate(), [Ran, Waiting][tasks.len() - 1]);
+        assert_eq!(second.fate(), Waiting);
+        assert!(pool.is_terminated());
+    });
+}
+
+#[test]
 fn shutdown_waits_for_a_timer_that_is_firing() {
     Model::reaching(&["terminated"])
         .preemptions(2, 3)
