@@ -301,3 +301,28 @@ fn slow_scoped_tasks_that_respawn_keep_no_sibling_waiting_for_long() {
         assert!(start.elapsed() < Duration::from_secs(1));
     });
 }
+
+#[test]
+fn a_slot_that_is_held_for_a_forgotten_future_keeps_no_worker_idle() {
+    simulate(|| {
+        let pool = sized(1, 1).queue(Queue::Handoff).build().unwrap();
+        let busy = pool.submit(|| thread::sleep(HOUR)).unwrap();
+        let mut forgotten = [(); 3].map(|()| Box::pin(pool.execute_async(|| ())));
+        for future in &mut forgotten {
+            let polled = future
+                .as_mut()
+                .poll(&mut Context::from_waker(Waker::noop()));
+            assert!(polled.is_pending());
+        }
+        busy.join().unwrap();
+        // Each of them is due after 1,000 of these, and a hold that ran out would take 100 ms.
+        for passed in 0..4000 {
+            let start = Instant::now();
+            pool.submit_timeout(|| (), HOUR).unwrap().join().unwrap();
+            assert!(
+                start.elapsed() < Duration::from_millis(50),
+                "after {passed}"
+            );
+        }
+    });
+}

@@ -110,22 +110,6 @@ fn the_hold_lapses_if_the_waiter_does_not_come() {
 }
 
 #[apply(watched!)]
-fn a_hold_keeps_no_worker_idle() {
-    let pool = sized(1, 1).queue(Queue::Handoff).build().unwrap();
-    let gate = occupy(&pool, 1);
-    let _forgotten = [(); 3].map(|()| waiting(&pool));
-    gate.open();
-    assert!(pool.wait_idle(FOREVER));
-    for passed in 0..4 * MAX_OVERTAKES {
-        let accepted = pool.try_submit(|| ());
-        assert!(
-            accepted.is_ok_and(|task| task.join().is_ok()),
-            "after {passed}"
-        );
-    }
-}
-
-#[apply(watched!)]
 fn going_beyond_the_bound_is_not_overtaking() {
     let pool = blocking(1, Queue::Bounded(1)).build().unwrap();
     let task = inside(&pool, |pool| {
