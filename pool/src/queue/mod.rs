@@ -344,6 +344,7 @@ impl<T: Item> Locked<'_, T> {
 
     fn close(&mut self, wakeups: &mut Wakeups) {
         self.tail.closed = true;
+        self.queue.sleep.note_close();
         self.wake_everyone(wakeups);
     }
 

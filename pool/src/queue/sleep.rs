@@ -29,6 +29,8 @@ use crate::sync::wait::{Ticket, WaitList, Wake, Wakeups};
 #[derive(Default)]
 pub(super) struct Sleep {
     searching: CachePadded<Atomic<usize>>,
+    /// 1 once the queue is closed. Only a hint, which cuts searches short.
+    closed: Atomic<usize>,
 }
 
 /// The part of [`Sleep`] that the tail lock guards: parked takers, by whether they can time out.
@@ -55,6 +57,14 @@ impl Asleep {
 impl Sleep {
     pub(super) fn begin_search(&self) {
         self.searching.fetch_add(1, Relaxed);
+    }
+
+    pub(super) fn note_close(&self) {
+        self.closed.store(1, Relaxed);
+    }
+
+    pub(super) fn looks_closed(&self) -> bool {
+        self.closed.load(Relaxed) > 0
     }
 
     /// Uncounts a taker that is about to look at the queue. `slept` is from its last `fall_asleep`.

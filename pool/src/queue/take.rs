@@ -277,7 +277,7 @@ impl<T: Item> TaskQueue<T> {
         let before = pushed();
         // A long pause was worth it if tasks came faster than wake-ups could have.
         let flooded = |pause| pause < WAKE_UP_COST * pushed().wrapping_sub(before) as u32;
-        wait_briefly(|| !self.looks_empty(), flooded);
+        wait_briefly(|| !self.looks_empty() || self.sleep.looks_closed(), flooded);
     }
 }
 
