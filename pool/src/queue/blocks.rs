@@ -34,12 +34,17 @@ impl<T> Default for Blocks<T> {
 }
 
 impl<T> Blocks<T> {
+    /// The item leaves `slot` only once there is room for it, so that it is copied once.
     #[inline(always)]
-    pub(super) fn push(&mut self, item: T) {
+    pub(super) fn push(&mut self, slot: &mut Option<T>) {
         if self.filling.len().is_multiple_of(STRIDE) {
             self.begin_stride();
         }
-        self.filling.push(item);
+        if self.filling.len() == self.filling.capacity() {
+            self.filling.extend(slot.take());
+        } else if let Some(item) = slot.take() {
+            self.filling.push(item);
+        }
     }
 
     /// A consumer's core read the slots ahead last, and an unlock waits until its write has won

@@ -89,10 +89,10 @@ impl<T: Item> Side<T> {
 impl<T: Item> Lanes<T> {
     /// Any level but `Normal` needs both of the queue's locks.
     #[inline(always)]
-    pub(super) fn push(&mut self, task: T, priority: Priority) {
+    pub(super) fn push(&mut self, slot: &mut Option<T>, priority: Priority) {
         match priority {
-            Priority::Normal => self.blocks.push(task),
-            level => self.side().lanes[level as usize].push_back(task),
+            Priority::Normal => self.blocks.push(slot),
+            level => self.side().lanes[level as usize].extend(slot.take()),
         }
     }
 
@@ -157,7 +157,9 @@ impl<T: Item> Lanes<T> {
         // Each task that stays goes to new blocks, which keeps the order and packs them.
         let oldest = iter::from_fn(|| self.blocks.refill(&mut head.front).pop_front());
         let staying: Vec<T> = oldest.filter_map(&mut sort).collect();
-        staying.into_iter().for_each(|task| self.blocks.push(task));
+        staying
+            .into_iter()
+            .for_each(|task| self.blocks.push(&mut Some(task)));
         if let Some(side) = &mut self.side {
             for lane in side.lanes.iter_mut().chain(&mut side.spared) {
                 *lane = lane.drain(..).filter_map(&mut sort).collect();

@@ -182,7 +182,7 @@ impl<T: Item> Locked<'_, T> {
         // This frees their memory too, so that an idle worker keeps none.
         for task in mem::take(&mut slots.tasks) {
             task.leave_lease();
-            self.tail.lanes.push(task, Priority::Normal);
+            self.tail.lanes.push(&mut Some(task), Priority::Normal);
             self.queue.tail.advance();
         }
     }

@@ -68,8 +68,8 @@ impl<T: Item> TaskQueue<T> {
     /// Returns the sleeper to wake, if one is needed.
     #[inline(always)]
     fn append(&self, tail: &mut Tail<T>, slot: &mut Option<T>, priority: Priority) -> Option<Wake> {
-        let task = slot.take_if(|task| task.enter())?;
-        tail.lanes.push(task, priority);
+        slot.as_ref().filter(|task| task.enter())?;
+        tail.lanes.push(slot, priority);
         self.tail.advance();
         self.sleep.after_push(&mut tail.asleep)
     }
@@ -111,7 +111,7 @@ impl<T: Item> Locked<'_, T> {
         }
         let displaced = lane.remove(index).inspect(T::release);
         let task = mem::replace(slot, displaced).expect("it has just entered");
-        self.tail.lanes.push(task, priority);
+        self.tail.lanes.push(&mut Some(task), priority);
         Push::Displaced
     }
 }

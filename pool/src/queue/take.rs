@@ -124,11 +124,16 @@ impl<T: Item> TaskQueue<T> {
         let mut head = self.head.lock.lock();
         head.tally.absorb(&mut worker.tally);
         if worker.status == Status::Busy && !head.needs_tail && !must_review {
-            while let Some(mut task) = head.front.pop_front() {
+            while let Some(task) = head.front.front_mut() {
                 if task.claim() {
+                    // The slot is empty. Its drop would send the task by way of the stack.
+                    mem::forget(slot.take());
+                    *slot = head.front.pop_front();
                     self.head.advance();
-                    return publish(Some(slot.insert(task)));
+                    return publish(slot.as_ref());
                 }
+                head.front.pop_front();
+
                 head.tombstones -= 1;
             }
         }

@@ -175,9 +175,10 @@ impl<'a> PoolHost<'a> {
 
     /// A caller that holds the permit of a worker that did not start runs a task in its stead.
     #[cold]
-    fn run_as_stand_in(&mut self, task: Task) -> Outcome {
+    fn run_as_stand_in(&mut self) -> Outcome {
         let runtime = self.runtime;
-        let run = || runtime.as_worker(|| runtime.run(task, Instant::NEVER, &mut self.ran));
+        let mut run =
+            || runtime.as_worker(|| runtime.run(&mut self.current, Instant::NEVER, &mut self.ran));
         match self.is_keeper {
             true => runtime.timers.stand_in(&mut self.submitted, run),
             false => run(),
@@ -352,12 +353,14 @@ impl BlockingHost for PoolHost<'_> {
     #[inline(always)]
     fn run_task(&mut self) -> Run {
         // A worker's first task may have been cancelled on its way.
-        let Some(task) = self.current.take() else {
+        if self.current.is_none() {
             return Run::Completed;
-        };
+        }
         let outcome = match self.is_worker {
-            true => self.runtime.run(task, Instant::NEVER, &mut self.ran),
-            false => self.run_as_stand_in(task),
+            true => self
+                .runtime
+                .run(&mut self.current, Instant::NEVER, &mut self.ran),
+            false => self.run_as_stand_in(),
         };
         self.state.tally.count(outcome == Outcome::Panicked);
         outcome.into()

@@ -52,11 +52,11 @@ impl Runtime {
         self.hooks.on_panic.receive(payload);
     }
 
-    /// Runs a task that has been claimed. If it has a handle, that is left in `ran`.
+    /// Takes the task from `slot`, which has been claimed, and runs it. If it has a handle, that is left in `ran`.
     #[inline(always)]
-    pub(super) fn run(&self, task: Task, deadline: Instant, ran: &mut Ran) -> Outcome {
+    pub(super) fn run(&self, slot: &mut Option<Task>, deadline: Instant, ran: &mut Ran) -> Outcome {
         self.run_hook(&self.hooks.before_task);
-        let outcome = task.run_claimed(&self.hooks.on_panic, deadline, ran);
+        let outcome = Task::run_from(slot, &self.hooks.on_panic, deadline, ran);
         if let Some(after_task) = &self.hooks.after_task {
             self.call_out(move || after_task(outcome));
         }
@@ -109,7 +109,7 @@ impl Runtime {
     fn run_joined(&self, task: Task, was_leased: bool, deadline: Instant) -> Run {
         self.observer.dequeued(1);
         let (mut ran, mut tally) = (Ran::default(), Tally::default());
-        let run = || self.run(task, deadline, &mut ran);
+        let run = || self.run(&mut Some(task), deadline, &mut ran);
         // A joiner in a hook needs a frame that says whose task this is.
         let outcome = match context::is_working_for(self) {
             true => run(),

@@ -198,6 +198,26 @@ impl Task {
         true
     }
 
+    /// As `run_claimed`, for the task in `slot`. The usual one goes from there straight to registers.
+    #[inline(always)]
+    pub(crate) fn run_from(
+        slot: &mut Option<Self>,
+        on_panic: &PanicHook,
+        deadline: Instant,
+        ran: &mut Ran,
+    ) -> Outcome {
+        if !matches!(slot, Some(Self(Kind::Plain(closure))) if closure.member().is_none()) {
+            let task = slot.take().expect("there is a task to run");
+            return task.run_claimed(on_panic, deadline, ran);
+        }
+        let _task = note::task_starts(None);
+        let call = || match slot.take() {
+            Some(Self(Kind::Plain(closure))) => closure.call(),
+            other => mem::forget(other),
+        };
+        outcome(unwind::catch(call), |payload| on_panic.receive(payload))
+    }
+
     /// Runs a task that has been claimed, with its panic contained. One that has a handle counts as
     /// interrupted from `deadline` on, and is left in `ran`.
     #[inline(always)]
