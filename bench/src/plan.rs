@@ -48,6 +48,8 @@ pub enum Shape {
     Tree,
     /// Each forks half of its range in a scope of its own, and does the other half.
     ForkInScope,
+    /// The same, but it forks seven eighths.
+    SkewedFork,
     /// Each submits half of its range, does the other half, and joins.
     ForkBySubmit,
     /// A parallel map reads them from an iterator.
@@ -141,7 +143,9 @@ impl Plan {
         }
         let has_depth = matches!(
             self.kind,
-            Kind::Scoped(Shape::Tree | Shape::ForkInScope | Shape::ForkBySubmit)
+            Kind::Scoped(
+                Shape::Tree | Shape::ForkInScope | Shape::SkewedFork | Shape::ForkBySubmit
+            )
         );
         if has_depth && let Some(depth) = variation.depth {
             self.tasks = (1 << depth) - 1;

@@ -320,6 +320,11 @@ pub const WORKLOADS: &[Workload] = &[
         rows: &[timed("fork and join by scopes, 1 µs leaves", NEAR_RAYON)],
     },
     Workload {
+        name: "fork-skewed",
+        plan: scoped(Shape::SkewedFork, 1 << 15, 1000),
+        rows: &[timed("fork and join by scopes, split 1 to 7", &[])],
+    },
+    Workload {
         name: "fork-submit",
         plan: scoped(Shape::ForkBySubmit, 1 << 15, 1000),
         rows: &[timed("fork and join by handles, 1 µs leaves", NEAR_RAYON)],

@@ -24,7 +24,8 @@ pub fn measure<P: Scopes>(plan: &Plan, shape: Shape) -> Result<Vec<f64>> {
                 Shape::Flat => pool.for_each(&items),
                 Shape::SmallScopes => items.chunks(SMALL_SCOPE).for_each(|few| pool.for_each(few)),
                 Shape::Tree => pool.tree(plan.tasks),
-                Shape::ForkInScope => check(pool.fork_in_scope(ids.clone()))?,
+                Shape::ForkInScope => check(pool.fork_in_scope::<2>(ids.clone()))?,
+                Shape::SkewedFork => check(pool.fork_in_scope::<8>(ids.clone()))?,
                 Shape::ForkBySubmit => check(pool.fork_by_submit(ids.clone()))?,
                 Shape::Map => check(pool.map_and_sum(ids.clone()))?,
             }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ctlpool::{Growth, Handle, Queue, Saturation, Scope, TaskHandle, ThreadPool};
 
-use super::traits::{Awaits, Pool, Scopes, Timers, children, halves};
+use super::traits::{Awaits, Pool, Scopes, Timers, children, split};
 use crate::plan::Plan;
 use crate::work::{Compute, Work};
 
@@ -56,23 +56,29 @@ impl Scopes for ThreadPool {
         self.scope(|scope| spawn(scope, 1, last));
     }
 
-    fn fork_in_scope(&self, ids: Range<u64>) -> u64 {
-        fn sum(pool: &Handle, ids: Range<u64>) -> u64 {
-            halves(ids, |low, high| {
+    fn fork_in_scope<const PARTS: u64>(&self, ids: Range<u64>) -> u64 {
+        fn sum<const PARTS: u64>(pool: &Handle, ids: Range<u64>) -> u64 {
+            split::<PARTS>(ids, |low, high| {
                 let mut forked = 0;
                 let own = pool.scope(|scope| {
-                    scope.execute(|| forked = sum(pool, high)).unwrap();
-                    sum(pool, low)
+                    scope.execute(|| forked = sum::<PARTS>(pool, high)).unwrap();
+                    sum::<PARTS>(pool, low)
                 });
                 own + forked
             })
         }
-        self.scope(|scope| scope.submit(|| sum(self, ids)).unwrap().join().unwrap())
+        self.scope(|scope| {
+            scope
+                .submit(|| sum::<PARTS>(self, ids))
+                .unwrap()
+                .join()
+                .unwrap()
+        })
     }
 
     fn fork_by_submit(&'static self, ids: Range<u64>) -> u64 {
         fn sum(pool: &'static Handle, ids: Range<u64>) -> u64 {
-            halves(ids, |low, high| {
+            split::<2>(ids, |low, high| {
                 let forked = pool.submit(move || sum(pool, high)).unwrap();
                 sum(pool, low) + forked.join().unwrap()
             })

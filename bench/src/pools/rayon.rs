@@ -6,7 +6,7 @@ use std::thread::{self, JoinHandle};
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
 use super::peers::with_reply;
-use super::traits::{Pool, Scopes, children, halves};
+use super::traits::{Pool, Scopes, children, split};
 use crate::plan::Plan;
 use crate::work::{Compute, Work};
 
@@ -77,14 +77,14 @@ impl Scopes for Rayon {
         self.pool.scope(|scope| spawn(scope, 1, last));
     }
 
-    fn fork_in_scope(&self, ids: Range<u64>) -> u64 {
-        fn sum(ids: Range<u64>) -> u64 {
-            halves(ids, |low, high| {
-                let (low, high) = rayon::join(|| sum(low), || sum(high));
+    fn fork_in_scope<const PARTS: u64>(&self, ids: Range<u64>) -> u64 {
+        fn sum<const PARTS: u64>(ids: Range<u64>) -> u64 {
+            split::<PARTS>(ids, |low, high| {
+                let (low, high) = rayon::join(|| sum::<PARTS>(low), || sum::<PARTS>(high));
                 low + high
             })
         }
-        self.pool.install(|| sum(ids))
+        self.pool.install(|| sum::<PARTS>(ids))
     }
 
     fn map_and_sum(&self, ids: Range<u64>) -> u64 {

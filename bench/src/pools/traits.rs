@@ -37,12 +37,12 @@ pub trait Scopes: Pool {
     /// Opens a scope with task 1. Each task spawns its [`children`] in that scope.
     fn tree(&self, last: u64);
 
-    /// Adds up the ids by [`halves`], with a fork that may borrow.
-    fn fork_in_scope(&self, ids: Range<u64>) -> u64;
+    /// Adds up the ids by [`split`], with a fork that may borrow.
+    fn fork_in_scope<const PARTS: u64>(&self, ids: Range<u64>) -> u64;
 
-    /// The same, with a fork that has a handle, if the pool has handles.
+    /// The same in halves, with a fork that has a handle, if the pool has handles.
     fn fork_by_submit(&'static self, ids: Range<u64>) -> u64 {
-        self.fork_in_scope(ids)
+        self.fork_in_scope::<2>(ids)
     }
 
     /// Runs a task for each id, reading them as a plain iterator, and adds up the results.
@@ -54,11 +54,15 @@ pub fn children(id: u64, last: u64) -> Range<u64> {
     2 * id..(2 * id + 2).min(last + 1)
 }
 
-/// Runs a single id as a leaf. Otherwise returns what `fork` makes of the range's two halves.
+/// Runs a single id as a leaf. Otherwise returns what `fork` makes of the first of so many parts of
+/// the range, and the rest.
 #[inline]
-pub fn halves(ids: Range<u64>, fork: impl FnOnce(Range<u64>, Range<u64>) -> u64) -> u64 {
-    let middle = ids.start.midpoint(ids.end);
-    if middle == ids.start {
+pub fn split<const PARTS: u64>(
+    ids: Range<u64>,
+    fork: impl FnOnce(Range<u64>, Range<u64>) -> u64,
+) -> u64 {
+    let middle = ids.start + (ids.end - ids.start).div_ceil(PARTS);
+    if middle == ids.end {
         Compute::run(ids.start)
     } else {
         fork(ids.start..middle, middle..ids.end)

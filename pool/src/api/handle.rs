@@ -9,7 +9,7 @@ use ctlpool_core::{Priority, RunState};
 
 use crate::runtime::{Rejected, Runtime, Submission, WhenFull};
 use crate::sync::{Instant, note};
-use crate::task::{Cell, Class, Owner, Task, TaskHandle};
+use crate::task::{Cell, Class, Owner, Snapshot, Task, TaskHandle};
 
 /// A shared reference to a pool, from [`ThreadPool::handle`](crate::ThreadPool::handle).
 ///
@@ -257,7 +257,7 @@ impl Handle {
         due: Instant,
     ) -> (Task, TaskHandle<T>) {
         let task = self.runtime.observer.instrument_due(task, due);
-        TaskHandle::pair(Cell::new(task, class), self.owner())
+        TaskHandle::pair(Cell::new(task, Snapshot::new(class)), self.owner())
     }
 
     #[inline]

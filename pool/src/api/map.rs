@@ -11,7 +11,7 @@ use super::scope::Roster;
 use super::{Handle, Scope};
 use crate::runtime::{RejectReason, Submission, WhenFull};
 use crate::sync::{Instant, note};
-use crate::task::{Class, JoinError, Task, TaskHandle};
+use crate::task::{Class, JoinError, Snapshot, Task, TaskHandle};
 
 /// The default window has so many items for each thread, up to `WIDEST_WINDOW`.
 const ITEMS_PER_THREAD: usize = 32;
@@ -38,7 +38,7 @@ pub struct Map<'scope, I: Iterator, T> {
     input: Fuse<I>,
     wrap: Box<dyn Fn(I::Item) -> Ends<T> + Send + 'scope>,
     pool: Handle,
-    scope: Option<&'scope Roster>,
+    scope: Option<&'scope Roster<'scope>>,
     window: Option<usize>,
     /// The item that was read last, if a result came before there was room for it.
     unqueued: Option<Ends<T>>,
@@ -176,7 +176,8 @@ impl<'scope> Scope<'scope, '_> {
         // The map's type confines each task and handle to `'scope`, and `submit` uses the roster.
         let wrap = move |item| {
             let task = Arc::clone(&task);
-            self.wrap(move || task(item), self.pool.owner())
+            let cell = self.wrap(move || task(item), Snapshot::new(Class::Scoped));
+            TaskHandle::pair(cell, self.pool.owner())
         };
         Map::new(self.pool, Some(&self.roster), input.into_iter(), wrap)
     }
@@ -200,7 +201,7 @@ enum Unaccepted {
 impl<'scope, I: Iterator, T> Map<'scope, I, T> {
     fn new(
         pool: &Handle,
-        scope: Option<&'scope Roster>,
+        scope: Option<&'scope Roster<'scope>>,
         input: I,
         wrap: impl Fn(I::Item) -> Ends<T> + Send + 'scope,
     ) -> Self {
@@ -282,7 +283,10 @@ impl<'scope, I: Iterator, T> Map<'scope, I, T> {
             }
         };
         match self.scope {
-            Some(roster) => roster.enrol(pool, task, handle, offer),
+            Some(roster) => {
+                let mut slot = Some(task);
+                roster.enrol(handle.any_cell(), || offer(slot.take().unwrap()))
+            }
             None => offer(task),
         }
     }

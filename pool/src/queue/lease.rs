@@ -102,18 +102,33 @@ impl<T: Item> Lease<T> {
         Some(task)
     }
 
-    /// Takes the task that its worker joins, if it is here. As a rule that is the newest.
-    pub(crate) fn take_joined(&self, is_joined: impl Fn(&T) -> bool) -> Option<T> {
-        let pick = |tasks: &mut VecDeque<T>| tasks.remove(tasks.iter().rposition(is_joined)?);
-        self.pop(&mut Tally::default(), pick, |_| ())
+    /// Takes the task that its worker joins, if it is here. As a rule that is the newest. `claim` empties
+    /// the entry that it wins.
+    #[inline(always)]
+    pub(crate) fn take_joined<R>(&self, claim: impl Fn(&mut T) -> Option<R>) -> Option<R> {
+        let mut slots = self.0.slots.lock();
+        for index in (0..slots.tasks.len()).rev() {
+            let Some(claimed) = claim(&mut slots.tasks[index]) else {
+                continue;
+            };
+            // The entry's drop would send it by way of the stack.
+            match index + 1 == slots.tasks.len() {
+                true => mem::forget(slots.tasks.pop_back()),
+                false => mem::forget(slots.tasks.remove(index)),
+            }
+            slots.moved = true;
+            return Some(claimed);
+        }
+        None
     }
 
     /// Reports `tally` and calls `publish` in one action, unless the lease has been recalled.
-    pub(crate) fn report(&self, tally: &mut Tally, publish: impl FnOnce()) -> bool {
+    #[inline(always)]
+    pub(crate) fn report(&self, mut tally: Tally, publish: impl FnOnce()) -> bool {
         let mut slots = self.0.slots.lock();
         let is_out = self.is_out();
         if is_out {
-            slots.report(tally);
+            slots.report(&mut tally);
             publish();
         }
         is_out

@@ -133,7 +133,6 @@ impl<T: Item> TaskQueue<T> {
                     return publish(slot.as_ref());
                 }
                 head.front.pop_front();
-
                 head.tombstones -= 1;
             }
         }
@@ -243,11 +242,11 @@ impl<T: Item> TaskQueue<T> {
 
     /// Takes a task from the middle for its joiner to run, if `claim` wins it. One that `is_leased` is
     /// only moved to the shared queue, for another try.
-    pub(crate) fn begin_joined(
+    pub(crate) fn begin_joined<R>(
         &self,
         is_leased: bool,
-        claim: impl FnOnce() -> Option<T>,
-    ) -> Option<T> {
+        claim: impl FnOnce() -> Option<R>,
+    ) -> Option<R> {
         waking(|wakeups| {
             let mut locked = self.lock_with_leases();
             if is_leased {
@@ -266,12 +265,12 @@ impl<T: Item> TaskQueue<T> {
     pub(crate) fn end_joined(
         &self,
         was_begun: bool,
-        tally: &mut Tally,
+        mut tally: Tally,
         wakeups: &mut Wakeups,
         publish: impl FnOnce(),
     ) {
         let mut locked = self.lock_with_leases();
-        locked.head.tally.absorb(tally);
+        locked.head.tally.absorb(&mut tally);
         locked.tail.joined -= usize::from(was_begun);
         locked.announce_idleness(wakeups);
         publish();

@@ -9,7 +9,7 @@ use super::Runtime;
 use super::host::PoolHost;
 use crate::queue::WorkerState;
 use crate::sync::checker::{self, Note, Probe};
-use crate::task::{Cell, Class, Task, TaskHandle};
+use crate::task::{Cell, Class, Snapshot, Task, TaskHandle};
 
 pub(super) fn introduce(runtime: &Arc<Runtime>) {
     let Some(checker) = checker::installed() else {
@@ -93,7 +93,7 @@ impl<'a> BareHost<'a> {
         task: impl FnOnce() -> T + Send + 'static,
     ) -> (Task, TaskHandle<T>) {
         let owner = Arc::<Runtime>::downgrade(self.runtime);
-        TaskHandle::pair(Cell::new(task, Class::Ordinary), owner)
+        TaskHandle::pair(Cell::new(task, Snapshot::new(Class::Ordinary)), owner)
     }
 
     /// Counts as many overtakes of the first waiter as it takes to have a slot held for it.

@@ -11,10 +11,12 @@ use super::waiting::Joining;
 use super::{Runtime, Spawner, worker};
 use crate::queue::{Item, Tally};
 use crate::sync::Ordering::Relaxed;
-use crate::sync::wait::{WaitList, Wakeups};
+use crate::sync::wait::{WaitList, Wakeups, waking};
 use crate::sync::{Instant, Mutex, PoolId, unwind};
 use crate::task::context::{self, Frame};
-use crate::task::{AnyCell, Class, Latch, Outcome, Owner, PanicHook, Phase, Ran, Snapshot, Task};
+use crate::task::{
+    AnyCell, Claim, Class, Finish, Latch, Outcome, Owner, PanicHook, Phase, Ran, Snapshot, Task,
+};
 
 pub(super) type Hook = Option<Arc<dyn Fn() + Send + Sync>>;
 type Wrapper = dyn Fn(Box<dyn FnOnce() + '_>) + Send + Sync;
@@ -57,10 +59,15 @@ impl Runtime {
     pub(super) fn run(&self, slot: &mut Option<Task>, deadline: Instant, ran: &mut Ran) -> Outcome {
         self.run_hook(&self.hooks.before_task);
         let outcome = Task::run_from(slot, &self.hooks.on_panic, deadline, ran);
+        self.run_after_task(outcome);
+        outcome
+    }
+
+    #[inline(always)]
+    fn run_after_task(&self, outcome: Outcome) {
         if let Some(after_task) = &self.hooks.after_task {
             self.call_out(move || after_task(outcome));
         }
-        outcome
     }
 
     /// Runs `work`, which does not unwind, on a permit that this thread holds for another.
@@ -96,34 +103,49 @@ impl Runtime {
     }
 
     #[inline(never)]
-    fn claim(&self, cell: &Arc<AnyCell>, seen: Snapshot) -> Option<Task> {
-        let is_joined = |task: &Task| task.cell().is_some_and(|other| Arc::ptr_eq(other, cell));
-        let from_own_lease = || self.on_own_lease(|lease| lease.take_joined(is_joined))?;
-        let own = seen.is_leased().then(from_own_lease).flatten();
+    fn claim(&self, cell: &Arc<AnyCell>, seen: Snapshot) -> Option<Claim> {
+        let from_own_lease = |lease: &OwnLease| lease.take_joined(|task| task.claim_if(cell));
+        if seen.is_leased()
+            && let Some(Some(claim)) = self.on_own_lease(from_own_lease)
+        {
+            return Some(claim);
+        }
         // A task that has been stolen is no reason to recall the leases.
-        let is_there = || cell.state().phase() == Phase::Queued;
-        let claim = || Task::claim_as_joiner(cell, seen);
-        own.or_else(|| is_there().then(|| self.queue.begin_joined(seen.is_leased(), claim))?)
+        let is_there = cell.state().phase() == Phase::Queued;
+        let claim = || Claim::as_joiner(cell, seen);
+        is_there.then(|| self.queue.begin_joined(seen.is_leased(), claim))?
     }
 
-    fn run_joined(&self, task: Task, was_leased: bool, deadline: Instant) -> Run {
+    #[inline(always)]
+    fn run_joined(&self, claim: Claim, was_leased: bool, deadline: Instant) -> Run {
         self.observer.dequeued(1);
-        let (mut ran, mut tally) = (Ran::default(), Tally::default());
-        let run = || self.run(&mut Some(task), deadline, &mut ran);
-        // A joiner in a hook needs a frame that says whose task this is.
-        let outcome = match context::is_working_for(self) {
-            true => run(),
-            false => context::within(Frame::Worker(self), run),
-        };
+        self.run_hook(&self.hooks.before_task);
+        let (mut finish, outcome) = claim.run(&self.hooks.on_panic, deadline);
+        self.run_after_task(outcome);
+        let mut tally = Tally::default();
         tally.count(outcome == Outcome::Panicked);
-        ran.publish_in(|ran, wakeups| {
-            let in_lease = |lease: &OwnLease| lease.report(&mut tally, || ran.publish(None));
-            if !was_leased || self.on_own_lease(in_lease) != Some(true) {
-                self.queue
-                    .end_joined(!was_leased, &mut tally, wakeups, || ran.publish(None));
-            }
-        });
+        let is_reported = was_leased
+            && self.on_own_lease(
+                #[inline(always)]
+                |lease| lease.report(tally, || finish.publish()),
+            ) == Some(true);
+        match is_reported {
+            true => waking(
+                #[inline(always)]
+                |wakeups| finish.notify(wakeups),
+            ),
+            false => self.report_joined(finish, !was_leased, tally),
+        }
         outcome.into()
+    }
+
+    /// Apart, so that `finish` stays in registers on the way through a lease.
+    #[inline(never)]
+    fn report_joined(&self, mut finish: Finish, was_begun: bool, tally: Tally) {
+        waking(|wakeups| {
+            (self.queue).end_joined(was_begun, tally, wakeups, || finish.publish());
+            finish.notify(wakeups);
+        });
     }
 
     /// Cancels the queued tasks that `latch` counts.
@@ -190,12 +212,14 @@ impl Owner for Runtime {
     }
 
     fn help(&self, cell: &Arc<AnyCell>, seen: Snapshot, deadline: Instant) {
-        if context::holds_permit(self.id) {
-            self.join(cell, seen, deadline);
+        let join = || self.join(cell, seen, deadline);
+        if !context::holds_permit(self.id) {
+            worker::on_borrowed_permit(self, || self.to_arc().as_worker(join));
+        } else if context::is_working_for(self) {
+            join();
         } else {
-            worker::on_borrowed_permit(self, || {
-                self.to_arc().as_worker(|| self.join(cell, seen, deadline))
-            });
+            // A joiner in a hook needs a frame that says whose task this is.
+            context::within(Frame::Worker(self), join);
         }
     }
 

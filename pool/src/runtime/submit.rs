@@ -47,21 +47,28 @@ impl Runtime {
         }
     }
 
-    /// As `offer`, for a task of a scope, which a worker may keep in its lease.
-    #[inline(always)]
+    /// As `offer`, for a task of a scope, which a worker may keep in its lease. One that is rejected
+    /// stays in `slot`.
+    #[inline(never)]
     pub(crate) fn offer_scoped(
         self: &Arc<Self>,
-        task: Task,
+        slot: &mut Option<Task>,
         priority: Priority,
-    ) -> Result<(), Rejected> {
-        let mut slot = Some(task);
-        match priority == Priority::Normal && self.offer_scoped_at_once(&mut slot) {
-            true => {
-                mem::forget(slot);
-                Ok(())
-            }
-            false => self.offer_on_host(slot, WhenFull::Awaited(Instant::NEVER), priority),
+    ) -> Result<(), RejectReason> {
+        if priority == Priority::Normal
+            && hot_path::execute(
+                self,
+                #[inline(always)]
+                || self.push_to_own_lease(slot) || self.queue.push_at_once(slot),
+            )
+        {
+            return Ok(());
         }
+        let offered = self.offer_on_host(slot.take(), WhenFull::Awaited(Instant::NEVER), priority);
+        offered.map_err(|Rejected { reason, task, .. }| {
+            *slot = Some(task);
+            reason
+        })
     }
 
     #[inline(never)]
@@ -70,15 +77,6 @@ impl Runtime {
             self,
             #[inline(always)]
             || self.queue.push_at_once(slot),
-        )
-    }
-
-    #[inline(never)]
-    fn offer_scoped_at_once(self: &Arc<Self>, slot: &mut Option<Task>) -> bool {
-        hot_path::execute(
-            self,
-            #[inline(always)]
-            || self.push_to_own_lease(slot) || self.queue.push_at_once(slot),
         )
     }
 

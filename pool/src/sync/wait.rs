@@ -123,7 +123,7 @@ impl Wakeups {
 }
 
 /// Runs `change`, which takes and releases locks, and then wakes the waiters that it chose.
-#[inline]
+#[inline(always)]
 pub(crate) fn waking<R>(change: impl FnOnce(&mut Wakeups) -> R) -> R {
     let mut wakeups = Wakeups::default();
     let result = change(&mut wakeups);

@@ -9,11 +9,12 @@ use std::sync::{Arc, Weak};
 use std::task::Waker;
 
 use super::context::{self, Frame};
+use super::descendants::Descendants;
 use super::panic::{Panic, PanicHook};
-use super::state::{Class, Joined, Notify, Phase, ResultFate, Snapshot, State};
+use super::state::{Joined, Notify, Phase, ResultFate, Snapshot, State};
 use super::{JoinError, Outcome, Owner};
 use crate::sync::wait::{self, Ticket, WaitList, Wake, Wakeups, waking};
-use crate::sync::{Instant, Mutex, TaskId, Unsynchronised, WaitsFor, unwind};
+use crate::sync::{Instant, Mutex, PoolId, TaskId, Unsynchronised, WaitsFor, note, unwind};
 
 pub(crate) struct Cell<B: ?Sized> {
     state: State,
@@ -38,6 +39,15 @@ struct Watch {
     waiters: WaitList,
     /// The pool to which the task has moved, if it has.
     new_owner: Option<Weak<dyn Owner>>,
+    descendants: Option<Box<Descendants>>,
+}
+
+#[inline]
+fn descendants(watch: &mut Option<Box<Watch>>) -> &mut Descendants {
+    watch
+        .get_or_insert_default()
+        .descendants
+        .get_or_insert_default()
 }
 
 fn waiters(watch: &mut Option<Box<Watch>>) -> &mut WaitList {
@@ -77,7 +87,7 @@ impl<F, T> Stages<F, T> {
     /// The caller owns the stage.
     #[inline(always)]
     unsafe fn replace(&self, stage: Stage<F, T>) -> Stage<F, T> {
-        // SAFETY: no other thread accesses it, and no reference to it is ever made.
+        // SAFETY: no other thread accesses it, and no reference to it is alive.
         unsafe { self.0.get().replace(stage) }
     }
 }
@@ -98,8 +108,8 @@ impl<F: FnOnce() -> T + Send, T: Send> Body for Stages<F, T> {
     }
 
     unsafe fn clear(&self) {
-        // SAFETY: the caller owns the stage.
-        drop(unsafe { self.replace(Stage::Empty) });
+        // SAFETY: the caller owns the stage. The assignment completes even if the drop unwinds.
+        unsafe { *self.0.get() = Stage::Empty };
     }
 
     unsafe fn take_panic(&self) -> Option<Box<Panic>> {
@@ -121,9 +131,9 @@ impl<F: FnOnce() -> T + Send, T: Send> Output<T> for Stages<F, T> {
 
 impl<F, T> Cell<Stages<F, T>> {
     #[inline]
-    pub(crate) fn new(closure: F, class: Class) -> Arc<Self> {
+    pub(crate) fn new(closure: F, first: Snapshot) -> Arc<Self> {
         Arc::new(Self {
-            state: State::new(class),
+            state: State::new(first),
             watch: Mutex::default(),
             body: Stages(Unsynchronised::new(Stage::Closure(closure))),
         })
@@ -142,19 +152,16 @@ impl Claim {
             .then_some(Self(cell))
     }
 
-    /// For a joiner, under the queue's lock.
-    pub(super) fn as_joiner(cell: &Arc<AnyCell>, seen: Snapshot) -> Option<Self> {
+    /// For a joiner, under the queue's lock. The task's entry there becomes a tombstone.
+    pub(crate) fn as_joiner(cell: &Arc<AnyCell>, seen: Snapshot) -> Option<Self> {
         cell.state.claim(seen).then(|| Self(Arc::clone(cell)))
     }
 
-    pub(super) fn cell(&self) -> &Arc<AnyCell> {
-        &self.0
-    }
-
     /// Runs the closure, which counts as interrupted from `deadline` on. The caller must then finish the cell.
-    #[inline]
-    pub(super) fn run(self, on_panic: &PanicHook, deadline: Instant) -> (Finish, Outcome) {
+    #[inline(always)]
+    pub(crate) fn run(self, on_panic: &PanicHook, deadline: Instant) -> (Finish, Outcome) {
         let cell = self.0;
+        let _task = note::task_starts(Some(cell.id()));
         // SAFETY: the claim owns the closure (rule 1), and is used up.
         let run = || unsafe { cell.body.run(on_panic) };
         let outcome = context::within(Frame::Task(Some(&cell), deadline), run);
@@ -197,7 +204,7 @@ impl Finish {
     }
 
     /// Follows `publish`, outside the queue's locks.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn notify(self, wakeups: &mut Wakeups) {
         self.0.collect(self.1.unwrap_or(Notify::Nobody), wakeups);
     }
@@ -213,6 +220,45 @@ impl AnyCell {
     pub(crate) fn take_panic(&self) -> Option<Box<Panic>> {
         // SAFETY: the transition cleared `HAS_RESULT` (rule 3).
         (self.state.take_panic()).then(|| unsafe { self.body.take_panic() })?
+    }
+}
+
+/// For a task that is the root of [`descendants`](super::descendants).
+impl AnyCell {
+    /// A scope inside this task has given `pool` the task of `cell`. See [`Descendants::add`].
+    #[inline]
+    pub(crate) fn add_descendant(&self, pool: PoolId, cell: Arc<Self>) -> bool {
+        waking(|wakeups| {
+            let mut watch = self.watch.lock();
+            let descendants = descendants(&mut watch);
+            wakeups.add_all(&mut descendants.joiners);
+            descendants.add(pool, cell)
+        })
+    }
+
+    pub(crate) fn forget_started_descendants(&self) {
+        self.if_descendants(Descendants::forget_started);
+    }
+
+    #[inline]
+    pub(super) fn if_descendants<R>(&self, act: impl FnOnce(&mut Descendants) -> R) -> Option<R> {
+        self.watch
+            .lock()
+            .as_mut()?
+            .descendants
+            .as_deref_mut()
+            .map(act)
+    }
+
+    /// As `park`, and also ends once `pool` has a descendant queued.
+    pub(super) fn park_for_descendant(&self, pool: PoolId, ready: impl Fn(Snapshot) -> bool) {
+        wait::park_on(
+            &self.watch,
+            |watch| &mut descendants(watch).joiners,
+            Instant::NEVER,
+            WaitsFor::Task(self.id()),
+            |watch, _| ready(self.state.watch()) || descendants(watch).has_queued(pool),
+        );
     }
 }
 
@@ -279,14 +325,19 @@ impl<B: ?Sized> Cell<B> {
         waking(|wakeups| self.collect(self.state().notify(), wakeups));
     }
 
-    #[inline]
+    #[inline(always)]
     fn collect(&self, notify: Notify, wakeups: &mut Wakeups) {
         match notify {
             Notify::Nobody => {}
-            Notify::Waiters => {
-                if let Some(watch) = &mut *self.watch.lock() {
-                    wakeups.add_all(&mut watch.waiters);
-                }
+            Notify::Waiters => self.collect_waiters(wakeups),
+        }
+    }
+
+    fn collect_waiters(&self, wakeups: &mut Wakeups) {
+        if let Some(watch) = &mut *self.watch.lock() {
+            wakeups.add_all(&mut watch.waiters);
+            if let Some(descendants) = &mut watch.descendants {
+                wakeups.add_all(&mut descendants.joiners);
             }
         }
     }

@@ -31,6 +31,8 @@ pub(super) struct Level<'a> {
     pub(super) frame: Frame<'a>,
     /// The pool whose interrupts reach this level. None reaches a hook.
     pub(super) worker_of: Option<&'a dyn Owner>,
+    /// The outermost task with a cell, since this thread last began to work for that pool.
+    pub(super) root: Option<&'a AnyCell>,
     outer: Option<&'a Level<'a>>,
 }
 
@@ -74,9 +76,16 @@ pub(crate) fn within<R>(frame: Frame<'_>, body: impl FnOnce() -> R) -> R {
                     outer.and_then(|outer| outer.worker_of)
                 }
             };
+            let outer_root = outer.and_then(|outer| outer.root);
+            let root = match frame {
+                Frame::Worker(_) | Frame::Hook(_) | Frame::Spawner(..) => None,
+                Frame::Task(cell, _) => outer_root.or(cell),
+                Frame::CallerRuns(_) | Frame::Member(_) => outer_root,
+            };
             let level = Level {
                 frame,
                 worker_of,
+                root,
                 outer,
             };
             let _restore = Restore(top(|top| top.replace((&raw const level).cast())));

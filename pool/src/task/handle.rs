@@ -40,13 +40,17 @@ impl<T> TaskHandle<T> {
     #[inline]
     pub(crate) fn pair(cell: Arc<Cell<dyn Output<T>>>, owner: Weak<dyn Owner>) -> (Task, Self) {
         let task = Task::tracked(Arc::clone(&cell) as Arc<AnyCell>);
-        let handle = Self {
+        (task, Self::new(cell, owner))
+    }
+
+    #[inline]
+    pub(crate) fn new(cell: Arc<Cell<dyn Output<T>>>, owner: Weak<dyn Owner>) -> Self {
+        Self {
             cell,
             first_owner: owner,
             ticket: None,
             cancel_on_drop: false,
-        };
-        (task, handle)
+        }
     }
 
     /// Waits for the task, and returns its result.

@@ -7,7 +7,7 @@ use super::cell::{Claim, Finish};
 use super::closure::Closure;
 use super::context::{self, Frame};
 use super::latch::{Latch, Member, Opened};
-use super::{AnyCell, Class, Owner, PanicHook, Phase, Snapshot};
+use super::{AnyCell, Class, Owner, PanicHook, Phase};
 use crate::sync::unwind::Payload;
 use crate::sync::wait::Wakeups;
 use crate::sync::{Instant, note, unwind};
@@ -146,13 +146,20 @@ impl Task {
     }
 
     #[inline]
-    pub(super) fn tracked(cell: Arc<AnyCell>) -> Self {
+    pub(crate) fn tracked(cell: Arc<AnyCell>) -> Self {
         Self(Kind::Cell(Hold::Unclaimed(Unclaimed(Some(cell)))))
     }
 
-    /// Wins a queued task for its joiner, under the queue's lock. Its entry becomes a tombstone.
-    pub(crate) fn claim_as_joiner(cell: &Arc<AnyCell>, seen: Snapshot) -> Option<Self> {
-        Claim::as_joiner(cell, seen).map(|claim| Self(Kind::Cell(Hold::Claimed(claim))))
+    /// Wins this task of a lease if it is that of `joined`, and then owns nothing more.
+    #[inline(always)]
+    pub(crate) fn claim_if(&mut self, joined: &Arc<AnyCell>) -> Option<Claim> {
+        let Kind::Cell(Hold::Unclaimed(Unclaimed(cell))) = &mut self.0 else {
+            return None;
+        };
+        Claim::as_holder(
+            cell.take_if(|cell| Arc::ptr_eq(cell, joined))?,
+            Phase::Queued,
+        )
     }
 
     /// Runs the task on this thread, unless it was cancelled. No pool counts it or runs hooks for it.
@@ -254,7 +261,6 @@ impl Task {
                 }
             }
             Kind::Cell(Hold::Claimed(claim)) => {
-                let _task = note::task_starts(Some(claim.cell().id()));
                 let (finish, outcome) = claim.run(on_panic, deadline);
                 ran.0 = Some(Unpublished::Cell(finish));
                 outcome

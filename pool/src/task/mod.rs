@@ -12,6 +12,7 @@
 mod cell;
 mod closure;
 pub(crate) mod context;
+mod descendants;
 mod error;
 mod frames;
 mod handle;
@@ -23,7 +24,7 @@ mod panic;
 mod spill;
 mod state;
 
-pub(crate) use self::cell::{AnyCell, Cell, Output};
+pub(crate) use self::cell::{AnyCell, Cell, Claim, Finish, Output};
 pub(crate) use self::closure::Closure;
 pub use self::error::{Interrupted, JoinError, RejectReason};
 pub use self::handle::TaskHandle;

@@ -5,6 +5,7 @@ use std::mem;
 use std::sync::{Arc, Weak};
 
 use super::cell::Cancel;
+use super::context::Frame;
 use super::{AnyCell, Phase, Snapshot, context};
 use crate::sync::wait::WaitList;
 use crate::sync::{Instant, Mutex, PoolId, wait_briefly};
@@ -106,16 +107,53 @@ impl Tracked<'_> {
         let is_over = |state: Snapshot| state.is_finished() || gives_up();
         loop {
             let tried = self.help(Instant::NEVER);
-            if is_over(tried) || wait_briefly(|| is_over(self.cell.state()), |_| false) {
+            if is_over(tried) {
                 return self.cell.state().is_finished();
             }
             let inside = context::is_inside_any();
+            let own_pool = inside.then(|| self.ask_owner(tried, |owner| owner.id()));
+            let own_pool = own_pool
+                .flatten()
+                .filter(|pool| context::holds_permit(*pool));
+            let is_ready = |now: Snapshot| {
+                is_over(now) || inside && now.phase() == Phase::Queued && !now.is_where(tried)
+            };
+            if own_pool.is_some_and(|pool| self.run_descendant(tried, pool))
+                || wait_briefly(
+                    || {
+                        is_ready(self.cell.state())
+                            || own_pool.is_some_and(|pool| self.has_descendant(pool))
+                    },
+                    |_| false,
+                )
+            {
+                continue;
+            }
             let _waiting =
                 inside.then(|| self.ask_owner(tried, |owner| owner.note_join(Some(self.cell))));
-            // Woken when the task finishes, and by `wake_joiners`.
-            self.cell.park(Instant::NEVER, |now| {
-                is_over(now) || inside && now.phase() == Phase::Queued && !now.is_where(tried)
-            });
+            // Woken when the task finishes, by `wake_joiners`, and by `add_descendant`.
+            match own_pool {
+                Some(pool) => self.cell.park_for_descendant(pool, is_ready),
+                None => _ = self.cell.park(Instant::NEVER, is_ready),
+            }
         }
+    }
+
+    fn has_descendant(self, pool: PoolId) -> bool {
+        self.cell.if_descendants(|all| all.has_queued(pool)) == Some(true)
+    }
+
+    /// Helps with a task that this one must wait for, and says whether there was one.
+    fn run_descendant(self, seen: Snapshot, pool: PoolId) -> bool {
+        let Some(cell) = &self.cell.if_descendants(|all| all.take(pool)).flatten() else {
+            return false;
+        };
+        self.ask_owner(seen, |owner| {
+            let first_owner = FirstOwner::Borrowed(owner);
+            // The frame makes it a root, since the thread that forked it will wait for it.
+            let help = || Tracked { cell, first_owner }.help(Instant::NEVER);
+            (owner.id() == pool).then(|| context::within(Frame::Worker(owner), help));
+        });
+        true
     }
 }

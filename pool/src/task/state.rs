@@ -93,6 +93,18 @@ pub(super) enum Notify {
 pub(crate) struct Snapshot(u64);
 
 impl Snapshot {
+    /// The first state of a task.
+    #[inline]
+    pub(crate) fn new(class: Class) -> Self {
+        Self((class as u64) << CLASS_SHIFT)
+    }
+
+    /// The same for one that gets no handle.
+    #[inline]
+    pub(crate) fn detached(self) -> Self {
+        self.with(DETACHED)
+    }
+
     #[inline]
     pub(crate) fn phase(self) -> Phase {
         match self.0 & PHASE {
@@ -213,8 +225,8 @@ pub(super) struct State(Atomic<u64>);
 
 impl State {
     #[inline]
-    pub(super) fn new(class: Class) -> Self {
-        Self(Atomic::<u64>::new((class as u64) << CLASS_SHIFT))
+    pub(super) fn new(first: Snapshot) -> Self {
+        Self(Atomic::<u64>::new(first.0))
     }
 
     #[inline]

@@ -2,21 +2,22 @@
 
 #![allow(unsafe_code)]
 
-use std::collections::VecDeque;
+mod roster;
 use std::marker::PhantomData;
+use std::panic::Location;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 use std::{fmt, mem, panic};
 
+pub(super) use self::roster::Roster;
 use super::Handle;
 use crate::runtime::{RejectReason, Runtime};
-use crate::sync::Ordering::Relaxed;
+
+use crate::sync::note;
 use crate::sync::unwind::{self, Payload};
-use crate::sync::wait::Wake;
-use crate::sync::{Atomic, Instant, Mutex, note};
 use crate::task::{
-    AnyCell, Cell, Class, Closure, FirstOwner, JoinError, Latch, Output, Owner, Task, TaskHandle,
-    Tracked, context,
+    AnyCell, Cell, Class, Closure, FirstOwner, JoinError, Latch, Output, Owner, Snapshot, Task,
+    TaskHandle, Tracked, context,
 };
 
 /// A scope that opens behind a longer queue gives every task a cell. Without cells, its cancel has to
@@ -28,33 +29,10 @@ pub struct Scope<'scope, 'env: 'scope> {
     pub(super) pool: &'scope Handle,
     /// Counts the tasks that have no handle, unless they need cells; see [`Scope::new`].
     latch: Option<Arc<Latch>>,
-    pub(super) roster: Roster,
+    pub(super) roster: Roster<'scope>,
     /// Both lifetimes are invariant, as in `std::thread::Scope`. If `'scope` could shrink, a task
     /// could borrow from a local that ends before the scope does.
     lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
-}
-
-/// A scope's tasks that have cells.
-#[derive(Default)]
-pub(super) struct Roster {
-    /// 1 once it is cancelled. It is written under the lock of `tasks`.
-    cancelled: Atomic<usize>,
-    /// 1 once a task has been listed that `Tasks::waiter` must see to. It is written under that lock too.
-    has_news: Atomic<usize>,
-    /// The scope keeps its own list because a handle can be leaked.
-    tasks: Mutex<Tasks>,
-}
-
-#[derive(Default)]
-struct Tasks {
-    /// Every task that is unfinished, or whose failure nobody has seen, oldest first.
-    listed: VecDeque<Arc<AnyCell>>,
-    /// Those that the scope's waiter has come to, and found with another thread.
-    started: VecDeque<Arc<AnyCell>>,
-    /// The one that it is running or waiting for.
-    in_hand: Option<Arc<AnyCell>>,
-    /// The scope's waiter, while it waits for that one and could run others.
-    waiter: Option<Wake>,
 }
 
 /// The result to come of a task in a [`Scope`]. Its methods are those of [`TaskHandle`].
@@ -85,15 +63,19 @@ impl Handle {
     /// assert_eq!(pixels, [2; 1024]);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
+    #[inline]
     #[track_caller]
     pub fn scope<'env, R>(
         &self,
         body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
     ) -> R {
-        match self.try_scope(body).map_err(JoinError::try_into_panic) {
-            Ok(result) => result,
-            Err(Ok(payload)) => panic::resume_unwind(payload),
-            Err(Err(_)) => panic!("the pool was stopped, and cancelled a task of the scope"),
+        let failure = match self.try_scope(body) {
+            Ok(result) => return result,
+            Err(failure) => failure,
+        };
+        match failure.try_into_panic() {
+            Ok(payload) => panic::resume_unwind(payload),
+            Err(_) => panic!("the pool was stopped, and cancelled a task of the scope"),
         }
     }
 
@@ -107,25 +89,38 @@ impl Handle {
     /// assert_eq!(failed.unwrap_err().to_string(), "task panicked: no disk");
     /// # Ok::<(), ctlpool::ConfigError>(())
     /// ```
+    #[inline]
     #[track_caller]
     pub fn try_scope<'env, R>(
         &self,
         body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
     ) -> Result<R, JoinError> {
-        let scope = Scope::new(self);
-        let result = unwind::catch(|| body(&scope));
-        let failure = {
-            let _call = note::call("scope");
-            // Nothing in the wait unwinds. If it did, borrows would end under running tasks.
-            let abort = AbortOnUnwind;
-            let failure = scope.wait_for_tasks(result.is_ok());
-            mem::forget(abort);
-            failure
-        };
-        match result {
-            Err(payload) => panic::resume_unwind(payload),
-            Ok(result) => failure.map_or(Ok(result), Err),
-        }
+        let at = Location::caller();
+        context::with_root(
+            &*self.runtime,
+            #[inline(always)]
+            |root| {
+                let scope = Scope::new(self, root);
+                let result = unwind::catch(|| body(&scope));
+                let mut failed = Vec::new();
+                let failure = {
+                    let _call = note::call_at("scope", at);
+                    // Nothing in the wait unwinds. If it did, borrows would end under running tasks.
+                    let abort = AbortOnUnwind;
+                    scope.wait_for_tasks(&mut failed);
+                    let may_have_failed = !failed.is_empty() || scope.latch.is_some();
+                    let failure =
+                        may_have_failed.then(|| scope.unseen_failure(&failed, result.is_ok()));
+                    mem::forget(abort);
+                    failure
+                };
+                match (result, failure) {
+                    (Err(payload), _) => panic::resume_unwind(payload),
+                    (Ok(_), Some(Some(failure))) => Err(failure),
+                    (Ok(result), _) => Ok(result),
+                }
+            },
+        )
     }
 }
 
@@ -140,38 +135,43 @@ impl Drop for AbortOnUnwind {
 impl<'scope> Scope<'scope, '_> {
     /// A waiter that works for the pool must be able to find the scope's tasks in the queue, and run
     /// them. For that they need cells.
-    fn new(pool: &'scope Handle) -> Self {
+    #[inline(always)]
+    fn new(pool: &'scope Handle, root: Option<&'scope AnyCell>) -> Self {
         let runtime = &pool.runtime;
-        let needs_cells = context::is_inside(runtime.id) || runtime.queue.len_hint() > SHORT_QUEUE;
+        let needs_cells = root.is_some()
+            || context::is_inside(runtime.id)
+            || runtime.queue.len_hint() > SHORT_QUEUE;
         Self {
             pool,
             latch: (!needs_cells).then(Arc::default),
-            roster: Roster::default(),
+            roster: Roster::new(pool, root),
             lifetimes: PhantomData,
         }
     }
 
     /// As [`Handle::execute`], but it waits for room whatever the policy. It fails only if the pool is
     /// shut down or cannot start a thread. The task is then dropped, since it must not leave the scope.
+    #[inline]
     #[track_caller]
     pub fn execute(&'scope self, task: impl FnOnce() + Send + 'scope) -> Result<(), RejectReason> {
         let _call = note::call("Scope::execute");
         let Some(latch) = &self.latch else {
-            return self.spawn(task).map(drop);
+            return self.spawn(self.wrap(task, Snapshot::new(Class::Scoped).detached()));
         };
         let runtime = &self.pool.runtime;
         // SAFETY: `Handle::try_scope` does not end while the latch has a member.
         let task = unsafe { Closure::of_member(latch.member(), runtime.observer.instrument(task)) };
-        let task = Task::of_member(task);
-        if latch.is_cancelled() {
-            task.withdraw();
-            return Ok(());
+        let mut slot = Some(Task::of_member(task));
+        let offered = match latch.is_cancelled() {
+            true => Ok(()),
+            false => runtime.offer_scoped(&mut slot, self.pool.priority),
+        };
+        if slot.is_some() {
+            slot.into_iter().for_each(Task::withdraw);
+            return offered;
         }
-        if let Err(rejected) = self.pool.runtime.offer_scoped(task, self.pool.priority) {
-            let reason = rejected.reason();
-            rejected.into_task().withdraw();
-            return Err(reason);
-        }
+        // It is empty, and its drop would show in the cost of every task.
+        mem::forget(slot);
         // The cancel may have come while this waited for room.
         if latch.is_cancelled() {
             runtime.cancel_members(latch);
@@ -186,10 +186,10 @@ impl<'scope> Scope<'scope, '_> {
         task: impl FnOnce() -> T + Send + 'scope,
     ) -> Result<ScopedTaskHandle<'scope, T>, RejectReason> {
         let _call = note::call("Scope::submit");
-        Ok(ScopedTaskHandle {
-            handle: self.spawn(task)?,
-            pool: self.pool,
-        })
+        let cell = self.wrap(task, Snapshot::new(Class::Scoped));
+        let (handle, pool) = (TaskHandle::new(cell, no_owner()), self.pool);
+        self.spawn(handle.any_cell())?;
+        Ok(ScopedTaskHandle { handle, pool })
     }
 
     /// Cancels the scope's unstarted tasks, and any that are submitted later, and
@@ -207,20 +207,9 @@ impl<'scope> Scope<'scope, '_> {
     #[track_caller]
     pub fn cancel(&self) {
         let _call = note::call("Scope::cancel");
-        let cells: Vec<Arc<AnyCell>> = {
-            let tasks = self.roster.tasks.lock();
-            // Many tasks may call it, and only the first has anything to do.
-            if self.roster.is_cancelled() {
-                return;
-            }
-            self.roster.cancelled.store(1, Relaxed);
-            tasks
-                .started
-                .iter()
-                .chain(&tasks.in_hand)
-                .chain(&tasks.listed)
-                .cloned()
-                .collect()
+        // Many tasks may call it, and only the first has anything to do.
+        let Some(cells) = self.roster.cancel() else {
+            return;
         };
         // Cancel all first, from the newest: an interrupted task frees its worker to start another.
         cells
@@ -236,27 +225,24 @@ impl<'scope> Scope<'scope, '_> {
         cells.iter().for_each(|cell| cell.interrupt());
     }
 
-    fn spawn<T: Send + 'scope>(
-        &'scope self,
-        task: impl FnOnce() -> T + Send + 'scope,
-    ) -> Result<TaskHandle<T>, RejectReason> {
-        let (task, handle) = self.wrap(task, no_owner());
-        let offer = |task| self.pool.runtime.offer_scoped(task, self.pool.priority);
-        let enrolled = self.roster.enrol(self.pool, task, &handle, offer);
-        enrolled
-            .map(|()| handle)
-            .map_err(|rejected| rejected.reason())
+    /// Gives the pool the task of a new cell.
+    fn spawn(&self, cell: Arc<AnyCell>) -> Result<(), RejectReason> {
+        let mut slot = Some(Task::tracked(Arc::clone(&cell)));
+        let offer = || (self.pool.runtime).offer_scoped(&mut slot, self.pool.priority);
+        self.roster.enrol(cell, offer)
     }
 
-    /// Makes a task that borrows. The caller must keep both ends from outliving `'scope`, unless they
-    /// are leaked, and may give the task to the pool only through [`Roster::enrol`].
+    /// Makes the cell of a task that borrows. The caller must keep its `Task` and its handle from
+    /// outliving `'scope`, unless they are leaked, and may give the task to the pool only through
+    /// [`Roster::enrol`].
+    #[inline]
     pub(super) fn wrap<T: Send + 'scope>(
         &'scope self,
         task: impl FnOnce() -> T + Send + 'scope,
-        owner: Weak<dyn Owner>,
-    ) -> (Task, TaskHandle<T>) {
+        state: Snapshot,
+    ) -> Arc<Cell<dyn Output<T>>> {
         let task = self.pool.runtime.observer.instrument(task);
-        let cell: Arc<Cell<dyn Output<T> + 'scope>> = Cell::new(task, Class::Scoped);
+        let cell: Arc<Cell<dyn Output<T> + 'scope>> = Cell::new(task, state);
         // SAFETY: this changes only a lifetime. The cell may outlive `'scope`, but what borrows in
         // it, the closure and the result, is not touched afterwards:
         // - A task that the pool does not get is dropped within `'scope`, or leaked.
@@ -267,23 +253,26 @@ impl<'scope> Scope<'scope, '_> {
         //   handle was gone.
         // - Otherwise the handle takes the result when it is joined or dropped, which its type
         //   confines to `'scope`. If it is leaked, so is the cell, and the result is never dropped.
-        let cell: Arc<Cell<dyn Output<T>>> = unsafe { mem::transmute(cell) };
-        TaskHandle::pair(cell, owner)
+        unsafe { mem::transmute(cell) }
     }
 
-    /// Returns the failure that nobody has seen, if there is one and it is `wanted`.
-    fn wait_for_tasks(&self, wanted: bool) -> Option<JoinError> {
-        let mut failed = Vec::new();
-        self.wait_for_cells(&mut failed);
+    /// The cells of the tasks that went wrong go to `failed`.
+    #[inline]
+    fn wait_for_tasks(&self, failed: &mut Vec<Arc<AnyCell>>) {
+        self.roster.wait(failed);
         // Tasks of either kind may submit the other. Once the latch has been open with no cell left
         // before or after, no task is left that could.
         while let Some(latch) = &self.latch {
             latch.wait(|| context::is_inside_any().then(|| self.pool.runtime.note_join(None)));
-            if !self.wait_for_cells(&mut failed) {
+            if !self.roster.wait(failed) {
                 break;
             }
         }
-        // Only now is it certain that no later task joins them.
+    }
+
+    /// The failure that nobody has seen, if there is one and it is `wanted`. Only after the wait is it
+    /// certain that no later task joins the one that failed.
+    fn unseen_failure(&self, failed: &[Arc<AnyCell>], wanted: bool) -> Option<JoinError> {
         let members = self
             .latch
             .as_ref()
@@ -303,96 +292,10 @@ impl<'scope> Scope<'scope, '_> {
         let cancelled = (lost && !self.roster.is_cancelled()).then_some(JoinError::CANCELLED);
         panic.map(JoinError::panicked).or(cancelled)
     }
-
-    /// Waits until no cell is listed, and says whether one was. Those that went wrong go to `failed`.
-    fn wait_for_cells(&self, failed: &mut Vec<Arc<AnyCell>>) -> bool {
-        let mut any = false;
-        // A task that lists another does so before it finishes.
-        while let Some((cell, is_new)) = self.next_task() {
-            any = true;
-            let task = self.pool.tracks(&cell);
-            // Help them all before waiting for any: a running task may need a later one.
-            if is_new {
-                task.help(Instant::NEVER);
-                if matters(&cell) {
-                    self.roster.tasks.lock().started.push_back(cell);
-                }
-            } else if task.complete_unless(|| self.roster.has_news.load(Relaxed) > 0) {
-                failed.extend(Some(cell).filter(|cell| matters(cell)));
-            } else {
-                self.roster.tasks.lock().started.push_front(cell);
-            }
-        }
-        any
-    }
-
-    /// The task for the scope's waiter to see to, and whether it sees it for the first time.
-    fn next_task(&self) -> Option<(Arc<AnyCell>, bool)> {
-        let mut tasks = self.roster.tasks.lock();
-        let new = tasks.listed.pop_front().map(|cell| (cell, true));
-        let next = new.or_else(|| Some((tasks.started.pop_front()?, false)));
-        tasks.in_hand = next.as_ref().map(|(cell, _)| Arc::clone(cell));
-        let will_wait = matches!(next, Some((_, false)));
-        tasks.waiter =
-            (will_wait && context::is_inside(self.pool.runtime.id)).then(Wake::this_thread);
-        if will_wait {
-            self.roster.has_news.store(0, Relaxed);
-        }
-        next
-    }
-}
-
-impl Roster {
-    /// Has `offer` give a task of the scope to `pool`, unless the scope has been cancelled. After an
-    /// error, the pool must not have the task.
-    pub(super) fn enrol<T, E>(
-        &self,
-        pool: &Handle,
-        task: Task,
-        handle: &TaskHandle<T>,
-        offer: impl FnOnce(Task) -> Result<(), E>,
-    ) -> Result<(), E> {
-        let abort = AbortOnUnwind;
-        // Listed only once it is queued, so that the scope's waiter finds it where it can run it.
-        let offered = match self.is_cancelled() {
-            true => Ok(Some(task)),
-            false => offer(task).map(|()| None),
-        };
-        let is_cancelled = offered.is_ok() && self.list(handle.any_cell());
-        mem::forget(abort);
-        if is_cancelled && !pool.tracks(&handle.any_cell()).cancel() {
-            handle.any_cell().interrupt();
-        }
-        offered.map(drop)
-    }
-
-    fn is_cancelled(&self) -> bool {
-        self.cancelled.load(Relaxed) > 0
-    }
-
-    /// Says whether the scope has been cancelled.
-    fn list(&self, cell: Arc<AnyCell>) -> bool {
-        let mut tasks = self.tasks.lock();
-        // Pruning before the list grows keeps it in proportion to the unfinished tasks. A finished
-        // cell that this drops has no handle, so it holds nothing of the user's.
-        if tasks.listed.len() == tasks.listed.capacity() {
-            tasks.listed.retain(|cell| matters(cell));
-            let kept = tasks.listed.len();
-            tasks.listed.reserve(kept);
-        }
-        tasks.listed.push_back(cell);
-        let is_cancelled = self.is_cancelled();
-        if let Some(waiter) = tasks.waiter.take() {
-            // The unpark orders this before the waiter's next look.
-            self.has_news.store(1, Relaxed);
-            drop(tasks);
-            waiter.deliver();
-        }
-        is_cancelled
-    }
 }
 
 impl Handle {
+    #[inline]
     fn tracks<'a>(&'a self, cell: &'a Arc<AnyCell>) -> Tracked<'a> {
         Tracked {
             cell,
@@ -403,12 +306,6 @@ impl Handle {
 
 fn no_owner() -> Weak<dyn Owner> {
     Weak::<Runtime>::new()
-}
-
-/// Whether the scope must still wait for this task, or report it.
-fn matters(cell: &AnyCell) -> bool {
-    let state = cell.state();
-    !state.is_finished() || state.has_unjoined_panic() || state.is_cancelled_unnoticed()
 }
 
 impl<T> ScopedTaskHandle<'_, T> {
