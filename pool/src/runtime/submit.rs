@@ -71,8 +71,9 @@ impl Runtime {
         })
     }
 
+    /// The usual way in for a `Normal` task. Unless it says so, the task is still in `slot`.
     #[inline(never)]
-    fn offer_at_once(self: &Arc<Self>, slot: &mut Option<Task>) -> bool {
+    pub(crate) fn offer_at_once(self: &Arc<Self>, slot: &mut Option<Task>) -> bool {
         hot_path::execute(
             self,
             #[inline(always)]

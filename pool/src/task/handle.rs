@@ -134,6 +134,11 @@ impl<T> TaskHandle<T> {
             || self.state().is_finished() || deadline.has_passed(),
             |_| false,
         );
+        self.park_until(deadline)
+    }
+
+    /// As `wait_until`, where the workers may well need this thread's core.
+    pub(crate) fn park_until(&self, deadline: Instant) -> bool {
         self.state().is_finished() || self.cell.park(deadline, Snapshot::is_finished)
     }
 

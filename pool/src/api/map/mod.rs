@@ -1,12 +1,14 @@
 //! A parallel map that reads its input no faster than its results are taken.
 
-use std::collections::VecDeque;
+mod open;
 use std::fmt;
 use std::iter::{Fuse, FusedIterator};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::completions::Completions;
+use ctlpool_core::Priority;
+
+use self::open::{Open, Order};
 use super::scope::Roster;
 use super::{Handle, Scope};
 use crate::runtime::{RejectReason, Submission, WhenFull};
@@ -15,6 +17,8 @@ use crate::task::{Class, JoinError, Snapshot, Task, TaskHandle};
 
 /// The default window has so many items for each thread, up to `WIDEST_WINDOW`.
 const ITEMS_PER_THREAD: usize = 32;
+/// And so many at a brisk pace, where items can hardly be large.
+const BRISK_ITEMS_PER_THREAD: usize = 128;
 const WIDEST_WINDOW: usize = 1024;
 /// Results that come faster than this are fetched in bursts. A switch of threads for each would
 /// cost a good part of what the task does.
@@ -42,64 +46,11 @@ pub struct Map<'scope, I: Iterator, T> {
     window: Option<usize>,
     /// The item that was read last, if a result came before there was room for it.
     unqueued: Option<Ends<T>>,
-    running: Completions<T>,
-    finished: Finished<T>,
-    /// How many items have been submitted. They are numbered in that order.
-    submitted: u64,
+    open: Open<T>,
     pace: Pace,
 }
 
 type Ends<T> = (Task, TaskHandle<T>);
-
-/// The results that have come and have not been yielded.
-struct Finished<T> {
-    order: Order,
-    /// In the order of yielding, with gaps for those to come. A result stays in its handle, so that a
-    /// panic that is never yielded still reaches its scope or the pool's hook.
-    entries: VecDeque<Option<Result<TaskHandle<T>, RejectReason>>>,
-    yielded: u64,
-}
-
-#[derive(Clone, Copy)]
-enum Order {
-    Input,
-    Completion,
-}
-
-impl<T> Finished<T> {
-    fn put(&mut self, number: u64, entry: Result<TaskHandle<T>, RejectReason>) {
-        let index = match self.order {
-            Order::Input => (number - self.yielded) as usize,
-            Order::Completion => self.entries.len(),
-        };
-        if self.entries.len() <= index {
-            self.entries.resize_with(index + 1, || None);
-        }
-        self.entries[index] = Some(entry);
-    }
-
-    /// Takes over the tasks that have finished, until one can be yielded. Says whether one can.
-    fn fetch(&mut self, running: &mut Completions<T>) -> bool {
-        while !matches!(self.entries.front(), Some(Some(_))) {
-            let Some((number, handle)) = running.pop() else {
-                return false;
-            };
-            self.put(number, Ok(handle));
-        }
-        true
-    }
-
-    /// Follows a `fetch` that succeeded.
-    fn take(&mut self) -> Option<Result<T, JoinError>> {
-        let entry = self.entries.pop_front().flatten()?;
-        self.yielded += 1;
-        Some(
-            entry
-                .map_err(JoinError::rejected)
-                .and_then(|mut handle| handle.take_result()),
-        )
-    }
-}
 
 /// How fast results have been yielded of late.
 #[derive(Default)]
@@ -111,11 +62,12 @@ struct Pace {
 
 impl Pace {
     /// Each measurement takes at least `window` results.
-    fn measure(&mut self, now: Instant, yielded: u64, window: usize) {
-        let (since, before) = *self.start.get_or_insert((now, yielded));
+    fn measure(&mut self, yielded: u64, window: usize) {
+        let (since, before) = *self.start.get_or_insert_with(|| (Instant::now(), yielded));
         if let Ok(count) = u32::try_from(yielded - before)
             && count as usize >= window
         {
+            let now = Instant::now();
             self.is_brisk = now.since(since) / count < BRISK_PACE;
             self.start = Some((now, yielded));
         }
@@ -195,7 +147,7 @@ impl<'scope> Scope<'scope, '_> {
 /// Why a task has not been accepted.
 enum Unaccepted {
     Rejected(RejectReason),
-    NoRoomYet(Task),
+    NoRoomYet,
 }
 
 impl<'scope, I: Iterator, T> Map<'scope, I, T> {
@@ -212,27 +164,22 @@ impl<'scope, I: Iterator, T> Map<'scope, I, T> {
             scope,
             window: None,
             unqueued: None,
-            running: Completions::default(),
-            finished: Finished {
-                order: Order::Input,
-                entries: VecDeque::new(),
-                yielded: 0,
-            },
-            submitted: 0,
+            open: Open::new(),
             pace: Pace::default(),
         }
     }
 
     fn unordered(mut self) -> Self {
-        self.finished.order = Order::Completion;
+        self.open.order = Order::Completion;
         self
     }
 
     /// Sets how many items may have been read and not yet yielded.
     ///
-    /// The default is 32 for each of the pool's `max_threads`, up to 1,024, but at least two for each
-    /// core thread. Choose a smaller one for large items or results, and for an input that trickles
-    /// in: the window is filled before a result is yielded.
+    /// The default is 32 for each of the pool's `max_threads`, or 128 while results come faster than one
+    /// in 100 µs. It is at most 1,024, but at least two for each core thread. Choose a smaller one for
+    /// large items or results, and for an input that trickles in: the window is filled before a result
+    /// is yielded.
     ///
     /// # Panics
     ///
@@ -244,62 +191,60 @@ impl<'scope, I: Iterator, T> Map<'scope, I, T> {
         self
     }
 
-    /// Items that have been submitted and not yielded.
-    fn open(&self) -> usize {
-        (self.submitted - self.finished.yielded) as usize
-    }
-
     /// Submits items until `window` are open, or a result has come while the queue is full.
     fn fill(&mut self, window: usize) {
-        while self.open() < window {
+        while self.open.len() < window {
             let read = || self.input.next().map(&self.wrap);
             let Some((task, handle)) = self.unqueued.take().or_else(read) else {
                 return;
             };
-            match self.submit(task, &handle) {
-                Ok(()) => self.running.insert(self.submitted, handle),
-                Err(Unaccepted::Rejected(reason)) => self.finished.put(self.submitted, Err(reason)),
-                Err(Unaccepted::NoRoomYet(task)) => return self.unqueued = Some((task, handle)),
+            let mut slot = Some(task);
+            let mut offer = || offer(&self.pool, &mut slot, &mut self.open);
+            let offered = match self.scope {
+                Some(roster) => roster.enrol(handle.any_cell(), offer),
+                None => offer(),
+            };
+            match offered {
+                Ok(()) => self.open.add(Ok(handle)),
+                Err(Unaccepted::Rejected(reason)) => self.open.add(Err(reason)),
+                Err(Unaccepted::NoRoomYet) => return self.unqueued = slot.zip(Some(handle)),
             }
-            self.submitted += 1;
-        }
-    }
-
-    fn submit(&mut self, task: Task, handle: &TaskHandle<T>) -> Result<(), Unaccepted> {
-        let pool = &self.pool;
-        let mut offer = |task| {
-            let when_full = WhenFull::Awaited(Instant::NEVER);
-            let mut submission = Submission::new(&pool.runtime, task, when_full, pool.priority);
-            loop {
-                let next_look = match self.running.attempt(&mut submission) {
-                    Ok(Ok(())) => return Ok(()),
-                    Ok(Err(rejected)) => return Err(Unaccepted::Rejected(rejected.reason())),
-                    Err(next_look) => next_look,
-                };
-                if self.finished.fetch(&mut self.running) {
-                    return Err(Unaccepted::NoRoomYet(submission.into_task()));
-                }
-                self.running.wait_for_room(pool.runtime.id, next_look);
-            }
-        };
-        match self.scope {
-            Some(roster) => {
-                let mut slot = Some(task);
-                roster.enrol(handle.any_cell(), || offer(slot.take().unwrap()))
-            }
-            None => offer(task),
         }
     }
 
     /// If results come fast, waits a moment for several of them.
-    fn wait_for_burst(&mut self, window: usize, threads: usize) {
-        let now = Instant::now();
-        self.pace.measure(now, self.finished.yielded, window);
+    fn wait_for_burst(&mut self, threads: usize) {
         // The rest keep the workers busy until the window has been filled again.
-        let burst = self.running.len().saturating_sub(threads) * 3 / 4;
+        let burst = self.open.len().saturating_sub(threads) * 3 / 4;
         if self.pace.is_brisk && burst > 1 {
-            self.running.wait_for_burst(burst, now.plus(LONGEST_BURST));
+            self.open.wait(burst, Instant::after(LONGEST_BURST));
         }
+    }
+}
+
+/// Gives `pool` the task in `slot`, unless one of `open` has a result while it waits for room.
+fn offer<T>(pool: &Handle, slot: &mut Option<Task>, open: &mut Open<T>) -> Result<(), Unaccepted> {
+    if pool.priority == Priority::Normal && pool.runtime.offer_at_once(slot) {
+        return Ok(());
+    }
+    let task = slot
+        .take()
+        .expect("a task that is not accepted is still there");
+    let when_full = WhenFull::Awaited(Instant::NEVER);
+    let mut submission = Submission::new(&pool.runtime, task, when_full, pool.priority);
+    loop {
+        let next_look = match open.watched().attempt(&mut submission) {
+            Ok(result) => {
+                return result.map_err(|rejected| Unaccepted::Rejected(rejected.reason()));
+            }
+            Err(next_look) => next_look,
+        };
+        open.watch_all();
+        if open.fetch() {
+            *slot = Some(submission.into_task());
+            return Err(Unaccepted::NoRoomYet);
+        }
+        open.watched().wait_for_room(pool.runtime.id, next_look);
     }
 }
 
@@ -311,24 +256,29 @@ impl<I: Iterator, T> Iterator for Map<'_, I, T> {
         let _call = note::call("Map::next");
         let (ctl, sizes, _) = self.pool.runtime.control.load();
         let window = self.window.unwrap_or_else(|| {
-            let wide = (sizes.max() as usize).saturating_mul(ITEMS_PER_THREAD);
+            let per_thread = match self.pace.is_brisk {
+                true => BRISK_ITEMS_PER_THREAD,
+                false => ITEMS_PER_THREAD,
+            };
+            let wide = (sizes.max() as usize).saturating_mul(per_thread);
             wide.min(WIDEST_WINDOW).max(2 * sizes.core() as usize)
         });
+        self.pace.measure(self.open.yielded(), window);
         self.fill(window);
-        if !self.finished.fetch(&mut self.running) {
-            self.wait_for_burst(window, ctl.worker_count() as usize);
+        if !self.open.fetch() {
+            self.wait_for_burst(ctl.worker_count() as usize);
         }
-        while !self.finished.fetch(&mut self.running) {
-            if self.running.is_empty() {
+        while !self.open.fetch() {
+            if self.open.len() == 0 {
                 return None;
             }
-            self.running.wait();
+            self.open.wait(1, Instant::NEVER);
         }
-        self.finished.take()
+        Some(self.open.take())
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
-        let read = self.open() + usize::from(self.unqueued.is_some());
+        let read = self.open.len() + usize::from(self.unqueued.is_some());
         let (least, most) = self.input.size_hint();
         (
             least.saturating_add(read),
@@ -343,7 +293,7 @@ impl<I: Iterator, T> FusedIterator for Map<'_, I, T> {}
 
 impl<I: Iterator, T> Drop for Map<'_, I, T> {
     fn drop(&mut self) {
-        self.running.cancel_all();
+        self.open.cancel_all();
     }
 }
 
@@ -351,7 +301,7 @@ impl<I: Iterator, T> fmt::Debug for Map<'_, I, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Map")
             .field("pool", &self.pool.name())
-            .field("yielded", &self.finished.yielded)
+            .field("yielded", &self.open.yielded())
             .finish_non_exhaustive()
     }
 }
