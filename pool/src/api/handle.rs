@@ -246,17 +246,7 @@ impl Handle {
         task: impl FnOnce() -> T + Send + 'static,
         class: Class,
     ) -> (Task, TaskHandle<T>) {
-        self.tracked_due(task, class, Instant::ORIGIN)
-    }
-
-    #[inline]
-    pub(super) fn tracked_due<T: Send + 'static>(
-        &self,
-        task: impl FnOnce() -> T + Send + 'static,
-        class: Class,
-        due: Instant,
-    ) -> (Task, TaskHandle<T>) {
-        let task = self.runtime.observer.instrument_due(task, due);
+        let task = self.runtime.observer.instrument(task);
         TaskHandle::pair(Cell::new(task, Snapshot::new(class)), self.owner())
     }
 

@@ -9,7 +9,7 @@ use ctlpool_core::RunState;
 use super::Handle;
 use crate::runtime::{Pin, RejectReason, Rejected};
 use crate::sync::{Instant, Mutex, note, unwind};
-use crate::task::{Class, Task, TaskHandle};
+use crate::task::{Cell, Class, Snapshot, Task, TaskHandle, Unclaimed};
 
 /// Running a task later.
 ///
@@ -33,6 +33,7 @@ impl Handle {
     /// assert!(timeout.cancel());
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
+    #[inline]
     #[track_caller]
     pub fn schedule<T: Send + 'static>(
         &self,
@@ -40,11 +41,7 @@ impl Handle {
         task: impl FnOnce() -> T + Send + 'static,
     ) -> Result<TaskHandle<T>, Rejected> {
         let _call = note::call("schedule");
-        let due = Instant::after(delay);
-        let (task, handle) = self.tracked_due(task, Class::Protected, due);
-        self.runtime
-            .schedule(task, due, self.priority)
-            .map(|()| handle)
+        self.schedule_at(Instant::after(delay), task, Class::Protected)
     }
 
     /// Runs `task` after `first_delay`, and then at every multiple of `period` from that time.
@@ -91,6 +88,27 @@ impl Handle {
     ) -> Result<Periodic, Rejected> {
         let _call = note::call("schedule_with_fixed_delay");
         self.repeat(first_delay, Pace::Delay, gap, Box::new(task))
+    }
+
+    #[inline]
+    fn schedule_at<T: Send + 'static>(
+        &self,
+        due: Instant,
+        task: impl FnOnce() -> T + Send + 'static,
+        class: Class,
+    ) -> Result<TaskHandle<T>, Rejected> {
+        let cell = Cell::new(
+            self.runtime.observer.instrument_due(task, due),
+            Snapshot::new(class),
+        );
+        let scheduled =
+            self.runtime
+                .schedule(Unclaimed::new(Arc::clone(&cell) as _), due, self.priority);
+        let handle = TaskHandle::new(cell, self.owner());
+        match scheduled {
+            Ok(()) => Ok(handle),
+            Err(rejected) => Err(*rejected),
+        }
     }
 
     fn repeat(
@@ -181,8 +199,7 @@ impl Tick {
     fn schedule(self) -> Result<(), Rejected> {
         let (pool, series) = (self.pool.clone(), Arc::clone(&self.series));
         let (number, due) = (self.number, self.due);
-        let (task, handle) = pool.tracked_due(|| self.run(), Class::Periodic, due);
-        pool.runtime.schedule(task, due, pool.priority)?;
+        let handle = pool.schedule_at(due, || self.run(), Class::Periodic)?;
         let mut series = series.lock();
         if series.cancelled {
             drop(series);

@@ -18,10 +18,12 @@ impl Instant {
         Self::ORIGIN.plus(ORIGIN.elapsed())
     }
 
+    #[inline]
     pub(crate) fn after(timeout: Duration) -> Self {
         Self::now().plus(timeout)
     }
 
+    #[inline]
     pub(crate) fn plus(self, duration: Duration) -> Self {
         let nanos = u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX);
         Self(self.0.saturating_add(nanos))

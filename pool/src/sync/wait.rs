@@ -6,6 +6,7 @@
 
 use std::collections::BTreeMap;
 use std::mem;
+use std::num::NonZero;
 use std::task::Waker;
 
 use super::thread::{self, Thread};
@@ -33,7 +34,7 @@ impl Wake {
 
 /// A waiter's entry in a [`WaitList`].
 #[derive(Clone, Copy)]
-pub(crate) struct Ticket(u64);
+pub(crate) struct Ticket(NonZero<u64>);
 
 /// Waiters in order of arrival. A lone waiter costs no allocation.
 #[derive(Default)]
@@ -60,15 +61,15 @@ impl WaitList {
             self.older.insert(self.last_ticket, previous);
         }
         self.last_ticket += 1;
-        Ticket(self.last_ticket)
+        Ticket(NonZero::new(self.last_ticket).expect("it has just been raised"))
     }
 
     /// `None` means that someone else took the waiter off the list, to wake it.
     pub(crate) fn remove(&mut self, Ticket(ticket): Ticket) -> Option<Wake> {
-        if ticket == self.last_ticket {
+        if ticket.get() == self.last_ticket {
             self.newest.take()
         } else {
-            self.older.remove(&ticket)
+            self.older.remove(&ticket.get())
         }
     }
 

@@ -132,11 +132,19 @@ impl<F: FnOnce() -> T + Send, T: Send> Output<T> for Stages<F, T> {
 impl<F, T> Cell<Stages<F, T>> {
     #[inline]
     pub(crate) fn new(closure: F, first: Snapshot) -> Arc<Self> {
-        Arc::new(Self {
+        // `Arc::new` would build it on the stack, and the copy would wait for those stores.
+        let memory = Arc::<Self>::new_uninit();
+        let cell = Self {
             state: State::new(first),
             watch: Mutex::default(),
             body: Stages(Unsynchronised::new(Stage::Closure(closure))),
-        })
+        };
+        // SAFETY: nothing else refers to the memory, and this initialises it.
+        unsafe {
+            let place = Arc::into_raw(memory).cast::<Self>();
+            place.cast_mut().write(cell);
+            Arc::from_raw(place)
+        }
     }
 }
 
@@ -291,7 +299,8 @@ impl<B: ?Sized> Cell<B> {
     }
 
     /// Moves between `Loose` and `Scheduled`, under the timers' lock.
-    pub(super) fn set_scheduled(&self, entry: Option<usize>) -> bool {
+    #[inline]
+    pub(crate) fn set_scheduled(&self, entry: Option<usize>) -> bool {
         match entry {
             Some(entry) => self.state.schedule(entry),
             None => self.state.unschedule(),

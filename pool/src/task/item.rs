@@ -37,7 +37,27 @@ const _: () = assert!(size_of::<Task>() == 4 * size_of::<usize>());
 
 /// Dropping it cancels a task that has not started, so every handle resolves. It is empty only
 /// once its cell has been claimed.
-struct Unclaimed(Option<Arc<AnyCell>>);
+pub(crate) struct Unclaimed(Option<Arc<AnyCell>>);
+
+/// A task with a handle, in half the space of a `Task`.
+impl Unclaimed {
+    #[inline]
+    pub(crate) fn new(cell: Arc<AnyCell>) -> Self {
+        Self(Some(cell))
+    }
+
+    #[inline]
+    pub(crate) fn cell(&self) -> &Arc<AnyCell> {
+        self.0.as_ref().expect("only a `Task` is claimed")
+    }
+}
+
+impl From<Unclaimed> for Task {
+    #[inline]
+    fn from(task: Unclaimed) -> Self {
+        Self(Kind::Cell(Hold::Unclaimed(task)))
+    }
+}
 
 impl Drop for Unclaimed {
     #[inline]
@@ -147,7 +167,7 @@ impl Task {
 
     #[inline]
     pub(crate) fn tracked(cell: Arc<AnyCell>) -> Self {
-        Self(Kind::Cell(Hold::Unclaimed(Unclaimed(Some(cell)))))
+        Unclaimed::new(cell).into()
     }
 
     /// Wins this task of a lease if it is that of `joined`, and then owns nothing more.
@@ -308,11 +328,6 @@ impl Task {
 
     pub(crate) fn leave_lease(&self) {
         self.cell().inspect(|cell| cell.leave_lease());
-    }
-
-    /// As `set_queued`, for this entry of the timers.
-    pub(crate) fn set_scheduled(&self, entry: Option<usize>) -> bool {
-        self.cell().is_none_or(|cell| cell.set_scheduled(entry))
     }
 
     /// Tells its handle which pool to ask from now on.

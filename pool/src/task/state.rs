@@ -200,6 +200,7 @@ impl Snapshot {
         self.without(PHASE).with(phase as u64)
     }
 
+    #[inline]
     fn tagged(self, tag: usize) -> Self {
         self.without(u64::MAX << TAG_SHIFT)
             .with((tag as u64) << TAG_SHIFT)
@@ -278,6 +279,7 @@ impl State {
     }
 
     /// Hands a new task to the timers, whose `entry` it is, or gives it another entry there.
+    #[inline]
     #[must_use]
     pub(super) fn schedule(&self, entry: usize) -> bool {
         self.attempt(|now| {

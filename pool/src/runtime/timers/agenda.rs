@@ -20,6 +20,10 @@ pub(super) struct Agenda<T> {
     entries: Vec<Option<(Instant, T)>>,
     /// A removal leaves its key here as a tombstone, since finding it would take a search.
     keys: Keys,
+    /// The entries from here on get their keys only once the first of them is due. Most timers are
+    /// timeouts that are cancelled before that.
+    unkeyed: usize,
+    first_unkeyed_due: Instant,
     len: usize,
 }
 
@@ -28,6 +32,8 @@ impl<T> Default for Agenda<T> {
         Self {
             entries: Vec::new(),
             keys: Keys::default(),
+            unkeyed: 0,
+            first_unkeyed_due: Instant::NEVER,
             len: 0,
         }
     }
@@ -40,15 +46,23 @@ impl<T: Entered> Agenda<T> {
 
     /// No item is due before this. It may be the time of one that has been removed.
     pub(super) fn first_due(&self) -> Option<Instant> {
-        self.keys.first().map(Key::due)
+        let unkeyed = (self.unkeyed < self.entries.len()).then_some(self.first_unkeyed_due);
+        self.keys
+            .first()
+            .map(Key::due)
+            .into_iter()
+            .chain(unkeyed)
+            .min()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn insert(&mut self, due: Instant, item: T) {
         let entry = self.entries.len();
+        // Made in place: a copy from the stack would wait for the stores that made it.
+        self.entries.push(None);
+        let (_, item) = self.entries[entry].insert((due, item));
         item.enter(entry);
-        self.entries.push(Some((due, item)));
-        self.keys.push(Key::new(due, entry));
+        self.first_unkeyed_due = self.first_unkeyed_due.min(due);
         self.len += 1;
     }
 
@@ -61,6 +75,9 @@ impl<T: Entered> Agenda<T> {
 
     /// Removes up to `most` items that are due by `now`, and returns them in order.
     pub(super) fn take_due(&mut self, now: Instant, most: usize) -> Vec<T> {
+        if self.first_unkeyed_due <= now {
+            self.add_keys();
+        }
         let mut keys = Vec::new();
         while let Some(first) = self.keys.first()
             && keys.len() < most
@@ -75,6 +92,13 @@ impl<T: Entered> Agenda<T> {
         due
     }
 
+    fn add_keys(&mut self) {
+        let entries = self.entries.iter().enumerate().skip(self.unkeyed);
+        self.keys
+            .extend(entries.filter_map(|(entry, item)| Some(Key::new(item.as_ref()?.0, entry))));
+        (self.unkeyed, self.first_unkeyed_due) = (self.entries.len(), Instant::NEVER);
+    }
+
     fn count_removed(&mut self, count: usize) {
         self.len -= count;
         if self.entries.len() > SPARSENESS * self.len + SLACK {
@@ -82,6 +106,7 @@ impl<T: Entered> Agenda<T> {
         } else if self.len == 0 {
             self.entries.clear();
             self.keys.clear();
+            (self.unkeyed, self.first_unkeyed_due) = (0, Instant::NEVER);
         }
     }
 
@@ -101,12 +126,11 @@ impl<T: Entered> Agenda<T> {
     fn rebuild(&mut self) {
         self.entries.retain(Option::is_some);
         self.entries.shrink_to(2 * self.len + SLACK);
-        let mut keys = Vec::with_capacity(self.len);
+        (self.keys, self.unkeyed, self.first_unkeyed_due) = (Keys::default(), 0, Instant::NEVER);
         for (entry, (due, item)) in self.entries.iter().flatten().enumerate() {
             item.enter(entry);
-            keys.push(Key::new(*due, entry));
+            self.first_unkeyed_due = self.first_unkeyed_due.min(*due);
         }
-        self.keys = keys.into();
     }
 }
 

@@ -8,7 +8,7 @@ use std::{io, iter};
 
 use ctlpool_core::Priority;
 
-use super::{State, Timers};
+use super::{State, Timer, Timers};
 use crate::runtime::Runtime;
 use crate::sync::thread::{self, Thread};
 use crate::sync::wait::{Wake, Wakeups, waking};
@@ -39,6 +39,11 @@ pub(super) struct Keeper {
 }
 
 impl Keeper {
+    #[inline]
+    pub(super) fn would_oversleep(&self, due: Instant) -> bool {
+        self.parked.as_ref().is_some_and(|(_, until)| due < *until)
+    }
+
     pub(super) fn is_submitting(&self) -> bool {
         self.submitting.is_some()
     }
@@ -223,13 +228,10 @@ impl Runtime {
         let mut state = self.timers.state.lock();
         let due = state.tasks.take_due(now, BATCH);
         // Loads alone come first, as their cache misses overlap and those of the swaps below would not.
-        let cells = due.iter().filter_map(|(task, _)| task.cell());
+        let cells = due.iter().map(|timer| timer.0.cell());
         let joinable = Vec::from_iter(cells.filter(|cell| !cell.state().is_detached()).cloned());
-        let loosen = |(task, priority): (Task, Priority)| {
-            task.set_scheduled(None);
-            (Some(task), priority)
-        };
-        let due = due.into_iter().map(loosen).collect();
+        let due = due.into_iter().map(Timer::loosen);
+        let due = due.map(|(task, priority)| (Some(task), priority)).collect();
         state.keeper.submitting = Some(context::thread_key());
         drop(state);
         let mut refused = self.offer_due(due);

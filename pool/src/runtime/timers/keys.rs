@@ -43,9 +43,8 @@ impl Keys {
         self.heap.peek().max(self.sorted.last()).copied()
     }
 
-    #[inline]
-    pub(super) fn push(&mut self, key: Key) {
-        self.heap.push(key);
+    pub(super) fn extend(&mut self, keys: impl IntoIterator<Item = Key>) {
+        self.heap.extend(keys);
     }
 
     pub(super) fn pop(&mut self, now: Instant) -> Option<Key> {
@@ -75,15 +74,6 @@ impl Keys {
     }
 }
 
-impl From<Vec<Key>> for Keys {
-    fn from(keys: Vec<Key>) -> Self {
-        Self {
-            heap: keys.into(),
-            ..Self::default()
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use std::collections::BTreeSet;
@@ -93,11 +83,12 @@ mod tests {
     #[test]
     fn keys_that_come_during_a_flood_take_their_turn_in_it() {
         let key = |entry: usize| Key::new(Instant::from_nanos(entry as u64 * 7919 % 1000), entry);
-        let mut keys = Keys::from(Vec::from_iter((0..1000).map(key)));
+        let mut keys = Keys::default();
+        keys.extend((0..1000).map(key));
         let (mut expected, mut flooded) = (BTreeSet::from_iter((0..1000).map(key)), false);
         for round in 1000..2500 {
             if round % 3 == 0 {
-                keys.push(key(round));
+                keys.extend([key(round)]);
                 expected.insert(key(round));
             }
             assert!(keys.first() == expected.last().copied());

@@ -23,7 +23,7 @@ use super::{RejectReason, Rejected, Runtime};
 use crate::sync::Ordering::Relaxed;
 use crate::sync::wait::{self, WaitList, Wakeups, waking};
 use crate::sync::{Instant, Mutex, MutexGuard, WaitsFor, unwind};
-use crate::task::{Class, Task, context};
+use crate::task::{Class, Task, Unclaimed, context};
 
 pub(super) struct Timers {
     cancel_delayed_on_shutdown: bool,
@@ -32,7 +32,7 @@ pub(super) struct Timers {
 
 #[derive(Default)]
 struct State {
-    tasks: Agenda<(Task, Priority)>,
+    tasks: Agenda<Timer>,
     /// Whether the timers hold a deferral. They do while any task is here or in the keeper's hands.
     has_deferral: bool,
     alarms: BTreeMap<AlarmKey, Waker>,
@@ -59,10 +59,24 @@ impl State {
     }
 }
 
-impl Entered for (Task, Priority) {
+struct Timer(Unclaimed, Priority);
+
+impl Timer {
+    fn class(&self) -> Class {
+        self.0.cell().state().class()
+    }
+
+    /// For one that has left the agenda, under the same lock.
+    fn loosen(self) -> (Task, Priority) {
+        self.0.cell().set_scheduled(None);
+        (self.0.into(), self.1)
+    }
+}
+
+impl Entered for Timer {
     #[inline]
     fn enter(&self, entry: usize) {
-        let scheduled = self.0.set_scheduled(Some(entry));
+        let scheduled = self.0.cell().set_scheduled(Some(entry));
         debug_assert!(scheduled, "a cancel takes the lock of the timers");
     }
 }
@@ -145,11 +159,12 @@ impl Runtime {
     /// Accepts a task that has a handle, to be submitted at `due`.
     pub(crate) fn schedule(
         self: &Arc<Self>,
-        task: Task,
+        task: Unclaimed,
         due: Instant,
         priority: Priority,
-    ) -> Result<(), Rejected> {
-        let class = task.class();
+    ) -> Result<(), Box<Rejected>> {
+        let timer = Timer(task, priority);
+        let class = timer.class();
         // A periodic task must not keep a pool that is finishing alive.
         let is_own = class != Class::Periodic && context::holds_permit(self.id);
         let (terms, defer) = match is_own {
@@ -158,32 +173,34 @@ impl Runtime {
         };
         let (ctl, sizes, _) = self.control.load();
         if terms.are_accepted(Seen::new(ctl, sizes)) {
-            let state = self.timers.state.lock();
+            let mut state = self.timers.state.lock();
             // The waiting tasks have a keeper, and a deferral under which the pool cannot terminate.
             if state.tasks.len() > 0 && !state.refuses(class) {
-                (self.timers).change(state, |state| state.tasks.insert(due, (task, priority)));
+                state.tasks.insert(due, timer);
+                if state.keeper.would_oversleep(due) {
+                    self.timers.change(state, |_| ());
+                }
                 return Ok(());
             }
         }
-        self.schedule_first(task, due, priority, defer)
+        self.schedule_first(timer, due, defer).map_err(Box::new)
     }
 
     #[inline(never)]
     fn schedule_first(
         self: &Arc<Self>,
-        task: Task,
+        timer: Timer,
         due: Instant,
-        priority: Priority,
         defer: Defer,
     ) -> Result<(), Rejected> {
         if !PoolHost::new(self).drive(defer) {
-            return Err(self.reject(RejectReason::ShutDown, task, None));
+            return Err(self.reject(RejectReason::ShutDown, timer.0.into(), None));
         }
         let (reason, cause) = match self.lock_with_keeper() {
-            Ok(state) if state.refuses(task.class()) => (RejectReason::ShutDown, None),
+            Ok(state) if state.refuses(timer.class()) => (RejectReason::ShutDown, None),
             Ok(state) => {
                 let had_deferral = self.timers.change(state, |state| {
-                    state.tasks.insert(due, (task, priority));
+                    state.tasks.insert(due, timer);
                     mem::replace(&mut state.has_deferral, true)
                 });
                 if had_deferral {
@@ -194,7 +211,7 @@ impl Runtime {
             Err(error) => (RejectReason::SpawnFailed, Some(error)),
         };
         self.end_deferral();
-        Err(self.reject(reason, task, cause))
+        Err(self.reject(reason, timer.0.into(), cause))
     }
 
     /// Has `waker` woken at `due`. `None` if the keeper cannot be started.
@@ -267,14 +284,8 @@ impl Runtime {
         self.timers.change(self.timers.state.lock(), |state| {
             state.refuses_periodic = true;
             state.refuses_all |= ends(Instant::NEVER, Class::Protected);
-            let removed = state
-                .tasks
-                .extract(|due, (task, _)| ends(due, task.class()));
-            let loosen = |(task, _): (Task, Priority)| {
-                task.set_scheduled(None);
-                task
-            };
-            removed.into_iter().map(loosen).collect()
+            let removed = state.tasks.extract(|due, timer| ends(due, timer.class()));
+            removed.into_iter().map(|timer| timer.loosen().0).collect()
         })
     }
 }
