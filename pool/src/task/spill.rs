@@ -54,8 +54,12 @@ impl Filling {
         // SAFETY: the layout is not empty.
         let page = NonNull::new(unsafe { alloc::alloc(LAYOUT) }.cast::<Page>());
         let page = page.unwrap_or_else(|| alloc::handle_alloc_error(LAYOUT));
-        // SAFETY: it has just been allocated, with a `Page`'s alignment.
-        unsafe { page.write(Page::new(PAGE - HEADER)) };
+        // Another core read these lines last. Writing them all at once makes the waits for them overlap.
+        // SAFETY: it has just been allocated, with this size and a `Page`'s alignment.
+        unsafe {
+            page.cast::<u8>().write_bytes(0xff, PAGE);
+            page.write(Page::new(PAGE - HEADER));
+        }
         page
     }
 }
