@@ -63,6 +63,8 @@ pub(crate) struct WorkerState {
     idle_since: Option<Instant>,
     /// Whether its last task was so long in coming that a search would only burn CPU.
     trickle: bool,
+    /// Whether the search of its next take has begun.
+    is_searching: bool,
     leasing: Leasing,
 }
 
@@ -148,10 +150,21 @@ impl<T: Item> TaskQueue<T> {
         self.tail.lock.lock().takers -= 1;
     }
 
+    /// Begins the search of the take that follows an announcement, if only threads are to be woken first.
+    /// A joiner may get this very core, and its next push would wake a second worker on another.
+    pub(crate) fn search_early(&self, worker: &mut WorkerState, wakeups: &Wakeups) {
+        if wakeups.are_threads() {
+            self.sleep.begin_search();
+            worker.is_searching = true;
+        }
+    }
+
     /// Ends an announcement.
     pub(crate) fn take(&self, worker: &mut WorkerState, idling: Idling<'_>) -> Result<T, Take> {
         let patience = idling.patience;
-        self.sleep.begin_search();
+        if !mem::take(&mut worker.is_searching) {
+            self.sleep.begin_search();
+        }
         if patience != Patience::Poll && !worker.trickle {
             self.search();
         }

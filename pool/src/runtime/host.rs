@@ -15,6 +15,7 @@ use super::{Runtime, worker};
 use crate::queue::{Idling, Lease, Offer, WorkerState};
 use crate::sync::Instant;
 use crate::sync::Ordering::Relaxed;
+use crate::sync::wait::Wakeups;
 use crate::task::context;
 use crate::task::{Outcome, Phase, Ran, Task};
 
@@ -237,19 +238,19 @@ impl Host for PoolHost<'_> {
     #[inline(always)]
     fn announce(&mut self) {
         let queue = &self.runtime.queue;
-        let (worker, current) = ((&mut self.state, self.lease), &mut self.current);
-        self.ran.publish_in(
+        let (ran, mut wakeups) = (&mut self.ran, Wakeups::default());
+        queue.announce(
+            (&mut self.state, self.lease),
+            &mut self.current,
+            &mut wakeups,
             #[inline(always)]
-            |ran, wakeups| {
-                queue.announce(
-                    worker,
-                    current,
-                    wakeups,
-                    #[inline(always)]
-                    |next| ran.publish(next),
-                )
-            },
+            |next| ran.publish(next),
         );
+        // A worker that has run a task announces for itself, and its take follows.
+        if ran.notify(&mut wakeups) && self.current.is_none() && self.is_worker {
+            queue.search_early(&mut self.state, &wakeups);
+        }
+        wakeups.deliver();
     }
 
     fn withdraw(&mut self) {

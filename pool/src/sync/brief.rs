@@ -2,7 +2,8 @@
 //!
 //! They yield rather than spin, because the thread that they wait for may need this very core. But
 //! beside a busy neighbour a yield gives away a whole time slice, where a parked thread would be
-//! woken at once. So a thread that keeps losing slices that way stops yielding for a while.
+//! woken at once. So a thread that keeps losing slices that way stops yielding for a while. It then
+//! spins through its long waits, and skips the others.
 //!
 //! A wait that is shorter than a wake-up has a trap: once one of two threads has parked, the other's
 //! wait ends before that one is back, and from then on both park on every exchange. So a wait may be
@@ -11,7 +12,7 @@
 
 use std::cell::Cell;
 use std::time::{Duration, Instant};
-use std::{mem, thread};
+use std::{hint, mem, thread};
 
 /// Every wait may yield this often.
 const YIELDS: u32 = 4;
@@ -19,6 +20,8 @@ const YIELDS: u32 = 4;
 const SHORT_WAIT: Duration = Duration::from_micros(25);
 /// Longer than a wake-up takes.
 const LONG_WAIT: Duration = Duration::from_micros(150);
+/// Shorter, since a core that is busy needs no waking.
+const LONG_SPIN: Duration = Duration::from_micros(50);
 /// At worst, one wait in so many is long.
 const RAREST_TRY: u32 = 256;
 /// A yield this long let another thread compute.
@@ -79,11 +82,11 @@ impl Habits {
         well_spent: impl FnOnce(Duration) -> bool,
     ) -> bool {
         let start = Instant::now();
-        if self.ban.is_some_and(|(until, _)| start < until) {
-            return false;
-        }
         let is_long = may_be_long && self.brief_waits_left == 0;
         self.brief_waits_left -= u32::from(may_be_long && !is_long);
+        if self.ban.is_some_and(|(until, _)| start < until) {
+            return is_long && self.spin(start, done);
+        }
         let (mut before, mut yields) = (start, 0);
         let ended = loop {
             thread::yield_now();
@@ -107,6 +110,18 @@ impl Habits {
             self.waited_long(ended, before - start);
         }
         ended
+    }
+
+    /// A long wait without yields. It pays where the other thread is running on another core.
+    fn spin(&mut self, start: Instant, mut done: impl FnMut() -> bool) -> bool {
+        loop {
+            hint::spin_loop();
+            let (ended, time) = (done(), start.elapsed());
+            if ended || time >= LONG_SPIN {
+                self.waited_long(ended, time);
+                return ended;
+            }
+        }
     }
 
     fn waited_long(&mut self, ended: bool, time: Duration) {

@@ -9,7 +9,7 @@ use super::context::{self, Frame};
 use super::latch::{Latch, Member, Opened};
 use super::{AnyCell, Class, Owner, PanicHook, Phase};
 use crate::sync::unwind::Payload;
-use crate::sync::wait::Wakeups;
+use crate::sync::wait::{Wakeups, waking};
 use crate::sync::{Instant, note, unwind};
 
 /// A task that has not run: it was rejected, handed to a saturation handler, or drained by
@@ -92,20 +92,22 @@ enum Unpublished {
 impl Ran {
     /// Runs `action`, which is given the means to resolve the handle at a moment of its choice, even
     /// under a lock. The waiters that either of them chose are woken afterwards.
-    #[inline(always)]
     pub(crate) fn publish_in<R>(&mut self, action: impl FnOnce(&mut Self, &mut Wakeups) -> R) -> R {
-        // `waking`, written out: through its closure, this was not inlined into the worker's loop.
-        let mut wakeups = Wakeups::default();
-        let result = action(self, &mut wakeups);
-        if self.0.is_some() {
-            self.notify(&mut wakeups);
-        }
-        wakeups.deliver();
-        result
+        waking(|wakeups| {
+            let result = action(self, wakeups);
+            self.notify(wakeups);
+            result
+        })
+    }
+
+    /// Follows `publish`, outside the locks. Says whether there was a task to tell of.
+    #[inline(always)]
+    pub(crate) fn notify(&mut self, wakeups: &mut Wakeups) -> bool {
+        self.0.is_some() && self.collect(wakeups)
     }
 
     #[inline]
-    fn notify(&mut self, wakeups: &mut Wakeups) {
+    fn collect(&mut self, wakeups: &mut Wakeups) -> bool {
         match self.0.take() {
             Some(Unpublished::Cell(finish)) if finish.is_published() => finish.notify(wakeups),
             Some(Unpublished::Opened(opened)) => opened.notify(wakeups),
@@ -113,6 +115,7 @@ impl Ran {
                 self.0 = unpublished
             }
         }
+        self.0.is_none()
     }
 
     /// `next` is the task that this thread has taken to run next, if it has.
