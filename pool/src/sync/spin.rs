@@ -1,11 +1,16 @@
-//! A moment's spin in the first poll of a task's handle.
+//! Two ways for a poll of a task's handle to get a short task's result without a wake-up.
 //!
-//! A runtime that has nothing else to do parks after that poll, and waking it takes far longer than a
-//! short task does. So the poll spins for a fraction of that time, and never yields. It stops doing so
-//! while the tasks outlast the spin, and while this thread awaits several at once, since their
-//! round trips should then overlap.
+//! A runtime that has nothing else to do parks after the first poll, and waking it takes far longer than a
+//! short task does. So the poll *spins* for a fraction of that time. It stops doing so while the tasks
+//! outlast the spin.
+//!
+//! A thread that awaits several tasks at once should let their round trips overlap. There the poll
+//! *yields*: it wakes its own future, and leaves no waker. That spares the runtime's thread a wake-up
+//! from another core, and its cache misses. It pays only once most of the futures do it, since a
+//! runtime polls a lone one again at once. So a thread saves up *credit*, and then yields for as long
+//! as that lasts.
 
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
 use super::TaskId;
@@ -15,57 +20,139 @@ const SPIN: Duration = Duration::from_micros(3);
 const RAREST_SPIN: u32 = 32;
 /// One in so many does not spin, to see whether the runtime has other work.
 const LONGEST_RUN: u32 = 256;
+/// Each result earns one credit, so yields that never pay cost half a poll for each task.
+const YIELD_COST: u32 = 2;
+/// What a result earns besides, if it came without a wake-up.
+const WAKE_UP_COST: u32 = 8;
+/// The credit at which yields begin, and the most that a thread can have.
+const STAKE: u32 = 4096;
 
 /// What a thread has learned from its polls.
-#[derive(Clone, Copy)]
 struct Habits {
     /// First polls that must not spin before the next that does, and how many that will be if it fails.
     pause: u32,
     next_pause: u32,
     spins: u32,
+    credit: u32,
+    is_yielding: bool,
     /// The last task that was left pending, until it resolves here.
     awaited: Option<TaskId>,
 }
 
 thread_local! {
-    static HABITS: Cell<Habits> = const {
-        Cell::new(Habits { pause: 0, next_pause: 0, spins: 0, awaited: None })
-    };
+    static HABITS: RefCell<Habits> = const { RefCell::new(Habits::NEW) };
 }
 
-/// Begins the first poll of `task`.
-pub(crate) fn before_first_poll(task: TaskId, is_finished: impl Fn() -> bool) {
-    #[cfg(feature = "checker")]
-    if super::checker::installed().is_some() {
-        return;
+/// Begins a poll of `task` that has no waker to renew, and says whether it should yield.
+pub(crate) fn before_poll(task: TaskId, after_yield: bool, is_finished: impl Fn() -> bool) -> bool {
+    if_checked!(_checker => false);
+    HABITS.with_borrow_mut(|habits| habits.before_poll(task, after_yield, is_finished))
+}
+
+/// Ends the poll at which `task` resolves.
+pub(crate) fn after_last_poll(task: TaskId, after_yield: bool) {
+    HABITS.with_borrow_mut(|habits| habits.after_last_poll(task, after_yield));
+}
+
+impl Habits {
+    const NEW: Self = Self {
+        pause: 0,
+        next_pause: 0,
+        spins: 0,
+        credit: 0,
+        is_yielding: false,
+        awaited: None,
+    };
+
+    fn before_poll(
+        &mut self,
+        task: TaskId,
+        after_yield: bool,
+        is_finished: impl Fn() -> bool,
+    ) -> bool {
+        if after_yield {
+            return !is_finished() && self.yields();
+        }
+        self.spins = (self.spins + 1) % LONGEST_RUN;
+        if self.awaited.replace(task).is_some() {
+            self.pause = RAREST_SPIN;
+            return !is_finished() && self.yields();
+        }
+        if self.pause > 0 {
+            self.pause -= 1;
+        } else if self.spins > 0 {
+            self.spin(is_finished);
+        }
+        false
     }
 
-    let mut habits = HABITS.get();
-    habits.spins = (habits.spins + 1) % LONGEST_RUN;
-    if habits.awaited.is_some() {
-        habits.pause = RAREST_SPIN;
-    } else if habits.pause > 0 {
-        habits.pause -= 1;
-    } else if habits.spins > 0 {
+    fn yields(&mut self) -> bool {
+        self.is_yielding = self.credit >= if self.is_yielding { YIELD_COST } else { STAKE };
+        self.credit -= YIELD_COST * u32::from(self.is_yielding);
+        self.is_yielding
+    }
+
+    fn spin(&mut self, is_finished: impl Fn() -> bool) {
         let start = Instant::now();
         while !is_finished() && start.elapsed() < SPIN {
             std::hint::spin_loop();
         }
-        (habits.pause, habits.next_pause) = match is_finished() {
-            true => (0, habits.next_pause / 2),
-            false => (
-                habits.next_pause,
-                RAREST_SPIN.min(habits.next_pause * 2 + 1),
-            ),
+        (self.pause, self.next_pause) = match is_finished() {
+            true => (0, self.next_pause / 2),
+            false => (self.next_pause, RAREST_SPIN.min(self.next_pause * 2 + 1)),
         };
     }
-    habits.awaited = Some(task);
-    HABITS.set(habits);
+
+    fn after_last_poll(&mut self, task: TaskId, after_yield: bool) {
+        self.awaited.take_if(|awaited| *awaited == task);
+        let earned = 1 + WAKE_UP_COST * u32::from(after_yield);
+        self.credit = (self.credit + earned).min(STAKE);
+    }
 }
 
-/// Ends the poll at which `task` resolves.
-pub(crate) fn after_last_poll(task: TaskId) {
-    let mut habits = HABITS.get();
-    habits.awaited.take_if(|awaited| *awaited == task);
-    HABITS.set(habits);
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::*;
+
+    /// The yields in so many rounds of 16 tasks at once, each of which takes so many polls.
+    fn yields(habits: &mut Habits, rounds: usize, polls: usize) -> usize {
+        let mut yields = 0;
+        for _ in 0..rounds {
+            let mut yielding = Vec::from_iter((0..16).map(TaskId));
+            for poll in 0..polls {
+                yielding.retain(|task| habits.before_poll(*task, poll > 0, || false));
+                yields += yielding.len();
+            }
+            for task in (0..16).map(TaskId) {
+                habits.after_last_poll(task, yielding.contains(&task));
+            }
+        }
+        yields
+    }
+
+    #[test]
+    fn polls_go_on_yielding_only_where_that_pays() {
+        let mut habits = Habits::NEW;
+        assert_eq!(yields(&mut habits, 256, 2), 0);
+        assert_eq!(yields(&mut habits, 1000, 2), 1000 * 15 * 2);
+        let in_vain = yields(&mut habits, 1000, 10_000);
+        assert!(in_vain <= (1000 * 16 + 4096) / 2, "{in_vain}");
+    }
+
+    #[test]
+    fn a_lone_task_is_spun_for_until_spins_keep_failing() {
+        let (mut habits, mut spins) = (Habits::NEW, 0);
+        for _ in 0..200 {
+            let looked = Cell::new(false);
+            assert!(!habits.before_poll(TaskId(0), false, || {
+                looked.set(true);
+                false
+            }));
+            habits.after_last_poll(TaskId(0), false);
+            spins += u32::from(looked.get());
+        }
+        assert!((6..=12).contains(&spins), "{spins}");
+    }
 }

@@ -1,11 +1,11 @@
 //! The submitter's hold on a task.
 
-use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
 use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
+use std::{fmt, mem};
 
 use super::{
     AnyCell, Cell, FirstOwner, JoinError, Output, Owner, Snapshot, Task, Tracked, context,
@@ -32,6 +32,8 @@ pub struct TaskHandle<T> {
     first_owner: Weak<dyn Owner>,
     /// The entry of the waker from the last poll.
     ticket: Option<Ticket>,
+    /// Whether the last poll left no waker, but asked for another poll.
+    has_yielded: bool,
     cancel_on_drop: bool,
 }
 
@@ -49,6 +51,7 @@ impl<T> TaskHandle<T> {
             cell,
             first_owner: owner,
             ticket: None,
+            has_yielded: false,
             cancel_on_drop: false,
         }
     }
@@ -187,11 +190,15 @@ impl<T> Future for TaskHandle<T> {
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let _call = note::call("await");
         let this = self.get_mut();
-        if this.ticket.is_none() {
-            spin::before_first_poll(this.cell.id(), || this.state().is_finished());
+        let after_yield = mem::take(&mut this.has_yielded);
+        let is_finished = || this.state().is_finished();
+        if this.ticket.is_none() && spin::before_poll(this.cell.id(), after_yield, is_finished) {
+            this.has_yielded = true;
+            context.waker().wake_by_ref();
+            return Poll::Pending;
         }
         let result = std::task::ready!(this.poll_result(context.waker()));
-        spin::after_last_poll(this.cell.id());
+        spin::after_last_poll(this.cell.id(), after_yield);
         Poll::Ready(result)
     }
 }
