@@ -75,6 +75,7 @@ mod driver;
 mod effect;
 #[cfg(feature = "alloc")]
 mod fifo;
+mod gridlock;
 mod host;
 mod lease;
 mod machine;
@@ -96,6 +97,7 @@ pub use effect::{Cas, Change, Effect, Event, Run, Spawn, Start, Swap, Until, Wai
 pub use execute::{Execute, Executed, Policy};
 #[cfg(feature = "alloc")]
 pub use fifo::Fifo;
+pub use gridlock::Gridlock;
 pub use host::{AsyncHost, BlockingHost, Host};
 pub use join::Join;
 pub use lease::{Leasing, Source};

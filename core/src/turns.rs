@@ -6,7 +6,7 @@
 
 use core::time::Duration;
 
-use crate::Occupancy;
+use crate::{Admit, Occupancy, Push};
 
 /// The first waiter's claim on the queue. Times are durations since any fixed instant.
 ///
@@ -34,7 +34,7 @@ impl Turns {
     }
 
     /// A slot is free, and the first waiter [is due](Self::is_due). Says whether the hold lasts. Its
-    /// time runs from the first such call, and it does not keep a worker idle.
+    /// time runs from the first such call, and it ends if it [would idle](Self::would_idle) a worker.
     pub fn holds(&mut self, now: Duration, a_worker_is_idle: bool) -> bool {
         let end = *self
             .held_until
@@ -49,12 +49,25 @@ impl Turns {
             ..queue
         }
     }
+
+    /// Whether to hold the free slot of `queue` would keep a worker idle: others would find no room,
+    /// although a taker is free, and `asleep` takers sleep. Takers that are awake do not count, since
+    /// the host ends the hold before one goes to sleep.
+    pub fn would_idle(queue: Occupancy, asleep: usize) -> bool {
+        // Whether a closed queue admits the task is for the submitter to find out.
+        let open = Occupancy {
+            closed: false,
+            ..queue
+        };
+        asleep > 0
+            && open.push(Admit::IfIdle) == Push::Queued
+            && Self::with_slot_held(open).push(Admit::IfRoom) == Push::Full
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Admit, Push};
 
     #[test]
     fn a_slot_is_held_after_a_thousand_overtakes_for_a_tenth_of_a_second() {
@@ -80,5 +93,25 @@ mod tests {
             Turns::with_slot_held(queue).push(Admit::IfRoom)
         };
         assert_eq!([push(2), push(3)], [Push::Queued, Push::Full]);
+    }
+
+    #[test]
+    fn a_hold_idles_a_worker_only_if_the_last_slot_is_a_sleeping_takers() {
+        for closed in [false, true] {
+            let would_idle = |len, takers, capacity, asleep| {
+                let queue = Occupancy {
+                    len,
+                    takers,
+                    capacity,
+                    closed,
+                };
+                Turns::would_idle(queue, asleep)
+            };
+            assert!(would_idle(0, 1, 0, 1) && would_idle(1, 2, 0, 1));
+            assert!(!would_idle(0, 1, 0, 0), "the taker is awake");
+            assert!(!would_idle(0, 2, 0, 2), "others have a second taker");
+            assert!(!would_idle(0, 1, 1, 1), "others have a slot");
+            assert!(!would_idle(1, 1, 1, 1), "the taker has a task");
+        }
     }
 }

@@ -3,15 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::task::Waker;
 
-use ctlpool_core::{Standstill, Turns, Until};
+use ctlpool_core::{Gridlock, Standstill, Turns, Until};
 
 use super::Plea;
 use crate::sync::Instant;
 use crate::sync::wait::{Wake, Wakeups};
-
-/// In a gridlock, the worker that is awake goes on, which costs no switch of threads. After so many
-/// tasks it gives way to the one that has waited longest.
-const ADMISSIONS_IN_A_ROW: u32 = 256;
 
 /// With no timer for a patrol, up to so many waiters are all woken instead. With more, the wake-ups
 /// would grow with the square of their number, so the patrol is left to idle workers.
@@ -49,7 +45,7 @@ pub(in crate::queue) struct Room {
     blocked: BTreeMap<usize, usize>,
     /// Workers that are parked in a join of one of the pool's tasks, by thread.
     joiners: BTreeMap<usize, IsRunning>,
-    admissions: u32,
+    gridlock: Gridlock,
     pub(super) turns: Turns,
     pub(super) standstill: Standstill,
     alarm: Waker,
@@ -76,7 +72,7 @@ impl Room {
             insiders: BTreeMap::new(),
             blocked: BTreeMap::new(),
             joiners: BTreeMap::new(),
-            admissions: 0,
+            gridlock: Gridlock::default(),
             turns: Turns::default(),
             standstill: Standstill::new(),
             alarm,
@@ -88,15 +84,11 @@ impl Room {
         self.submitters
     }
 
-    /// How many of the pool's `workers` wait for room. If the others all join running tasks, they wait
-    /// for those who do, and count too.
+    /// How many of the pool's `workers` wait for room, or for those who do.
     pub(in crate::queue) fn blocked_workers(&self, workers: usize) -> usize {
-        let blocked = self.blocked.len();
-        let all_wait = blocked > 0 && blocked + self.joiners.len() >= workers;
-        match all_wait && self.joiners.values().all(|is_running| is_running()) {
-            true => blocked + self.joiners.len(),
-            false => blocked,
-        }
+        Gridlock::blocked_workers(workers, self.blocked.len(), self.joiners.len(), || {
+            self.joiners.values().all(|is_running| is_running())
+        })
     }
 
     /// Returns what was set before.
@@ -227,21 +219,15 @@ impl Room {
 
     /// Whether a gridlock admits this waiter's task. If not, it wakes the one that it does admit.
     pub(super) fn admits(&mut self, waiter: &Waiter, wakeups: &mut Wakeups) -> bool {
-        if self.admissions >= ADMISSIONS_IN_A_ROW
-            && let Some(oldest) = self.oldest_blocked()
-            && Some(oldest) != waiter.0
-        {
+        let oldest = self.oldest_blocked();
+        let is_admitted = self.gridlock.admits(oldest == waiter.0);
+        if !is_admitted && let Some(oldest) = oldest {
             // It counts as blocked again once it looks. A future that its task has left pending never
             // does, and must not pass for a gridlock for good.
             self.wake(oldest, wakeups);
             self.end_wait(&Waiter(Some(oldest)));
-            return false;
         }
-        self.admissions = match self.oldest_blocked() == waiter.0 {
-            true => 0,
-            false => self.admissions.saturating_add(1),
-        };
-        true
+        is_admitted
     }
 
     fn oldest_blocked(&self) -> Option<Turn> {

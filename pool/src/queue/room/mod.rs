@@ -215,16 +215,10 @@ impl<T: Item> Locked<'_, T> {
         if !room.turns.is_due() || room.is_first(waiter) || !has_room(queue) {
             return queue;
         }
-        let without = Turns::with_slot_held(queue);
-        let would_idle =
-            !has_room(without) && self.tail.asleep.count() > 0 && queue.len < queue.takers;
-        if self
-            .tail
-            .room
-            .turns
-            .holds(Instant::now().since_origin(), would_idle)
-        {
-            return without;
+        let would_idle = Turns::would_idle(queue, self.tail.asleep.count());
+        let now = Instant::now().since_origin();
+        if self.tail.room.turns.holds(now, would_idle) {
+            return Turns::with_slot_held(queue);
         }
         self.end_hold(wakeups);
         queue
