@@ -61,7 +61,7 @@ impl Standstill {
 
     /// A task begins to wait for room, and no other does.
     pub fn begin_watch(&mut self, now: Duration) {
-        // What it learned long ago says nothing of today's tasks.
+        // After a long time without waiters, a patience learned from slow tasks may be out of date.
         if now.saturating_sub(self.since) > self.patience.saturating_mul(MARGIN) {
             self.patience = self.patience.min(FIRST_PATIENCE);
         }
@@ -114,7 +114,7 @@ impl Standstill {
             // A pace that has become faster is learned slowly.
             (self.patience - self.patience / 64).max(self.patience.min(FIRST_PATIENCE))
         } else if pause <= stillness.max(FIRST_PATIENCE) / PROMPT {
-            // It moved so soon after the extra room that this is what it was waiting for.
+            // The pool moved just after it got extra room, so it was stuck for want of that room.
             self.first_grant = self.first_grant.saturating_mul(2);
             stillness / MARGIN
         } else {

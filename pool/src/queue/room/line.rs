@@ -36,7 +36,7 @@ pub(in crate::queue) struct Room {
     submitters: usize,
     /// Those of them that a slot may be held for, parked or not.
     line: BTreeSet<Turn>,
-    /// Those that have not been woken, by what else than room ends their wait.
+    /// Those that are parked, in a list for each `Until`: what ends their wait, besides room.
     until_below_max: BTreeMap<Turn, Wake>,
     until_no_workers: BTreeMap<Turn, Wake>,
     /// Those in the core's `WaitOrExceed`, each with its thread if that holds a permit.
@@ -55,8 +55,9 @@ pub(in crate::queue) struct Room {
 /// A patrol that has been asked for.
 #[derive(Clone, Copy, Default)]
 struct Patrol {
-    /// How many the last one could wake, and how many have found no room since.
+    /// How many waiters the last patrol was allowed to wake.
     batch: usize,
+    /// How many have looked since, and found no room.
     turned_away: usize,
     is_left_to_workers: bool,
 }
@@ -180,7 +181,7 @@ impl Room {
         if let Some(patrol) = &mut self.patrol {
             patrol.turned_away += 1;
         }
-        // Nothing else tells it when a hold lapses.
+        // A slot may be held for another waiter, and only a patrol wakes this one when that lapses.
         if self.turns.is_due() && !self.is_first(waiter) {
             self.ask_for_patrol(wakeups);
         }
@@ -222,8 +223,8 @@ impl Room {
         let oldest = self.oldest_blocked();
         let is_admitted = self.gridlock.admits(oldest == waiter.0);
         if !is_admitted && let Some(oldest) = oldest {
-            // It counts as blocked again once it looks. A future that its task has left pending never
-            // does, and must not pass for a gridlock for good.
+            // The oldest stops counting as blocked until it looks again. It may be a future that is never
+            // polled again, which would otherwise make the pool look gridlocked for ever.
             self.wake(oldest, wakeups);
             self.end_wait(&Waiter(Some(oldest)));
         }
@@ -300,7 +301,7 @@ impl Room {
         self.until_below_max.len() + self.until_no_workers.len() <= FEW_WAITERS
     }
 
-    /// Says whether it did, which it does only if the waiters are many.
+    /// Leaves the patrol to idle workers if the waiters are many, and says whether it did.
     pub(super) fn leave_patrol_to_workers(&mut self) -> bool {
         let is_crowded = !self.has_few_waiters();
         self.patrol.get_or_insert_default().is_left_to_workers = is_crowded;

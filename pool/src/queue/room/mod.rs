@@ -2,11 +2,13 @@
 //!
 //! Each slot that comes free wakes the oldest of them, and each returned permit one that could start a
 //! worker. The one woken may not use its chance: it may time out, be dropped, or start a worker
-//! instead. So when its call ends, it passes the wake-up on. Only a resize and a shutdown wake all.
+//! instead. So when its call ends, it passes the wake-up on. A shutdown or a new setting wakes all.
 //!
 //! A future that is woken may never be polled again, and then passes nothing on. So while others wait
 //! behind it, a *patrol* comes by on a timer, and wakes more of them for as long as room goes unused.
-//! If the OS refuses the timer's thread, idle workers keep that time.
+//! If the OS refuses the timer's thread, all waiters are woken, or, if they are many, idle workers patrol.
+//!
+//! All of this is under the queue's tail lock.
 
 mod line;
 
@@ -29,7 +31,8 @@ pub(crate) struct Plea<'a> {
     pub(crate) terms: Terms,
     pub(crate) until: Until,
     pub(crate) load: Load<'a>,
-    /// The key of its thread, if the pool may be waiting for that: the core's `WaitOrExceed`.
+    /// The key of its thread, if it is an *insider*: a task or hook, for which the pool may itself be
+    /// waiting. Its wait is the core's `WaitOrExceed`.
     pub(crate) insider: Option<usize>,
     /// Whether it gets extra room if the pool stands still.
     pub(crate) minds_standstill: bool,
@@ -72,7 +75,7 @@ impl<T: Item> TaskQueue<T> {
             let mut tail = self.tail.lock.lock();
             !tail.room.turns.is_due() && has_room(self.occupancy(&mut tail))
         };
-        // A long pause cost nothing if the workers have not run dry.
+        // While tasks are queued the workers stay busy, so even a long pause here has cost nothing.
         wait_briefly(has_room, |_| !self.looks_empty())
     }
 
@@ -86,7 +89,7 @@ impl<T: Item> TaskQueue<T> {
         });
     }
 
-    /// Spares a model the thousand overtakes.
+    /// Makes the first waiter due a slot, which would otherwise take a model a thousand pushes.
     #[cfg(feature = "checker")]
     pub(crate) fn make_first_waiter_due(&self) {
         let mut locked = self.lock();
@@ -110,7 +113,7 @@ impl<T: Item> TaskQueue<T> {
         waking(|wakeups| self.lock().tail.room.wake_all(wakeups));
     }
 
-    /// Makes the tasks and hooks among them look again.
+    /// Makes the tasks and hooks that wait for room look again.
     pub(crate) fn wake_insiders(&self) {
         waking(|wakeups| self.lock().tail.room.wake_insiders(wakeups));
     }
@@ -158,7 +161,8 @@ impl<T: Item> Locked<'_, T> {
         plea: &Plea<'_>,
         wakeups: &mut Wakeups,
     ) -> Result<Wait, Instant> {
-        // First, or room that others always take would keep the caller past its time.
+        // This comes first. Otherwise a caller that keeps seeing room, and losing it to others, would
+        // retry beyond its deadline.
         if (plea.gives_up)() {
             return Ok(Wait::GaveUp);
         }
@@ -248,7 +252,7 @@ impl<T: Item> Locked<'_, T> {
         self.tail.room.note_move();
         let queue = self.occupancy();
         if has_room(queue) {
-            // This starts the time of a hold.
+            // If the slot is held for the first waiter, this starts the clock on that hold.
             self.as_found_by(&Waiter::default(), queue, wakeups);
             self.tail.room.wake_oldest(wakeups);
         }
@@ -263,7 +267,7 @@ impl<T: Item> Locked<'_, T> {
         if census.is_gridlocked() {
             room.wake_oldest_blocked(wakeups);
         }
-        // This may have been the worker that kept the time.
+        // The worker that has left may have been the one to make the next patrol.
         if room.is_patrolled_by_workers() {
             self.patrol(load, wakeups);
         }
