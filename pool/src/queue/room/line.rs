@@ -3,15 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::task::Waker;
 
-use ctlpool_core::{Standstill, Turns, Until};
+use ctlpool_core::{Gridlock, Standstill, Turns, Until};
 
 use super::Plea;
 use crate::sync::Instant;
 use crate::sync::wait::{Wake, Wakeups};
-
-/// In a gridlock, the worker that is awake goes on, which costs no switch of threads. After so many
-/// tasks it gives way to the one that has waited longest.
-const ADMISSIONS_IN_A_ROW: u32 = 256;
 
 /// With no timer for a patrol, up to so many waiters are all woken instead. With more, the wake-ups
 /// would grow with the square of their number, so the patrol is left to idle workers.
@@ -40,7 +36,7 @@ pub(in crate::queue) struct Room {
     submitters: usize,
     /// Those of them that a slot may be held for, parked or not.
     line: BTreeSet<Turn>,
-    /// Those that have not been woken, by what else than room ends their wait.
+    /// Those that are parked, in a list for each `Until`: what ends their wait, besides room.
     until_below_max: BTreeMap<Turn, Wake>,
     until_no_workers: BTreeMap<Turn, Wake>,
     /// Those in the core's `WaitOrExceed`, each with its thread if that holds a permit.
@@ -49,7 +45,7 @@ pub(in crate::queue) struct Room {
     blocked: BTreeMap<usize, usize>,
     /// Workers that are parked in a join of one of the pool's tasks, by thread.
     joiners: BTreeMap<usize, IsRunning>,
-    admissions: u32,
+    gridlock: Gridlock,
     pub(super) turns: Turns,
     pub(super) standstill: Standstill,
     alarm: Waker,
@@ -59,8 +55,9 @@ pub(in crate::queue) struct Room {
 /// A patrol that has been asked for.
 #[derive(Clone, Copy, Default)]
 struct Patrol {
-    /// How many the last one could wake, and how many have found no room since.
+    /// How many waiters the last patrol was allowed to wake.
     batch: usize,
+    /// How many have looked since, and found no room.
     turned_away: usize,
     is_left_to_workers: bool,
 }
@@ -76,7 +73,7 @@ impl Room {
             insiders: BTreeMap::new(),
             blocked: BTreeMap::new(),
             joiners: BTreeMap::new(),
-            admissions: 0,
+            gridlock: Gridlock::default(),
             turns: Turns::default(),
             standstill: Standstill::new(),
             alarm,
@@ -88,15 +85,11 @@ impl Room {
         self.submitters
     }
 
-    /// How many of the pool's `workers` wait for room. If the others all join running tasks, they wait
-    /// for those who do, and count too.
+    /// How many of the pool's `workers` wait for room, or for those who do.
     pub(in crate::queue) fn blocked_workers(&self, workers: usize) -> usize {
-        let blocked = self.blocked.len();
-        let all_wait = blocked > 0 && blocked + self.joiners.len() >= workers;
-        match all_wait && self.joiners.values().all(|is_running| is_running()) {
-            true => blocked + self.joiners.len(),
-            false => blocked,
-        }
+        Gridlock::blocked_workers(workers, self.blocked.len(), self.joiners.len(), || {
+            self.joiners.values().all(|is_running| is_running())
+        })
     }
 
     /// Returns what was set before.
@@ -188,7 +181,7 @@ impl Room {
         if let Some(patrol) = &mut self.patrol {
             patrol.turned_away += 1;
         }
-        // Nothing else tells it when a hold lapses.
+        // A slot may be held for another waiter, and only a patrol wakes this one when that lapses.
         if self.turns.is_due() && !self.is_first(waiter) {
             self.ask_for_patrol(wakeups);
         }
@@ -227,21 +220,15 @@ impl Room {
 
     /// Whether a gridlock admits this waiter's task. If not, it wakes the one that it does admit.
     pub(super) fn admits(&mut self, waiter: &Waiter, wakeups: &mut Wakeups) -> bool {
-        if self.admissions >= ADMISSIONS_IN_A_ROW
-            && let Some(oldest) = self.oldest_blocked()
-            && Some(oldest) != waiter.0
-        {
-            // It counts as blocked again once it looks. A future that its task has left pending never
-            // does, and must not pass for a gridlock for good.
+        let oldest = self.oldest_blocked();
+        let is_admitted = self.gridlock.admits(oldest == waiter.0);
+        if !is_admitted && let Some(oldest) = oldest {
+            // The oldest stops counting as blocked until it looks again. It may be a future that is never
+            // polled again, which would otherwise make the pool look gridlocked for ever.
             self.wake(oldest, wakeups);
             self.end_wait(&Waiter(Some(oldest)));
-            return false;
         }
-        self.admissions = match self.oldest_blocked() == waiter.0 {
-            true => 0,
-            false => self.admissions.saturating_add(1),
-        };
-        true
+        is_admitted
     }
 
     fn oldest_blocked(&self) -> Option<Turn> {
@@ -314,7 +301,7 @@ impl Room {
         self.until_below_max.len() + self.until_no_workers.len() <= FEW_WAITERS
     }
 
-    /// Says whether it did, which it does only if the waiters are many.
+    /// Leaves the patrol to idle workers if the waiters are many, and says whether it did.
     pub(super) fn leave_patrol_to_workers(&mut self) -> bool {
         let is_crowded = !self.has_few_waiters();
         self.patrol.get_or_insert_default().is_left_to_workers = is_crowded;
