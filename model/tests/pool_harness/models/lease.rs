@@ -18,7 +18,7 @@ fn noting_thief(job: &Job) -> impl FnOnce() + Send + use<> {
 }
 
 /// Leases a task, and waits for it without running it.
-fn wait_for_another_worker(pool: &Handle) {
+pub(super) fn wait_for_another_worker(pool: &Handle) {
     let done = Gate::new();
     pool.scope(|scope| {
         scope.execute(|| done.open()).unwrap();

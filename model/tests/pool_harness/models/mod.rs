@@ -2,6 +2,7 @@
 
 mod cell;
 mod control;
+mod descendants;
 mod finishing;
 mod handle;
 mod inside;

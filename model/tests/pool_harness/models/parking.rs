@@ -134,3 +134,41 @@ fn wait_idle_against_a_cancel() {
         assert!(waiter.join());
     });
 }
+
+/// The worker counts as searching while it wakes the joiner, whose pushes may then wake nobody.
+#[test]
+fn a_joiners_next_pushes_find_both_workers() {
+    Model::reaching(SLEPT_OR_NOT).preemptions(2, 3).check(|| {
+        let (pool, gate) = (idle(sized(2, 2, Unbounded)), Gate::new());
+        race(|| {
+            noting_sleep(|| pool.submit(|| ()).unwrap().join()).unwrap();
+            pool.execute(gate.waiter()).unwrap();
+            pool.execute(move || gate.open()).unwrap();
+        });
+        assert_eq!(pool.stats().completed, 3);
+    });
+}
+
+/// A waker may take any time, so its worker must not count as searching.
+#[test]
+fn a_wakers_push_finds_the_other_worker() {
+    Model::reaching(&["ran"]).preemptions(2, 3).check(|| {
+        let (pool, gate) = (idle(sized(2, 2, Unbounded)), Gate::new());
+        let (own_pool, mut handle) = (pool.handle(), pool.submit(gate.waiter()).unwrap());
+        let waker = waker(move || {
+            let done = Gate::new();
+            let wait = done.waiter();
+            own_pool.execute(move || done.open()).unwrap();
+            wait();
+            reach("ran");
+        });
+        let mut context = std::task::Context::from_waker(&waker);
+        assert!(
+            std::pin::Pin::new(&mut handle)
+                .poll(&mut context)
+                .is_pending()
+        );
+        rest();
+        race(|| gate.open());
+    });
+}

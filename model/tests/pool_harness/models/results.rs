@@ -82,3 +82,15 @@ fn a_map_waits_for_room() {
         });
     });
 }
+
+/// The map's first task is not watched until the second finds no room.
+#[test]
+fn a_map_watches_a_task_as_it_ends() {
+    Model::reaching(SLEPT_OR_NOT).preemptions(2, 3).check(|| {
+        let pool = idle(sized(1, 1, Handoff));
+        race(|| {
+            let doubles = pool.map([1, 2], |number| 2 * number).map(Result::unwrap);
+            assert_eq!(noting_sleep(|| doubles.collect::<Vec<_>>()), [2, 4]);
+        });
+    });
+}

@@ -61,6 +61,19 @@ fn the_default_window_follows_the_size_of_the_pool() {
 }
 
 #[test]
+fn the_default_window_is_wider_only_while_results_come_fast() {
+    Sim::new().executions(3).check(|| {
+        let (pool, read) = (ThreadPool::single(), Counter::new());
+        let seconds = std::iter::repeat_with(|| u64::from(read.next() >= 200));
+        let mut map = pool.map(seconds, after);
+        map.nth(99);
+        assert_eq!(read.get(), 99 + 128);
+        map.nth(499);
+        assert_eq!(read.get(), 599 + 32);
+    });
+}
+
+#[test]
 fn a_drop_cancels_what_has_not_started_and_does_not_wait() {
     check(|| {
         let (pool, log, now) = (ThreadPool::single(), Log::new(), clock());

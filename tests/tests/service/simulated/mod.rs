@@ -3,6 +3,7 @@
 
 mod cancelling;
 mod delayed;
+mod forks;
 mod map;
 mod periodic;
 mod priority;
