@@ -50,7 +50,9 @@ pub enum Shape {
     ForkInScope,
     /// The same, but it forks seven eighths.
     SkewedFork,
-    /// Each submits half of its range, does the other half, and joins.
+    /// As `ForkInScope`, and it joins the fork's handle.
+    ForkByScopedHandle,
+    /// Each submits half of its range with no scope, does the other half, and joins.
     ForkBySubmit,
     /// A parallel map reads them from an iterator.
     Map,
@@ -144,7 +146,11 @@ impl Plan {
         let has_depth = matches!(
             self.kind,
             Kind::Scoped(
-                Shape::Tree | Shape::ForkInScope | Shape::SkewedFork | Shape::ForkBySubmit
+                Shape::Tree
+                    | Shape::ForkInScope
+                    | Shape::SkewedFork
+                    | Shape::ForkByScopedHandle
+                    | Shape::ForkBySubmit
             )
         );
         if has_depth && let Some(depth) = variation.depth {

@@ -325,9 +325,20 @@ pub const WORKLOADS: &[Workload] = &[
         rows: &[timed("fork and join by scopes, split 1 to 7", &[])],
     },
     Workload {
+        name: "fork-handle",
+        plan: scoped(Shape::ForkByScopedHandle, 1 << 15, 1000),
+        rows: &[timed(
+            "fork and join by scoped handles, 1 µs leaves",
+            NEAR_RAYON,
+        )],
+    },
+    Workload {
         name: "fork-submit",
         plan: scoped(Shape::ForkBySubmit, 1 << 15, 1000),
-        rows: &[timed("fork and join by handles, 1 µs leaves", NEAR_RAYON)],
+        rows: &[timed(
+            "fork and join with no scope, 1 µs leaves",
+            NEAR_RAYON,
+        )],
     },
     Workload {
         name: "small-scopes",

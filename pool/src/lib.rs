@@ -109,4 +109,4 @@ pub use runtime::{
 pub use task::{Interrupted, JoinError, Outcome, Task, TaskHandle, interrupted, sleep};
 #[cfg(feature = "checker")]
 #[doc(hidden)]
-pub use {runtime::door::BareHost, sync::checker};
+pub use {runtime::bare_host::BareHost, sync::checker};

@@ -26,6 +26,7 @@ pub fn measure<P: Scopes>(plan: &Plan, shape: Shape) -> Result<Vec<f64>> {
                 Shape::Tree => pool.tree(plan.tasks),
                 Shape::ForkInScope => check(pool.fork_in_scope::<2>(ids.clone()))?,
                 Shape::SkewedFork => check(pool.fork_in_scope::<8>(ids.clone()))?,
+                Shape::ForkByScopedHandle => check(pool.fork_by_scoped_handle(ids.clone()))?,
                 Shape::ForkBySubmit => check(pool.fork_by_submit(ids.clone()))?,
                 Shape::Map => check(pool.map_and_sum(ids.clone()))?,
             }

@@ -76,6 +76,18 @@ impl Scopes for ThreadPool {
         })
     }
 
+    fn fork_by_scoped_handle(&self, ids: Range<u64>) -> u64 {
+        fn sum(pool: &Handle, ids: Range<u64>) -> u64 {
+            split::<2>(ids, |low, high| {
+                pool.scope(|scope| {
+                    let forked = scope.submit(|| sum(pool, high)).unwrap();
+                    sum(pool, low) + forked.join().unwrap()
+                })
+            })
+        }
+        self.scope(|scope| scope.submit(|| sum(self, ids)).unwrap().join().unwrap())
+    }
+
     fn fork_by_submit(&'static self, ids: Range<u64>) -> u64 {
         fn sum(pool: &'static Handle, ids: Range<u64>) -> u64 {
             split::<2>(ids, |low, high| {

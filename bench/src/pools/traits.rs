@@ -40,7 +40,12 @@ pub trait Scopes: Pool {
     /// Adds up the ids by [`split`], with a fork that may borrow.
     fn fork_in_scope<const PARTS: u64>(&self, ids: Range<u64>) -> u64;
 
-    /// The same in halves, with a fork that has a handle, if the pool has handles.
+    /// The same in halves, with a fork that has a handle too, if the pool has handles.
+    fn fork_by_scoped_handle(&self, ids: Range<u64>) -> u64 {
+        self.fork_in_scope::<2>(ids)
+    }
+
+    /// The same with no scope.
     fn fork_by_submit(&'static self, ids: Range<u64>) -> u64 {
         self.fork_in_scope::<2>(ids)
     }

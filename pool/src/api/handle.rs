@@ -273,8 +273,8 @@ impl fmt::Debug for Handle {
 #[doc(hidden)]
 impl Handle {
     /// A host such as a caller has, or a worker that has just run a task.
-    pub fn bare_host(&self, is_worker: bool) -> crate::runtime::door::BareHost<'_> {
-        crate::runtime::door::BareHost::new(&self.runtime, is_worker)
+    pub fn bare_host(&self, is_worker: bool) -> crate::runtime::bare_host::BareHost<'_> {
+        crate::runtime::bare_host::BareHost::new(&self.runtime, is_worker)
     }
 
     /// Stores sizes without running the core's `Resize`.

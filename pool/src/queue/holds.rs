@@ -32,8 +32,8 @@ impl<T: Item> TaskQueue<T> {
     pub(crate) fn close_if_idle(&self, load: Load<'_>) {
         waking(|wakeups| {
             let mut locked = self.lock();
-            // A joiner may count as a taker, if it joins from a waker or a spawner. It looks again
-            // once it has become a worker that waits.
+            // A thread that runs a task from a waker or a spawner may still count as a taker, so the
+            // census would miss that task. This is called again when that thread next waits for work.
             if locked.tail.joined == 0 && locked.census(load().0).has_finished() {
                 locked.close(wakeups);
             }

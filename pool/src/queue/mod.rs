@@ -30,7 +30,7 @@ pub(crate) use self::lease::Lease;
 use self::lease::Leases;
 pub(crate) use self::push::Offer;
 use self::room::Room;
-pub(crate) use self::room::{PATROL_INTERVAL, Plea, Waiter};
+pub(crate) use self::room::{PATROL_INTERVAL, Request, Waiter};
 use self::sleep::{Asleep, Sleep};
 pub(crate) use self::take::{Idling, Tally, WorkerState};
 use crate::sync::Ordering::{Acquire, Relaxed, Release};

@@ -11,7 +11,7 @@ use crate::sync::wait::{Wake, Wakeups, waking};
 pub(crate) struct Offer<'a> {
     pub(crate) admit: Admit,
     pub(crate) priority: Priority,
-    /// The call's place among those who wait for room.
+    /// The call's turn among those who wait for room.
     pub(crate) waiter: &'a Waiter,
     /// For the core's `PushOwed`.
     pub(crate) owed: Option<Load<'a>>,

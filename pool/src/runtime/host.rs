@@ -291,7 +291,7 @@ impl Host for PoolHost<'_> {
         runtime.queue.hold();
         match worker::start(runtime, first_task) {
             Ok(()) => {
-                // The worker has inherited it.
+                // The queue now counts the new worker as busy, in place of this thread.
                 self.state = WorkerState::default();
                 self.record_largest();
                 Spawn::Started

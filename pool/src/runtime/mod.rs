@@ -8,9 +8,9 @@
 //! The limits, the threads, the timers, the ring of waits and the ending each have one lock, and none
 //! is held while another is taken.
 
-mod control;
 #[cfg(feature = "checker")]
-pub(crate) mod door;
+pub(crate) mod bare_host;
+mod control;
 mod ending;
 mod host;
 mod hot_path;
@@ -119,7 +119,7 @@ impl Runtime {
             counters: CachePadded::default(),
         });
         #[cfg(feature = "checker")]
-        door::introduce(&runtime);
+        bare_host::introduce(&runtime);
         Ok(runtime)
     }
 

@@ -70,22 +70,22 @@ impl Runtime {
     }
 
     fn add_edges(self: &Arc<Self>, need: Need) -> Edges {
-        let homes = runtimes(context::permits_besides(self.id));
+        let own_pools = runtimes(context::permits_besides(self.id));
         let edge = (self.id, need, context::thread_key());
-        for home in &homes {
-            let mut edges = home.waits.0.lock();
+        for pool in &own_pools {
+            let mut edges = pool.waits.0.lock();
             edges
                 .entry(edge)
                 .or_insert_with(|| (Arc::downgrade(self), 0))
                 .1 += 1;
         }
-        Edges((!homes.is_empty()).then(|| Box::new((edge, homes))))
+        Edges((!own_pools.is_empty()).then(|| Box::new((edge, own_pools))))
     }
 
     /// For a thread that waits for room in this pool.
     pub(super) fn ring(self: &Arc<Self>) -> Ring {
         let reached = self.reach();
-        // A pool alone is the queue's business.
+        // The queue itself sees a gridlock within one pool.
         if reached.len() == 1 || !leads_here(&reached) {
             return Ring::None;
         }
@@ -131,11 +131,11 @@ fn leads_here(reached: &[(Arc<Runtime>, usize)]) -> bool {
 impl Drop for Edges {
     #[inline]
     fn drop(&mut self) {
-        let Some((edge, homes)) = self.0.as_deref() else {
+        let Some((edge, own_pools)) = self.0.as_deref() else {
             return;
         };
-        for home in homes {
-            let mut edges = home.waits.0.lock();
+        for pool in own_pools {
+            let mut edges = pool.waits.0.lock();
             if let Some((target, waits)) = edges.remove(edge).filter(|(_, waits)| *waits > 1) {
                 edges.insert(*edge, (target, waits - 1));
             }

@@ -130,18 +130,15 @@ impl Runtime {
                 |lease| lease.report(tally, || finish.publish()),
             ) == Some(true);
         match is_reported {
-            true => waking(
-                #[inline(always)]
-                |wakeups| finish.notify(wakeups),
-            ),
-            false => self.report_joined(finish, !was_leased, tally),
+            true => waking(|wakeups| finish.notify(wakeups)),
+            false => self.report_joined(&mut finish, !was_leased, tally),
         }
         outcome.into()
     }
 
-    /// Apart, so that `finish` stays in registers on the way through a lease.
+    /// Apart, so that the way through a lease is short.
     #[inline(never)]
-    fn report_joined(&self, mut finish: Finish, was_begun: bool, tally: Tally) {
+    fn report_joined(&self, finish: &mut Finish, was_begun: bool, tally: Tally) {
         waking(|wakeups| {
             (self.queue).end_joined(was_begun, tally, wakeups, || finish.publish());
             finish.notify(wakeups);

@@ -181,7 +181,8 @@ impl Runtime {
                 return Ok(());
             }
             (Executed::Saturated, WhenFull::Policy) => match self.saturation.get() {
-                // It was `Block` for a moment at most, or has been changed while this call ran.
+                // The policy has changed while this call ran, so it tries again under the new one.
+                // `Block` gives up only if the policy was another for a moment.
                 now if now.policy() != policy => return self.offer(task, when_full, priority),
                 Saturation::Block => return self.offer(task, when_full, priority),
                 Saturation::Abort => (RejectReason::Saturated, task, None),

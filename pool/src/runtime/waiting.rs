@@ -7,7 +7,7 @@ use ctlpool_core::{Policy, Terms, Until, Wait};
 
 use super::Runtime;
 use super::ring::{Edges, Ring};
-use crate::queue::{PATROL_INTERVAL, Plea, Waiter};
+use crate::queue::{PATROL_INTERVAL, Request, Waiter};
 use crate::sync::wait::Wake;
 use crate::sync::{Instant, WaitsFor, thread};
 use crate::task::{AnyCell, Phase, context};
@@ -138,7 +138,7 @@ impl<'a> Waiting<'a> {
         };
         let is_own =
             context::is_inside(runtime.id) || context::is_caller_run(|pool| pool == runtime.id);
-        let mut plea = Plea {
+        let mut request = Request {
             terms,
             until,
             load: &runtime.loader(),
@@ -152,18 +152,18 @@ impl<'a> Waiting<'a> {
         };
         let waiter = &mut self.progress.waiter;
         let again = wake.clone();
-        let answer = runtime.queue.look_for_room(waiter, &plea, wake);
+        let answer = runtime.queue.look_for_room(waiter, &request, wake);
         if answer.is_ok() || !is_insider {
             return answer;
         }
         // Only now does the queue count this wait, which may be the one that closes a ring.
         match runtime.ring() {
             Ring::None => return answer,
-            Ring::Possible if plea.minds_standstill => return answer,
-            Ring::Possible => plea.minds_standstill = true,
-            Ring::Gridlocked => plea.must_not_wait = true,
+            Ring::Possible if request.minds_standstill => return answer,
+            Ring::Possible => request.minds_standstill = true,
+            Ring::Gridlocked => request.must_not_wait = true,
         }
-        runtime.queue.look_for_room(waiter, &plea, again)
+        runtime.queue.look_for_room(waiter, &request, again)
     }
 }
 

@@ -126,7 +126,8 @@ impl Habits {
 
     fn waited_long(&mut self, ended: bool, time: Duration) {
         let is_late = ended && time > SHORT_WAIT;
-        // One late end may have spanned a wake-up, and then the next wait is short.
+        // One late end is forgiven: it may have included the other thread's wake-up, which the
+        // next wait will not.
         let late_again = mem::replace(&mut self.ended_late, is_late) && is_late;
         if !ended || late_again {
             self.brief_waits_left = self.next_pause;

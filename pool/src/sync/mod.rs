@@ -1,7 +1,8 @@
 //! Threads, locks, atomics, time, wait lists and containing panics.
 //!
 //! This is the pool's one seam: no other layer names std's, so a checker that is installed here sees
-//! all of them. Without the feature `checker`, each is std's own with nothing in between.
+//! all of them but the few in [`unchecked`]. Without the feature `checker`, each is std's own with
+//! nothing in between.
 //!
 //! It takes no lock of its own. The rule for all locks above it is that nobody parks, spawns or runs
 //! user code while holding one.

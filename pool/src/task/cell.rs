@@ -5,6 +5,7 @@
 
 #![allow(unsafe_code)]
 
+use std::mem::ManuallyDrop;
 use std::sync::{Arc, Weak};
 use std::task::Waker;
 
@@ -14,7 +15,9 @@ use super::panic::{Panic, PanicHook};
 use super::state::{Joined, Notify, Phase, ResultFate, Snapshot, State};
 use super::{JoinError, Outcome, Owner};
 use crate::sync::wait::{self, Ticket, WaitList, Wake, Wakeups, waking};
-use crate::sync::{Instant, Mutex, PoolId, TaskId, Unsynchronised, WaitsFor, note, unwind};
+use crate::sync::{
+    Instant, Mutex, PoolId, TaskId, Unsynchronised, WaitsFor, note, unwind, wait_briefly,
+};
 
 pub(crate) struct Cell<B: ?Sized> {
     state: State,
@@ -213,8 +216,9 @@ impl Finish {
 
     /// Follows `publish`, outside the queue's locks.
     #[inline(always)]
-    pub(crate) fn notify(self, wakeups: &mut Wakeups) {
-        self.0.collect(self.1.unwrap_or(Notify::Nobody), wakeups);
+    pub(crate) fn notify(&mut self, wakeups: &mut Wakeups) {
+        self.0
+            .collect(self.1.take().unwrap_or(Notify::Nobody), wakeups);
     }
 }
 
@@ -235,13 +239,17 @@ impl AnyCell {
 impl AnyCell {
     /// A scope inside this task has given `pool` the task of `cell`. See [`Descendants::add`].
     #[inline]
-    pub(crate) fn add_descendant(&self, pool: PoolId, cell: Arc<Self>) -> bool {
-        waking(|wakeups| {
-            let mut watch = self.watch.lock();
-            let descendants = descendants(&mut watch);
+    pub(crate) fn add_descendant(&self, pool: PoolId, cell: &Arc<Self>) -> bool {
+        let mut watch = self.watch.lock();
+        let descendants = descendants(&mut watch);
+        let is_only = descendants.add(pool, cell);
+        if !descendants.joiners.is_empty() {
+            let mut wakeups = Wakeups::default();
             wakeups.add_all(&mut descendants.joiners);
-            descendants.add(pool, cell)
-        })
+            drop(watch);
+            wakeups.deliver();
+        }
+        is_only
     }
 
     pub(crate) fn forget_started_descendants(&self) {
@@ -351,6 +359,15 @@ impl<B: ?Sized> Cell<B> {
         }
     }
 
+    /// Waits until the task is finished, and returns false if `deadline` passes first.
+    pub(crate) fn wait_until(&self, deadline: Instant) -> bool {
+        wait_briefly(
+            || self.state().is_finished() || deadline.has_passed(),
+            |_| false,
+        );
+        self.state().is_finished() || self.park(deadline, Snapshot::is_finished)
+    }
+
     /// Parks until the state is `ready`, and returns false if `deadline` passes first.
     pub(super) fn park(&self, deadline: Instant, ready: impl Fn(Snapshot) -> bool) -> bool {
         let reason = WaitsFor::Task(self.id());
@@ -378,10 +395,18 @@ impl<B: ?Sized> Cell<B> {
 }
 
 impl<T> Cell<dyn Output<T>> {
+    /// Lends it as the pool sees it, without a change of its count.
+    #[inline(always)]
+    pub(crate) fn as_any<R>(self: &Arc<Self>, act: impl FnOnce(&Arc<AnyCell>) -> R) -> R {
+        // SAFETY: the copy is never dropped, and is lent only while `self` keeps the cell alive.
+        let copy = unsafe { std::ptr::read(self) } as Arc<AnyCell>;
+        act(&ManuallyDrop::new(copy))
+    }
+
     /// The result of a finished task.
     #[inline]
     #[track_caller]
-    pub(super) fn join(&self) -> Result<T, JoinError> {
+    pub(crate) fn join(&self) -> Result<T, JoinError> {
         match self.state.join() {
             Joined::TakeResult => {
                 // SAFETY: the transition cleared `HAS_RESULT` (rule 3).
@@ -395,7 +420,7 @@ impl<T> Cell<dyn Output<T>> {
 
     /// Gives up the result.
     #[inline]
-    pub(super) fn detach(&self) {
+    pub(crate) fn detach(&self) {
         match self.state.detach() {
             ResultFate::Leave => {}
             // SAFETY: the transition cleared `HAS_RESULT` (rule 3).

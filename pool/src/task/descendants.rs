@@ -32,7 +32,7 @@ pub(super) struct Descendants {
 impl Descendants {
     /// Says whether it is the only one. Its scope then calls `forget_started` as it ends.
     #[inline]
-    pub(super) fn add(&mut self, pool: PoolId, cell: Arc<AnyCell>) -> bool {
+    pub(super) fn add(&mut self, pool: PoolId, cell: &Arc<AnyCell>) -> bool {
         self.pop_started();
         // Pruning before the list grows keeps it in proportion to the queued tasks.
         if self.cells.len() == self.cells.capacity() {
@@ -40,7 +40,7 @@ impl Descendants {
             self.cells.reserve(self.cells.len());
         }
         self.pool = Some(pool);
-        self.cells.push_back(cell);
+        self.cells.push_back(Arc::clone(cell));
         self.cells.len() == 1
     }
 

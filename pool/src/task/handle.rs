@@ -11,7 +11,7 @@ use super::{
     AnyCell, Cell, FirstOwner, JoinError, Output, Owner, Snapshot, Task, Tracked, context,
 };
 use crate::sync::wait::Ticket;
-use crate::sync::{Instant, note, spin, wait_briefly};
+use crate::sync::{Instant, note, spin};
 
 /// The result to come of a task from [`submit`](crate::Handle::submit).
 ///
@@ -133,11 +133,7 @@ impl<T> TaskHandle<T> {
     }
 
     pub(crate) fn wait_until(&self, deadline: Instant) -> bool {
-        wait_briefly(
-            || self.state().is_finished() || deadline.has_passed(),
-            |_| false,
-        );
-        self.park_until(deadline)
+        self.cell.wait_until(deadline)
     }
 
     /// As `wait_until`, where the workers may well need this thread's core.
@@ -168,10 +164,8 @@ impl<T> TaskHandle<T> {
     }
 
     pub(crate) fn tracked<R>(&self, act: impl FnOnce(Tracked<'_>) -> R) -> R {
-        act(Tracked {
-            cell: &self.any_cell(),
-            first_owner: FirstOwner::Weak(&self.first_owner),
-        })
+        let first_owner = FirstOwner::Weak(&self.first_owner);
+        self.cell.as_any(|cell| act(Tracked { cell, first_owner }))
     }
 
     /// Cancels the task, or interrupts it if it has started.

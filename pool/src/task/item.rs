@@ -109,7 +109,7 @@ impl Ran {
     #[inline]
     fn collect(&mut self, wakeups: &mut Wakeups) -> bool {
         match self.0.take() {
-            Some(Unpublished::Cell(finish)) if finish.is_published() => finish.notify(wakeups),
+            Some(Unpublished::Cell(mut finish)) if finish.is_published() => finish.notify(wakeups),
             Some(Unpublished::Opened(opened)) => opened.notify(wakeups),
             unpublished @ (Some(Unpublished::Cell(_) | Unpublished::Member(_)) | None) => {
                 self.0 = unpublished

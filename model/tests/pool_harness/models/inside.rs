@@ -9,10 +9,10 @@ fn blocking(workers: usize) -> ThreadPool {
     pool.on_saturation(Saturation::Block).build().unwrap()
 }
 
-/// Holds a worker of `home`, which will submit `job` to `target`.
-fn producer(home: &Handle, target: &Handle, job: &Job) -> Gate {
+/// Holds a worker of `source`, which will submit `job` to `target`.
+fn producer(source: &Handle, target: &Handle, job: &Job) -> Gate {
     let (target, task) = (target.clone(), job.task());
-    hold(home, move |_| {
+    hold(source, move |_| {
         noting_sleep(|| target.execute(task)).unwrap()
     })
 }

@@ -2,22 +2,23 @@
 
 #![allow(unsafe_code)]
 
+mod handle;
 mod roster;
 use std::marker::PhantomData;
 use std::panic::Location;
-use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::sync::Arc;
 use std::{fmt, mem, panic};
 
+pub use self::handle::ScopedTaskHandle;
 pub(super) use self::roster::Roster;
 use super::Handle;
-use crate::runtime::{RejectReason, Runtime};
+use crate::runtime::RejectReason;
 
 use crate::sync::note;
 use crate::sync::unwind::{self, Payload};
 use crate::task::{
     AnyCell, Cell, Class, Closure, FirstOwner, JoinError, Latch, Output, Owner, Snapshot, Task,
-    TaskHandle, Tracked, context,
+    Tracked, context,
 };
 
 /// A scope that opens behind a longer queue gives every task a cell. Without cells, its cancel has to
@@ -33,13 +34,6 @@ pub struct Scope<'scope, 'env: 'scope> {
     /// Both lifetimes are invariant, as in `std::thread::Scope`. If `'scope` could shrink, a task
     /// could borrow from a local that ends before the scope does.
     lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
-}
-
-/// The result to come of a task in a [`Scope`]. Its methods are those of [`TaskHandle`].
-pub struct ScopedTaskHandle<'scope, T> {
-    /// It has no owner of its own, so whatever needs the pool goes through `pool`.
-    handle: TaskHandle<T>,
-    pool: &'scope Handle,
 }
 
 impl Handle {
@@ -180,6 +174,7 @@ impl<'scope> Scope<'scope, '_> {
     }
 
     /// As [`execute`](Self::execute), with a handle for the result.
+    #[inline]
     #[track_caller]
     pub fn submit<T: Send + 'scope>(
         &'scope self,
@@ -187,9 +182,10 @@ impl<'scope> Scope<'scope, '_> {
     ) -> Result<ScopedTaskHandle<'scope, T>, RejectReason> {
         let _call = note::call("Scope::submit");
         let cell = self.wrap(task, Snapshot::new(Class::Scoped));
-        let (handle, pool) = (TaskHandle::new(cell, no_owner()), self.pool);
-        self.spawn(handle.any_cell())?;
-        Ok(ScopedTaskHandle { handle, pool })
+        let task = Arc::clone(&cell);
+        let handle = ScopedTaskHandle::new(cell, self.pool);
+        self.spawn(task)?;
+        Ok(handle)
     }
 
     /// Cancels the scope's unstarted tasks, and any that are submitted later, and
@@ -304,57 +300,8 @@ impl Handle {
     }
 }
 
-fn no_owner() -> Weak<dyn Owner> {
-    Weak::<Runtime>::new()
-}
-
-impl<T> ScopedTaskHandle<'_, T> {
-    /// As [`TaskHandle::join`]. A panic that is joined does not make the scope panic.
-    #[track_caller]
-    pub fn join(self) -> Result<T, JoinError> {
-        let _call = note::call("join");
-        let mut handle = self.handle;
-        self.pool.tracks(&handle.any_cell()).complete();
-        handle.take_result()
-    }
-
-    /// As [`TaskHandle::wait_timeout`].
-    #[track_caller]
-    pub fn wait_timeout(&self, timeout: Duration) -> bool {
-        self.handle.wait_timeout(timeout)
-    }
-
-    /// As [`TaskHandle::is_finished`].
-    #[must_use]
-    #[track_caller]
-    pub fn is_finished(&self) -> bool {
-        self.handle.is_finished()
-    }
-
-    /// As [`TaskHandle::cancel`].
-    #[track_caller]
-    pub fn cancel(&self) -> bool {
-        let _call = note::call("cancel");
-        self.pool.tracks(&self.handle.any_cell()).cancel()
-    }
-
-    /// As [`TaskHandle::interrupt`].
-    #[track_caller]
-    pub fn interrupt(&self) {
-        self.handle.interrupt();
-    }
-}
-
 impl fmt::Debug for Scope<'_, '_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         (f.debug_struct("Scope").field("pool", &self.pool.name())).finish_non_exhaustive()
-    }
-}
-
-impl<T> fmt::Debug for ScopedTaskHandle<'_, T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("ScopedTaskHandle")
-            .field(&self.handle)
-            .finish()
     }
 }

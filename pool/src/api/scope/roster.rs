@@ -85,7 +85,7 @@ impl<'a> Roster<'a> {
     /// Returns the cell if the scope has been cancelled.
     fn list(&self, cell: Arc<AnyCell>) -> Option<Arc<AnyCell>> {
         if let Some(root) = self.root
-            && root.add_descendant(self.pool.runtime.id, Arc::clone(&cell))
+            && root.add_descendant(self.pool.runtime.id, &cell)
         {
             self.is_outermost.store(1, Relaxed);
         }
@@ -116,12 +116,12 @@ impl<'a> Roster<'a> {
 
     /// Waits until no task is listed, and says whether one was. Those that went wrong go to `failed`.
     pub(super) fn wait(&self, failed: &mut Vec<Arc<AnyCell>>) -> bool {
-        let (mut any, mut is_new, mut must_look) = (false, false, false);
+        let any = self.has_more.load(Relaxed) > 0;
+        let (mut is_new, mut must_look) = (false, false);
         // A task that lists another does so before it finishes.
         while (mem::take(&mut must_look) || self.has_more.load(Relaxed) > 0)
             && let Some(cell) = self.next_task(&mut is_new)
         {
-            any = true;
             let task = self.pool.tracks(&cell);
             // Help them all before waiting for any: a running task may need a later one.
             if is_new {
@@ -149,7 +149,12 @@ impl<'a> Roster<'a> {
     #[inline(always)]
     fn next_task(&self, is_new: &mut bool) -> Option<Arc<AnyCell>> {
         let mut tasks = self.tasks.lock();
-        let new = tasks.first.take().or_else(|| tasks.later.pop_front());
+        let mut new = tasks.first.take().filter(|cell| matters(cell));
+        while new.is_none()
+            && let Some(cell) = tasks.later.pop_front()
+        {
+            new = Some(cell).filter(|cell| matters(cell));
+        }
         *is_new = new.is_some();
         let next = new.or_else(|| tasks.started.pop_front());
         tasks.in_hand.clone_from(&next);

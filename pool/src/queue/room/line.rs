@@ -5,7 +5,7 @@ use std::task::Waker;
 
 use ctlpool_core::{Gridlock, Standstill, Turns, Until};
 
-use super::Plea;
+use super::Request;
 use crate::sync::Instant;
 use crate::sync::wait::{Wake, Wakeups};
 
@@ -145,7 +145,7 @@ impl Room {
     }
 
     /// Begins a look for room. Returns the waker from the last one, if that is unused.
-    pub(super) fn enter(&mut self, waiter: &mut Waiter, plea: &Plea<'_>) -> Option<Wake> {
+    pub(super) fn enter(&mut self, waiter: &mut Waiter, request: &Request<'_>) -> Option<Wake> {
         let turn = *waiter.0.get_or_insert_with(|| {
             self.submitters += 1;
             self.last_turn += 1;
@@ -154,13 +154,13 @@ impl Room {
         if self.line.insert(turn) && self.is_first(waiter) {
             self.turns = Turns::default();
         }
-        if plea.insider.is_some() && self.insiders.is_empty() {
+        if request.insider.is_some() && self.insiders.is_empty() {
             self.standstill.begin_watch(Instant::now().since_origin());
         }
         // A future may have moved to another thread.
         self.end_wait(waiter);
-        if let Some(thread) = plea.insider {
-            let blocks = plea.terms.hold_permit().then_some(thread);
+        if let Some(thread) = request.insider {
+            let blocks = request.terms.hold_permit().then_some(thread);
             self.insiders.insert(turn, blocks);
             if let Some(thread) = blocks {
                 *self.blocked.entry(thread).or_default() += 1;

@@ -27,7 +27,7 @@ use crate::sync::{Instant, wait_briefly};
 pub(crate) const PATROL_INTERVAL: Duration = Duration::from_millis(10);
 
 /// What a submitter asks of a wait for room.
-pub(crate) struct Plea<'a> {
+pub(crate) struct Request<'a> {
     pub(crate) terms: Terms,
     pub(crate) until: Until,
     pub(crate) load: Load<'a>,
@@ -48,21 +48,21 @@ impl<T: Item> TaskQueue<T> {
     pub(crate) fn look_for_room(
         &self,
         waiter: &mut Waiter,
-        plea: &Plea<'_>,
+        request: &Request<'_>,
         wake: Wake,
     ) -> Result<Wait, Instant> {
         let mut wakeups = Wakeups::default();
         // Both wakers outlive the locks, since their destructors are user code.
         let mut wake = Some(wake);
         let mut locked = self.lock();
-        let _outdated = locked.tail.room.enter(waiter, plea);
-        let answer = locked.answer(waiter, plea, &mut wakeups);
+        let _outdated = locked.tail.room.enter(waiter, request);
+        let answer = locked.answer(waiter, request, &mut wakeups);
         match answer {
             Ok(_) => locked.tail.room.end_wait(waiter),
             Err(_) => locked
                 .tail
                 .room
-                .park(waiter, plea.until, wake.take(), &mut wakeups),
+                .park(waiter, request.until, wake.take(), &mut wakeups),
         }
         drop(locked);
         wakeups.deliver();
@@ -158,28 +158,28 @@ impl<T: Item> Locked<'_, T> {
     fn answer(
         &mut self,
         waiter: &Waiter,
-        plea: &Plea<'_>,
+        request: &Request<'_>,
         wakeups: &mut Wakeups,
     ) -> Result<Wait, Instant> {
         // This comes first. Otherwise a caller that keeps seeing room, and losing it to others, would
         // retry beyond its deadline.
-        if (plea.gives_up)() {
+        if (request.gives_up)() {
             return Ok(Wait::GaveUp);
         }
-        let (ctl, sizes) = (plea.load)();
+        let (ctl, sizes) = (request.load)();
         let mut census = self.census(ctl);
         let queue = census.queue;
         census.queue = self.as_found_by(waiter, queue, wakeups);
         let room = &mut self.tail.room;
-        match census.wait_for_room(plea.terms, plea.until, sizes) {
-            Some(Wait::Exceed) if plea.insider.is_none() || !room.admits(waiter, wakeups) => {}
+        match census.wait_for_room(request.terms, request.until, sizes) {
+            Some(Wait::Exceed) if request.insider.is_none() || !room.admits(waiter, wakeups) => {}
             Some(answer) => return Ok(answer),
             None => {}
         }
-        if plea.must_not_wait {
+        if request.must_not_wait {
             return Ok(Wait::Exceed);
         }
-        if !plea.minds_standstill {
+        if !request.minds_standstill {
             return Err(Instant::NEVER);
         }
         let asked = room

@@ -167,7 +167,8 @@ impl Runtime {
         if state.terminated {
             return Err(io::Error::other("the pool has terminated"));
         }
-        // Under the pin no keeper has ended. So if there is none, the new thread has yet to begin.
+        // The pin has kept every keeper from ending. So if none is recorded, the new thread has not
+        // begun yet, and it is safe to record it.
         match spawned {
             Ok(()) => _ = state.keeper.current.get_or_insert(number),
             Err(error) if state.keeper.current.is_none() => return Err(error),
@@ -239,7 +240,8 @@ impl Runtime {
         waking(|wakeups| {
             let mut state = self.timers.state.lock();
             state.keeper.submitting = None;
-            // Unless `shutdown_now` has come and gone, from this thread or while it stood in.
+            // `shutdown_now` hands these back. But it may have returned already, if this thread called it
+            // or was running a task meanwhile. Then they are cancelled below.
             if !state.handed_back {
                 state.refused.append(&mut refused);
             }
