@@ -56,6 +56,8 @@ pub enum Shape {
     ForkBySubmit,
     /// A parallel map reads them from an iterator.
     Map,
+    /// The same, with results in any order.
+    MapUnordered,
 }
 
 /// The threads outside the pool that compete for the cores.

@@ -357,6 +357,14 @@ pub const WORKLOADS: &[Workload] = &[
         )],
     },
     Workload {
+        name: "map-unordered",
+        plan: scoped(Shape::MapUnordered, 5000, 10_000),
+        rows: &[timed(
+            "map_unordered over 10 µs tasks",
+            &[Target::Ratio(RAYON, LEVEL)],
+        )],
+    },
+    Workload {
         name: "captures",
         plan: Plan {
             captures: 56,

@@ -4,6 +4,9 @@
 //! that very task out of the queue and runs it. Its permit keeps the pool from terminating meanwhile.
 //! A thread without one must not run this machine, and just waits.
 //!
+//! A joiner may also run it for a task that the joined one cannot end without. It must not for any other,
+//! which might need a lock that the joiner holds.
+//!
 //! ```
 //! use ctlpool_core::*;
 //!

@@ -39,8 +39,8 @@
 //!    for room as long as others make room, and goes beyond the bound only where its wait would never
 //!    end: at once if all workers of its pool, or of a ring of pools, wait for room, and after a
 //!    patience if its own pool stands still. A worker that joins an unstarted task of its own pool runs
-//!    it. From the pool's own tasks and hooks, drop does not wait, and `wait_idle` and
-//!    `await_termination` return false.
+//!    it, and otherwise only tasks of the scopes inside it. From the pool's own tasks and hooks, drop
+//!    does not wait, and `wait_idle` and `await_termination` return false.
 //! 7. **Dropping the [`ThreadPool`] lets the work finish.** It refuses outsiders, lets the pool's own
 //!    tasks submit until all are done, and waits for the threads that it spawned, thread-local
 //!    destructors included. A pool is `Terminated` only once every hook has returned.

@@ -28,6 +28,7 @@ pub fn measure<P: Scopes>(plan: &Plan, shape: Shape) -> Result<Vec<f64>> {
                 Shape::SkewedFork => check(pool.fork_in_scope::<8>(ids.clone()))?,
                 Shape::ForkByScopedHandle => check(pool.fork_by_scoped_handle(ids.clone()))?,
                 Shape::ForkBySubmit => check(pool.fork_by_submit(ids.clone()))?,
+                Shape::MapUnordered => check(pool.map_unordered_and_sum(ids.clone()))?,
                 Shape::Map => check(pool.map_and_sum(ids.clone()))?,
             }
             Ok(())

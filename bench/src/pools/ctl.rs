@@ -101,6 +101,12 @@ impl Scopes for ThreadPool {
     fn map_and_sum(&self, ids: Range<u64>) -> u64 {
         self.map(ids, Compute::run).map(Result::unwrap).sum()
     }
+
+    fn map_unordered_and_sum(&self, ids: Range<u64>) -> u64 {
+        self.map_unordered(ids, Compute::run)
+            .map(Result::unwrap)
+            .sum()
+    }
 }
 
 impl Awaits for ThreadPool {

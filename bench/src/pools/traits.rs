@@ -52,6 +52,11 @@ pub trait Scopes: Pool {
 
     /// Runs a task for each id, reading them as a plain iterator, and adds up the results.
     fn map_and_sum(&self, ids: Range<u64>) -> u64;
+
+    /// The same, in any order, if the pool has a choice.
+    fn map_unordered_and_sum(&self, ids: Range<u64>) -> u64 {
+        self.map_and_sum(ids)
+    }
 }
 
 /// The children of `id` in a binary tree of the ids `1..=last`.

@@ -59,7 +59,8 @@ impl<T> TaskHandle<T> {
     /// Waits for the task, and returns its result.
     ///
     /// By then the pool's `after_task` hook has run and its stats count the task. A worker that
-    /// joins an unstarted task of its own pool runs it, so nested joins cannot starve the pool.
+    /// joins an unstarted task of its own pool runs it, so nested joins cannot starve the pool. If the task
+    /// has started, the worker may run tasks of the scopes that it has opened.
     ///
     /// # Panics
     ///

@@ -5,7 +5,8 @@
 //! and `join` takes it. A cell reaches the pool that has its task only through [`Owner`]. The
 //! [`context`] records what this thread is running, and for which pools.
 //!
-//! A scope's task that has no handle needs no cell: a [`Latch`] counts it.
+//! A scope's task that has no handle needs no cell: a [`Latch`] counts it. A joiner finds the tasks that
+//! it may run meanwhile among its task's [`descendants`].
 //!
 //! A cell and a latch have locks for their waiters, under which no other is taken.
 

@@ -20,6 +20,22 @@ fn a_scope_waits_for_the_tasks_of_its_tasks() {
     });
 }
 
+/// Its waiter looks at the list again only if a task has said that there is more.
+#[test]
+fn a_workers_scope_waits_for_the_tasks_of_its_tasks() {
+    Model::reaching(&["ran"]).preemptions(2, 3).check(|| {
+        let pool = idle(sized(2, 2, Unbounded));
+        let gate = hold(&pool, |pool| {
+            let borrowed = Data::new(0);
+            pool.scope(|scope| scope.execute(|| scope.execute(|| borrowed.set(1)).unwrap()))
+                .unwrap();
+            assert_eq!(borrowed.get(), 1);
+            reach("ran");
+        });
+        race(|| gate.open());
+    });
+}
+
 #[test]
 fn a_scope_waits_for_an_unwanted_result_to_be_dropped() {
     Model::reaching(SLEPT_OR_NOT).check(|| {

@@ -97,7 +97,8 @@ impl Handle {
     }
 
     /// As [`map`](Self::map), in the order in which the tasks finish. A slow item then holds up no
-    /// other.
+    /// other. With the default window, while results come faster than one in 100 µs, those that are ready
+    /// together may be in the input's order.
     pub fn map_unordered<I: IntoIterator<Item: Send + 'static>, T: Send + 'static>(
         &self,
         input: I,
@@ -205,9 +206,14 @@ impl<'scope, I: Iterator, T> Map<'scope, I, T> {
                 None => offer(),
             };
             match offered {
-                Ok(()) => self.open.add(Ok(handle)),
-                Err(Unaccepted::Rejected(reason)) => self.open.add(Err(reason)),
+                Ok(()) => self.open.add(handle),
+                Err(Unaccepted::Rejected(reason)) => self.open.add_rejected(reason),
                 Err(Unaccepted::NoRoomYet) => return self.unqueued = slot.zip(Some(handle)),
+            }
+            if self.open.order == Order::Completion
+                && (self.window.is_some() || !self.pace.is_brisk)
+            {
+                self.open.watch_all();
             }
         }
     }

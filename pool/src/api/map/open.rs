@@ -1,7 +1,7 @@
 //! A map's items that have been submitted and not yet yielded.
 //!
-//! To watch a task costs more than to submit it. In the input's order only the first matters, so a
-//! task is watched only once the consumer has to wait for several things at once.
+//! To watch a task costs more than to submit it. So the newest stay unwatched for as long as they finish
+//! in order, and the consumer needs to wait for only one of them.
 
 use std::collections::VecDeque;
 
@@ -21,28 +21,19 @@ pub(super) struct Open<T> {
     /// In the order of yielding. In that of completion, only the finished ones are here.
     entries: VecDeque<Entry<T>>,
     watched: Completions<T>,
-    /// Items are numbered in the order of submission. None before this is unfinished and unwatched.
-    first_unwatched: u64,
+    /// The newest, which are in neither of those.
+    unwatched: VecDeque<TaskHandle<T>>,
+    /// Items are numbered in the order of submission.
     submitted: u64,
     yielded: u64,
 }
 
 enum Entry<T> {
-    /// A result stays in its handle, so that a panic that is never yielded still reaches its scope or
-    /// the pool's hook.
+    /// It is finished. Its result stays in the handle, so that a panic that is never yielded still
+    /// reaches its scope or the pool's hook.
     Task(TaskHandle<T>),
     Watched,
     Rejected(RejectReason),
-}
-
-impl<T> Entry<T> {
-    fn is_ready(&self) -> bool {
-        match self {
-            Self::Task(handle) => handle.state().is_finished(),
-            Self::Watched => false,
-            Self::Rejected(_) => true,
-        }
-    }
 }
 
 impl<T> Open<T> {
@@ -51,7 +42,7 @@ impl<T> Open<T> {
             order: Order::Input,
             entries: VecDeque::new(),
             watched: Completions::default(),
-            first_unwatched: 0,
+            unwatched: VecDeque::new(),
             submitted: 0,
             yielded: 0,
         }
@@ -65,31 +56,41 @@ impl<T> Open<T> {
         self.yielded
     }
 
-    pub(super) fn add(&mut self, submitted: Result<TaskHandle<T>, RejectReason>) {
-        match (submitted, self.order) {
-            (Ok(handle), Order::Input) => self.entries.push_back(Entry::Task(handle)),
-            (Ok(handle), Order::Completion) => self.watched.insert(self.submitted, handle),
-            (Err(reason), _) => self.entries.push_back(Entry::Rejected(reason)),
-        }
+    pub(super) fn add(&mut self, handle: TaskHandle<T>) {
+        self.unwatched.push_back(handle);
+        self.submitted += 1;
+    }
+
+    pub(super) fn add_rejected(&mut self, reason: RejectReason) {
+        self.watch_all();
+        self.entries.push_back(Entry::Rejected(reason));
         self.submitted += 1;
     }
 
     /// Says whether a result can be yielded.
     pub(super) fn fetch(&mut self) -> bool {
-        while !self.entries.front().is_some_and(Entry::is_ready) {
-            let Some(Some((number, handle))) =
-                (!self.watched.is_empty()).then(|| self.watched.pop())
-            else {
-                return false;
-            };
-            match self.order {
-                Order::Input => {
-                    self.entries[(number - self.yielded) as usize] = Entry::Task(handle)
+        while matches!(self.entries.front(), None | Some(Entry::Watched)) {
+            let watched = (!self.watched.is_empty()).then(|| self.watched.pop());
+            match (watched.flatten(), self.order) {
+                (Some((number, handle)), Order::Input) => {
+                    self.entries[(number - self.yielded) as usize] = Entry::Task(handle);
                 }
-                Order::Completion => self.entries.push_back(Entry::Task(handle)),
+                (Some((_, handle)), Order::Completion) => {
+                    self.entries.push_back(Entry::Task(handle))
+                }
+                (None, _) => return self.entries.is_empty() && self.fetch_unwatched(),
             }
         }
         true
+    }
+
+    fn fetch_unwatched(&mut self) -> bool {
+        let is_ready = (self.unwatched.front()).is_some_and(|first| first.state().is_finished());
+        if is_ready {
+            self.entries
+                .extend(self.unwatched.pop_front().map(Entry::Task));
+        }
+        is_ready
     }
 
     /// Follows a `fetch` that succeeded.
@@ -106,28 +107,25 @@ impl<T> Open<T> {
         &self.watched
     }
 
-    /// Before a wait that any task must end. A `fetch` must follow, for those that have finished.
+    /// From here on the order of their ends is recorded, and any of them ends a wait.
     pub(super) fn watch_all(&mut self) {
-        if self.order == Order::Input {
-            for number in self.first_unwatched.max(self.yielded)..self.submitted {
-                let entry = &mut self.entries[(number - self.yielded) as usize];
-                if !entry.is_ready()
-                    && let Entry::Task(handle) = std::mem::replace(entry, Entry::Watched)
-                {
-                    self.watched.insert(number, handle);
-                }
+        let numbers = self.submitted - self.unwatched.len() as u64..;
+        for (number, handle) in numbers.zip(self.unwatched.drain(..)) {
+            self.watched.insert(number, handle);
+            if self.order == Order::Input {
+                self.entries.push_back(Entry::Watched);
             }
-            self.first_unwatched = self.submitted;
         }
     }
 
     /// Follows a `fetch` that failed. Waits for about `count` tasks to finish, and may return earlier.
     /// A worker runs one of the tasks instead, if no other is free for it.
     pub(super) fn wait(&mut self, count: usize, end: Instant) {
-        match self.entries.get(count - 1) {
-            Some(Entry::Task(last)) if self.order == Order::Input && !context::is_inside_any() => {
-                last.park_until(end);
-            }
+        let last = (count - 1).checked_sub(self.len() - self.unwatched.len());
+        // In the order of completion, a slow task must not hold up the others for long.
+        let may_wait_for_one = self.order == Order::Input || end != Instant::NEVER;
+        match last.and_then(|index| self.unwatched.get(index)) {
+            Some(last) if may_wait_for_one && !context::is_inside_any() => _ = last.park_until(end),
             Some(_) | None => {
                 self.watch_all();
 
@@ -141,12 +139,8 @@ impl<T> Open<T> {
 
     /// Cancels the tasks that have not started: the newest first, away from the workers.
     pub(super) fn cancel_all(&self) {
-        for entry in self.entries.iter().rev() {
-            if let Entry::Task(handle) = entry
-                && handle.state().is_pending()
-            {
-                handle.tracked(|task| task.cancel());
-            }
+        for handle in self.unwatched.iter().rev() {
+            handle.tracked(|task| task.cancel());
         }
         self.watched.cancel_all();
     }

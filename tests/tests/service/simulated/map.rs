@@ -74,6 +74,20 @@ fn the_default_window_is_wider_only_while_results_come_fast() {
 }
 
 #[test]
+fn a_slow_item_among_fast_ones_holds_up_no_other() {
+    Sim::new().executions(10).check(|| {
+        let (pool, now) = (ThreadPool::fixed(2).unwrap(), clock());
+        let slow_in_the_middle = |item| (after(u64::from(item == 500)), item).1;
+        let results = pool.map_unordered(0..1000, slow_in_the_middle);
+        let mut timed = Vec::from_iter(results.map(|item| (item.unwrap(), Instant::now())));
+        assert_eq!((timed[999].0, now()), (500, 1));
+        assert!(timed[998].1.elapsed() > Duration::from_millis(900));
+        timed.sort();
+        assert!(timed.iter().map(|(item, _)| *item).eq(0..1000));
+    });
+}
+
+#[test]
 fn a_drop_cancels_what_has_not_started_and_does_not_wait() {
     check(|| {
         let (pool, log, now) = (ThreadPool::single(), Log::new(), clock());
