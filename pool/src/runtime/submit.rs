@@ -65,9 +65,11 @@ impl Runtime {
             return Ok(());
         }
         let offered = self.offer_on_host(slot.take(), WhenFull::Awaited(Instant::NEVER), priority);
-        offered.map_err(|Rejected { reason, task, .. }| {
-            *slot = Some(task);
-            reason
+        offered.map_err(|rejected| {
+            *slot = Some(rejected.task);
+            // It is the user's, and a scope must not unwind here.
+            unwind::discard(rejected.cause);
+            rejected.reason
         })
     }
 

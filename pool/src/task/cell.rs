@@ -217,8 +217,8 @@ impl Finish {
     /// Follows `publish`, outside the queue's locks.
     #[inline(always)]
     pub(crate) fn notify(&mut self, wakeups: &mut Wakeups) {
-        self.0
-            .collect(self.1.take().unwrap_or(Notify::Nobody), wakeups);
+        let notify = self.1.take().unwrap_or(Notify::Nobody);
+        self.0.collect(notify, wakeups);
     }
 }
 
@@ -237,21 +237,21 @@ impl AnyCell {
 
 /// For a task that is the root of [`descendants`](super::descendants).
 impl AnyCell {
-    /// A scope inside this task has given `pool` the task of `cell`. See [`Descendants::add`].
+    /// A scope inside this task has given `pool` the task of `cell`.
     #[inline]
-    pub(crate) fn add_descendant(&self, pool: PoolId, cell: &Arc<Self>) -> bool {
+    pub(crate) fn add_descendant(&self, pool: PoolId, cell: &Arc<Self>) {
         let mut watch = self.watch.lock();
         let descendants = descendants(&mut watch);
-        let is_only = descendants.add(pool, cell);
+        descendants.add(pool, cell);
         if !descendants.joiners.is_empty() {
             let mut wakeups = Wakeups::default();
             wakeups.add_all(&mut descendants.joiners);
             drop(watch);
             wakeups.deliver();
         }
-        is_only
     }
 
+    #[inline]
     pub(crate) fn forget_started_descendants(&self) {
         self.if_descendants(Descendants::forget_started);
     }

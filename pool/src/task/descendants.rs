@@ -2,7 +2,7 @@
 //!
 //! A joiner may hold a lock, so it must not run just any task. But a task cannot end before those of
 //! the scopes that it has opened, its *descendants*. If one of them needs that lock, the join would
-//! never have ended anyway. Running them is known as leapfrogging.
+//! hang as soon as any worker started it. Running them is known as leapfrogging.
 //!
 //! They are listed with the *root*: the outermost task on the stack of the thread that opens the
 //! scope. The tasks inside that were started by their own joiners, so as a rule nobody waits for them.
@@ -15,7 +15,7 @@ use crate::sync::PoolId;
 use crate::sync::wait::WaitList;
 
 /// An empty list keeps room for so many.
-const KEPT_LEN: usize = 32;
+const KEPT_LEN: usize = 64;
 
 #[derive(Default)]
 pub(super) struct Descendants {
@@ -30,10 +30,8 @@ pub(super) struct Descendants {
 /// Dropping one of these cells runs no user code: its scope or its handle has it too, for as long as
 /// it holds anything.
 impl Descendants {
-    /// Says whether it is the only one. Its scope then calls `forget_started` as it ends.
     #[inline]
-    pub(super) fn add(&mut self, pool: PoolId, cell: &Arc<AnyCell>) -> bool {
-        self.pop_started();
+    pub(super) fn add(&mut self, pool: PoolId, cell: &Arc<AnyCell>) {
         // Pruning before the list grows keeps it in proportion to the queued tasks.
         if self.cells.len() == self.cells.capacity() {
             self.cells.retain(|cell| is_queued(cell));
@@ -41,7 +39,6 @@ impl Descendants {
         }
         self.pool = Some(pool);
         self.cells.push_back(Arc::clone(cell));
-        self.cells.len() == 1
     }
 
     /// Whether `pool` has one that has not started.
@@ -57,15 +54,14 @@ impl Descendants {
         self.has_queued(pool).then(|| self.cells.pop_front())?
     }
 
-    pub(super) fn forget_started(&mut self) {
-        self.pop_started();
-        self.cells.shrink_to(KEPT_LEN.max(2 * self.cells.len()));
-    }
-
+    /// Follows the end of a scope. After the outermost, the list is empty.
     #[inline]
-    fn pop_started(&mut self) {
+    pub(super) fn forget_started(&mut self) {
         while self.cells.back().is_some_and(|cell| !is_queued(cell)) {
             self.cells.pop_back();
+        }
+        if self.cells.capacity() > 4 * self.cells.len() + KEPT_LEN {
+            self.cells.shrink_to(2 * self.cells.len());
         }
     }
 }

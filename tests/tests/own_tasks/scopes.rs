@@ -125,3 +125,25 @@ fn a_parked_waiter_runs_a_task_that_is_added_later() {
     });
     outer.join().unwrap();
 }
+
+#[apply(watched!)]
+fn a_spawners_error_may_panic_as_it_is_dropped() {
+    #[derive(Debug)]
+    struct Explosive(#[expect(dead_code, reason = "only its drop matters")] Bomb);
+    impl std::error::Error for Explosive {}
+    impl std::fmt::Display for Explosive {
+        fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("no threads")
+        }
+    }
+
+    let refusing = sized(1, 1).spawner(|_| Err(std::io::Error::other(Explosive(Bomb(0)))));
+    let pool = refusing.build().unwrap();
+    pool.scope(|scope| {
+        let refused = Some(RejectReason::SpawnFailed);
+        assert_eq!(scope.submit(|| ()).err(), refused);
+        assert_eq!(scope.execute(|| ()).err(), refused);
+        let mapped = scope.map([1], |n| n).next().unwrap();
+        assert_eq!(mapped.unwrap_err().reject_reason(), refused);
+    });
+}

@@ -133,6 +133,24 @@ fn a_long_scope_keeps_only_its_unfinished_tasks() {
 }
 
 #[apply(exclusive!)]
+fn a_finished_task_keeps_none_of_its_scopes_tasks() {
+    let heap = Heap::mark();
+    let pool = sized(1, 1).queue(Queue::Unbounded).build().unwrap();
+    let own = pool.handle();
+    let forker = pool.submit(move || {
+        own.scope(|outer| {
+            own.scope(|inner| {
+                inner.execute(|| ()).unwrap();
+                (0..50_000).for_each(|_| outer.execute(|| ()).unwrap());
+            });
+        });
+    });
+    assert!(pool.wait_idle(Duration::MAX));
+    heap.assert_as_if_empty(&pool);
+    forker.unwrap().join().unwrap();
+}
+
+#[apply(exclusive!)]
 fn threads_and_pools_that_have_ended_leave_nothing() {
     let heap = Heap::mark();
     let pool = sized(0, 1).keep_alive(Duration::ZERO).build().unwrap();

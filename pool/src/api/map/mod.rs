@@ -12,13 +12,11 @@ use self::open::{Open, Order};
 use super::scope::Roster;
 use super::{Handle, Scope};
 use crate::runtime::{RejectReason, Submission, WhenFull};
-use crate::sync::{Instant, note};
+use crate::sync::{Instant, note, unwind};
 use crate::task::{Class, JoinError, Snapshot, Task, TaskHandle};
 
 /// The default window has so many items for each thread, up to `WIDEST_WINDOW`.
-const ITEMS_PER_THREAD: usize = 32;
-/// And so many at a brisk pace, where items can hardly be large.
-const BRISK_ITEMS_PER_THREAD: usize = 128;
+const ITEMS_PER_THREAD: usize = 64;
 const WIDEST_WINDOW: usize = 1024;
 /// Results that come faster than this are fetched in bursts. A switch of threads for each would
 /// cost a good part of what the task does.
@@ -177,10 +175,9 @@ impl<'scope, I: Iterator, T> Map<'scope, I, T> {
 
     /// Sets how many items may have been read and not yet yielded.
     ///
-    /// The default is 32 for each of the pool's `max_threads`, or 128 while results come faster than one
-    /// in 100 µs. It is at most 1,024, but at least two for each core thread. Choose a smaller one for
-    /// large items or results, and for an input that trickles in: the window is filled before a result
-    /// is yielded.
+    /// The default is 64 for each of the pool's `max_threads`, up to 1,024, but at least two for each
+    /// core thread. Choose a smaller one for large items or results, and for an input that trickles
+    /// in or waits for the results: the window is filled before a result is yielded.
     ///
     /// # Panics
     ///
@@ -221,7 +218,7 @@ impl<'scope, I: Iterator, T> Map<'scope, I, T> {
     /// If results come fast, waits a moment for several of them.
     fn wait_for_burst(&mut self, threads: usize) {
         // The rest keep the workers busy until the window has been filled again.
-        let burst = self.open.len().saturating_sub(threads) * 3 / 4;
+        let burst = self.open.len().saturating_sub(threads) * 7 / 8;
         if self.pace.is_brisk && burst > 1 {
             self.open.wait(burst, Instant::after(LONGEST_BURST));
         }
@@ -240,8 +237,12 @@ fn offer<T>(pool: &Handle, slot: &mut Option<Task>, open: &mut Open<T>) -> Resul
     let mut submission = Submission::new(&pool.runtime, task, when_full, pool.priority);
     loop {
         let next_look = match open.watched().attempt(&mut submission) {
-            Ok(result) => {
-                return result.map_err(|rejected| Unaccepted::Rejected(rejected.reason()));
+            Ok(Ok(())) => return Ok(()),
+            Ok(Err(rejected)) => {
+                let reason = rejected.reason();
+                // It holds the user's item and error, and a scope must not unwind here.
+                unwind::discard(rejected);
+                return Err(Unaccepted::Rejected(reason));
             }
             Err(next_look) => next_look,
         };
@@ -262,11 +263,7 @@ impl<I: Iterator, T> Iterator for Map<'_, I, T> {
         let _call = note::call("Map::next");
         let (ctl, sizes, _) = self.pool.runtime.control.load();
         let window = self.window.unwrap_or_else(|| {
-            let per_thread = match self.pace.is_brisk {
-                true => BRISK_ITEMS_PER_THREAD,
-                false => ITEMS_PER_THREAD,
-            };
-            let wide = (sizes.max() as usize).saturating_mul(per_thread);
+            let wide = (sizes.max() as usize).saturating_mul(ITEMS_PER_THREAD);
             wide.min(WIDEST_WINDOW).max(2 * sizes.core() as usize)
         });
         self.pace.measure(self.open.yielded(), window);

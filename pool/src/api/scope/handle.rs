@@ -8,10 +8,9 @@ use std::time::Duration;
 use crate::api::Handle;
 use crate::sync::{Instant, note};
 use crate::task::{Cell, JoinError, Output};
-#[cfg(doc)]
-use crate::{Scope, TaskHandle};
 
-/// The result to come of a task in a [`Scope`]. Its methods are those of [`TaskHandle`].
+/// The result to come of a task in a [`Scope`](crate::Scope). Its methods are those of
+/// [`TaskHandle`](crate::TaskHandle).
 pub struct ScopedTaskHandle<'scope, T> {
     cell: Arc<Cell<dyn Output<T>>>,
     pool: &'scope Handle,
@@ -23,7 +22,8 @@ impl<'scope, T> ScopedTaskHandle<'scope, T> {
         Self { cell, pool }
     }
 
-    /// As [`TaskHandle::join`]. A panic that is joined does not make the scope panic.
+    /// As [`TaskHandle::join`](crate::TaskHandle::join). A panic that is joined does not make the
+    /// scope panic.
     #[inline]
     #[track_caller]
     pub fn join(self) -> Result<T, JoinError> {
@@ -32,14 +32,14 @@ impl<'scope, T> ScopedTaskHandle<'scope, T> {
         self.cell.join()
     }
 
-    /// As [`TaskHandle::wait_timeout`].
+    /// As [`TaskHandle::wait_timeout`](crate::TaskHandle::wait_timeout).
     #[track_caller]
     pub fn wait_timeout(&self, timeout: Duration) -> bool {
         let _call = note::call("wait_timeout");
         self.cell.wait_until(Instant::after(timeout))
     }
 
-    /// As [`TaskHandle::is_finished`].
+    /// As [`TaskHandle::is_finished`](crate::TaskHandle::is_finished).
     #[must_use]
     #[track_caller]
     pub fn is_finished(&self) -> bool {
@@ -47,14 +47,14 @@ impl<'scope, T> ScopedTaskHandle<'scope, T> {
         self.cell.state().is_finished()
     }
 
-    /// As [`TaskHandle::cancel`].
+    /// As [`TaskHandle::cancel`](crate::TaskHandle::cancel).
     #[track_caller]
     pub fn cancel(&self) -> bool {
         let _call = note::call("cancel");
         self.cell.as_any(|cell| self.pool.tracks(cell).cancel())
     }
 
-    /// As [`TaskHandle::interrupt`].
+    /// As [`TaskHandle::interrupt`](crate::TaskHandle::interrupt).
     #[track_caller]
     pub fn interrupt(&self) {
         let _call = note::call("interrupt");

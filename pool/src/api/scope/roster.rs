@@ -15,8 +15,6 @@ pub(in crate::api) struct Roster<'a> {
     pool: &'a Handle,
     /// The task whose [descendants](AnyCell::add_descendant) these are.
     root: Option<&'a AnyCell>,
-    /// 1 once one of them was the first of those. Only the release of their memory depends on it.
-    is_outermost: Atomic<usize>,
     /// 1 once it is cancelled. It is written under the lock of `tasks`.
     cancelled: Atomic<usize>,
     /// 1 once a task has been listed that `Tasks::waiter` must see to. It is written under that lock too.
@@ -48,7 +46,7 @@ impl<'a> Roster<'a> {
         Self {
             pool,
             root,
-            is_outermost: Atomic::default(),
+
             cancelled: Atomic::default(),
             has_news: Atomic::default(),
             has_more: Atomic::default(),
@@ -84,10 +82,8 @@ impl<'a> Roster<'a> {
 
     /// Returns the cell if the scope has been cancelled.
     fn list(&self, cell: Arc<AnyCell>) -> Option<Arc<AnyCell>> {
-        if let Some(root) = self.root
-            && root.add_descendant(self.pool.runtime.id, &cell)
-        {
-            self.is_outermost.store(1, Relaxed);
+        if let Some(root) = self.root {
+            root.add_descendant(self.pool.runtime.id, &cell);
         }
         let mut tasks = self.tasks.lock();
         let too_late = self.is_cancelled().then(|| Arc::clone(&cell));
@@ -138,7 +134,7 @@ impl<'a> Roster<'a> {
             }
         }
         if let Some(root) = self.root
-            && self.is_outermost.load(Relaxed) > 0
+            && any
         {
             root.forget_started_descendants();
         }

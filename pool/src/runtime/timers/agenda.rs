@@ -1,6 +1,7 @@
 //! Items in the order of their times, any of which can be removed at once.
 
 use super::keys::{Key, Keys};
+use super::unkeyed::Unkeyed;
 use crate::sync::Instant;
 
 /// The agenda is rebuilt when it has this many entries for each item, and `SLACK` more. So memory
@@ -20,10 +21,7 @@ pub(super) struct Agenda<T> {
     entries: Vec<Option<(Instant, T)>>,
     /// A removal leaves its key here as a tombstone, since finding it would take a search.
     keys: Keys,
-    /// The entries from here on get their keys only once the first of them is due. Most timers are
-    /// timeouts that are cancelled before that.
-    unkeyed: usize,
-    first_unkeyed_due: Instant,
+    unkeyed: Unkeyed,
     len: usize,
 }
 
@@ -32,8 +30,7 @@ impl<T> Default for Agenda<T> {
         Self {
             entries: Vec::new(),
             keys: Keys::default(),
-            unkeyed: 0,
-            first_unkeyed_due: Instant::NEVER,
+            unkeyed: Unkeyed::default(),
             len: 0,
         }
     }
@@ -46,13 +43,8 @@ impl<T: Entered> Agenda<T> {
 
     /// No item is due before this. It may be the time of one that has been removed.
     pub(super) fn first_due(&self) -> Option<Instant> {
-        let unkeyed = (self.unkeyed < self.entries.len()).then_some(self.first_unkeyed_due);
-        self.keys
-            .first()
-            .map(Key::due)
-            .into_iter()
-            .chain(unkeyed)
-            .min()
+        let keyed = self.keys.first().map(Key::due);
+        keyed.into_iter().chain(self.unkeyed.first_due()).min()
     }
 
     #[inline(always)]
@@ -62,7 +54,7 @@ impl<T: Entered> Agenda<T> {
         self.entries.push(None);
         let (_, item) = self.entries[entry].insert((due, item));
         item.enter(entry);
-        self.first_unkeyed_due = self.first_unkeyed_due.min(due);
+        self.unkeyed.push(due);
         self.len += 1;
     }
 
@@ -75,8 +67,9 @@ impl<T: Entered> Agenda<T> {
 
     /// Removes up to `most` items that are due by `now`, and returns them in order.
     pub(super) fn take_due(&mut self, now: Instant, most: usize) -> Vec<T> {
-        if self.first_unkeyed_due <= now {
-            self.add_keys();
+        while let Some(run) = self.unkeyed.pop_due(now) {
+            let key = |entry: usize| Some(Key::new(self.entries[entry].as_ref()?.0, entry));
+            self.keys.extend(run.filter_map(key));
         }
         let mut keys = Vec::new();
         while let Some(first) = self.keys.first()
@@ -92,13 +85,6 @@ impl<T: Entered> Agenda<T> {
         due
     }
 
-    fn add_keys(&mut self) {
-        let entries = self.entries.iter().enumerate().skip(self.unkeyed);
-        self.keys
-            .extend(entries.filter_map(|(entry, item)| Some(Key::new(item.as_ref()?.0, entry))));
-        (self.unkeyed, self.first_unkeyed_due) = (self.entries.len(), Instant::NEVER);
-    }
-
     fn count_removed(&mut self, count: usize) {
         self.len -= count;
         if self.entries.len() > SPARSENESS * self.len + SLACK {
@@ -106,7 +92,7 @@ impl<T: Entered> Agenda<T> {
         } else if self.len == 0 {
             self.entries.clear();
             self.keys.clear();
-            (self.unkeyed, self.first_unkeyed_due) = (0, Instant::NEVER);
+            self.unkeyed = Unkeyed::default();
         }
     }
 
@@ -126,10 +112,10 @@ impl<T: Entered> Agenda<T> {
     fn rebuild(&mut self) {
         self.entries.retain(Option::is_some);
         self.entries.shrink_to(2 * self.len + SLACK);
-        (self.keys, self.unkeyed, self.first_unkeyed_due) = (Keys::default(), 0, Instant::NEVER);
+        (self.keys, self.unkeyed) = Default::default();
         for (entry, (due, item)) in self.entries.iter().flatten().enumerate() {
             item.enter(entry);
-            self.first_unkeyed_due = self.first_unkeyed_due.min(*due);
+            self.unkeyed.push(*due);
         }
     }
 }
@@ -147,6 +133,30 @@ mod tests {
         fn enter(&self, entry: usize) {
             self.1.set(entry);
         }
+    }
+
+    #[test]
+    fn one_due_item_gets_keys_for_few_others() {
+        let mut agenda = Agenda::default();
+        for id in 0..10_000 {
+            let due = if id % 5000 == 4999 {
+                10_000 - id
+            } else {
+                50_000
+            };
+            agenda.insert(Instant::from_nanos(due), Rc::new(Item(id, Cell::new(0))));
+        }
+        let take = |agenda: &mut Agenda<Rc<Item>>| {
+            let due = agenda.take_due(agenda.first_due().unwrap(), usize::MAX);
+            Vec::from_iter(due.iter().map(|item| item.0))
+        };
+        assert_eq!([take(&mut agenda), take(&mut agenda)], [[9999], [4999]]);
+        assert!(agenda.keys.len() < 1024);
+        assert!(
+            take(&mut agenda)
+                .into_iter()
+                .eq((0..10_000).filter(|id| id % 5000 != 4999))
+        );
     }
 
     #[test]

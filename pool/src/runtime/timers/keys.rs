@@ -43,6 +43,11 @@ impl Keys {
         self.heap.peek().max(self.sorted.last()).copied()
     }
 
+    #[cfg(test)]
+    pub(super) fn len(&self) -> usize {
+        self.heap.len() + self.sorted.len()
+    }
+
     pub(super) fn extend(&mut self, keys: impl IntoIterator<Item = Key>) {
         self.heap.extend(keys);
     }

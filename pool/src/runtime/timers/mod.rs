@@ -8,6 +8,7 @@
 mod agenda;
 mod keeper;
 mod keys;
+mod unkeyed;
 
 use std::collections::BTreeMap;
 use std::mem;

@@ -53,23 +53,10 @@ fn the_default_window_follows_the_size_of_the_pool() {
         let (pool, read) = (ThreadPool::single(), Counter::new());
         let mut map = pool.map(std::iter::repeat_with(|| read.next()), |_| ());
         map.next();
-        assert_eq!(read.get(), 32);
+        assert_eq!(read.get(), 64);
         pool.resize(3, 3).unwrap();
         map.next();
-        assert_eq!(read.get(), 1 + 96);
-    });
-}
-
-#[test]
-fn the_default_window_is_wider_only_while_results_come_fast() {
-    Sim::new().executions(3).check(|| {
-        let (pool, read) = (ThreadPool::single(), Counter::new());
-        let seconds = std::iter::repeat_with(|| u64::from(read.next() >= 200));
-        let mut map = pool.map(seconds, after);
-        map.nth(99);
-        assert_eq!(read.get(), 99 + 128);
-        map.nth(499);
-        assert_eq!(read.get(), 599 + 32);
+        assert_eq!(read.get(), 1 + 192);
     });
 }
 
