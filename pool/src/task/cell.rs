@@ -252,11 +252,6 @@ impl AnyCell {
     }
 
     #[inline]
-    pub(crate) fn forget_started_descendants(&self) {
-        self.if_descendants(Descendants::forget_started);
-    }
-
-    #[inline]
     pub(super) fn if_descendants<R>(&self, act: impl FnOnce(&mut Descendants) -> R) -> Option<R> {
         self.watch
             .lock()

@@ -4,9 +4,9 @@ use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
+use super::Owner;
 use super::frames::innermost;
 pub(crate) use super::frames::{Frame, within};
-use super::{AnyCell, Owner};
 use crate::sync::{PoolId, per_thread};
 
 struct Context {
@@ -90,16 +90,6 @@ pub(crate) fn is_working_for(pool: &dyn Owner) -> bool {
             .and_then(|level| level.worker_of)
             .is_some_and(|owner| std::ptr::addr_eq(owner, pool))
     })
-}
-
-/// Gives `body` the root of the [`descendants`](super::descendants) that a scope of `pool` would have here.
-#[inline(always)]
-pub(crate) fn with_root<R>(pool: &dyn Owner, body: impl FnOnce(Option<&AnyCell>) -> R) -> R {
-    let is_own = is_working_for(pool);
-    innermost(
-        #[inline(always)]
-        |level| body(level.filter(|_| is_own).and_then(|level| level.root)),
-    )
 }
 
 /// Whether this thread is running a task under `CallerRuns`, for a pool that `matters`.

@@ -7,15 +7,51 @@
 //! They are listed with the *root*: the outermost task on the stack of the thread that opens the
 //! scope. The tasks inside that were started by their own joiners, so as a rule nobody waits for them.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::{AnyCell, Phase};
-use crate::sync::PoolId;
+use super::frames::innermost;
+use super::{AnyCell, Owner, Phase, context};
 use crate::sync::wait::WaitList;
+use crate::sync::{PoolId, TaskId, per_thread};
 
 /// An empty list keeps room for so many.
-const KEPT_LEN: usize = 64;
+const KEPT_LEN: usize = 32;
+
+per_thread! {
+    /// The root of the innermost scope that this thread has open.
+    fn open_root: Cell<Option<TaskId>> = Cell::new(None);
+}
+
+/// Runs `scope`, which opens a scope of `pool` and waits for it, with the root of its tasks.
+#[inline(always)]
+pub(crate) fn with_root<R>(pool: &dyn Owner, scope: impl FnOnce(Option<&AnyCell>) -> R) -> R {
+    struct Open<'a>(Option<&'a AnyCell>, Option<TaskId>);
+
+    impl Drop for Open<'_> {
+        #[inline(always)]
+        fn drop(&mut self) {
+            let Self(root, outer) = *self;
+            // The end of a root's outermost scope leaves none of its descendants.
+            if open_root(|open| open.replace(outer)) != outer
+                && let Some(root) = root
+            {
+                root.if_descendants(Descendants::prune);
+            }
+        }
+    }
+
+    let is_own = context::is_working_for(pool);
+    innermost(
+        #[inline(always)]
+        |level| {
+            let root = level.filter(|_| is_own).and_then(|level| level.root);
+            let _open = Open(root, open_root(|open| open.replace(root.map(AnyCell::id))));
+            scope(root)
+        },
+    )
+}
 
 #[derive(Default)]
 pub(super) struct Descendants {
@@ -32,6 +68,7 @@ pub(super) struct Descendants {
 impl Descendants {
     #[inline]
     pub(super) fn add(&mut self, pool: PoolId, cell: &Arc<AnyCell>) {
+        self.pop_started();
         // Pruning before the list grows keeps it in proportion to the queued tasks.
         if self.cells.len() == self.cells.capacity() {
             self.cells.retain(|cell| is_queued(cell));
@@ -54,14 +91,15 @@ impl Descendants {
         self.has_queued(pool).then(|| self.cells.pop_front())?
     }
 
-    /// Follows the end of a scope. After the outermost, the list is empty.
+    fn prune(&mut self) {
+        self.pop_started();
+        self.cells.shrink_to(KEPT_LEN);
+    }
+
     #[inline]
-    pub(super) fn forget_started(&mut self) {
+    fn pop_started(&mut self) {
         while self.cells.back().is_some_and(|cell| !is_queued(cell)) {
             self.cells.pop_back();
-        }
-        if self.cells.capacity() > 4 * self.cells.len() + KEPT_LEN {
-            self.cells.shrink_to(2 * self.cells.len());
         }
     }
 }

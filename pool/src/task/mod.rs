@@ -27,6 +27,7 @@ mod state;
 
 pub(crate) use self::cell::{AnyCell, Cell, Claim, Finish, Output};
 pub(crate) use self::closure::Closure;
+pub(crate) use self::descendants::with_root;
 pub use self::error::{Interrupted, JoinError, RejectReason};
 pub use self::handle::TaskHandle;
 pub use self::interrupt::{interrupted, sleep};

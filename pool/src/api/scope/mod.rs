@@ -18,7 +18,7 @@ use crate::sync::note;
 use crate::sync::unwind::{self, Payload};
 use crate::task::{
     AnyCell, Cell, Class, Closure, FirstOwner, JoinError, Latch, Output, Owner, Snapshot, Task,
-    Tracked, context,
+    Tracked, context, with_root,
 };
 
 /// A scope that opens behind a longer queue gives every task a cell. Without cells, its cancel has to
@@ -90,7 +90,7 @@ impl Handle {
         body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
     ) -> Result<R, JoinError> {
         let at = Location::caller();
-        context::with_root(
+        with_root(
             &*self.runtime,
             #[inline(always)]
             |root| {

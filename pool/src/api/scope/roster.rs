@@ -133,11 +133,6 @@ impl<'a> Roster<'a> {
                 must_look = true;
             }
         }
-        if let Some(root) = self.root
-            && any
-        {
-            root.forget_started_descendants();
-        }
         any
     }
 
