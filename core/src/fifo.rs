@@ -1,10 +1,14 @@
 //! A queue that keeps the contract.
 
+#[cfg(feature = "alloc")]
 use alloc::collections::VecDeque;
+use core::marker::PhantomData;
 
-use crate::{Admit, Census, Ctl, Occupancy, Patience, Push, Seen, Take, Until};
+use crate::{Admit, Census, Ctl, Occupancy, Patience, Push, Seen, Store, Take, Until};
 
 /// A queue that keeps the contract, all but the waiting. Put it behind a lock and add wake-ups.
+///
+/// `Fifo<T>` is on the heap, and needs the feature `alloc`. Without that, give it a [`Store`].
 ///
 /// ```
 /// use ctlpool_core::{Admit, Fifo, Push};
@@ -16,37 +20,52 @@ use crate::{Admit, Census, Ctl, Occupancy, Patience, Push, Seen, Take, Until};
 /// assert_eq!(handoff.take(), Some("a"));
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Fifo<T> {
-    tasks: VecDeque<T>,
+pub struct Fifo<T, #[cfg(feature = "alloc")] S = VecDeque<T>, #[cfg(not(feature = "alloc"))] S> {
+    tasks: S,
     takers: usize,
     capacity: usize,
     closed: bool,
+    task: PhantomData<T>,
 }
 
+#[cfg(feature = "alloc")]
 impl<T> Fifo<T> {
     /// An open queue in which `capacity` tasks may wait: 0 for a handoff, `usize::MAX` for no bound.
     pub const fn new(capacity: usize) -> Self {
+        Self::new_in(capacity, VecDeque::new())
+    }
+
+    /// The queued tasks, oldest first.
+    pub fn iter(&self) -> impl Iterator<Item = &T> {
+        self.tasks.iter()
+    }
+
+    /// Removes the tasks that `keep` refuses. Run [`TryTerminate`](crate::TryTerminate) afterwards.
+    pub fn retain(&mut self, keep: impl FnMut(&T) -> bool) {
+        self.tasks.retain(keep);
+    }
+}
+
+impl<T, S: Store<T>> Fifo<T, S> {
+    /// An open queue in which `capacity` tasks may wait, and which keeps them in `store`.
+    pub const fn new_in(capacity: usize, store: S) -> Self {
         Self {
-            tasks: VecDeque::new(),
+            tasks: store,
             takers: 0,
             capacity,
             closed: false,
+            task: PhantomData,
         }
     }
 
     /// The queue's numbers.
     pub fn occupancy(&self) -> Occupancy {
         Occupancy {
-            len: self.tasks.len(),
+            len: self.tasks.count(),
             takers: self.takers,
             capacity: self.capacity,
             closed: self.closed,
         }
-    }
-
-    /// The queued tasks, oldest first.
-    pub fn iter(&self) -> impl Iterator<Item = &T> {
-        self.tasks.iter()
     }
 
     /// Offers `task`. Also returns the task that is left over: this one if it was refused, or the
@@ -68,8 +87,11 @@ impl<T> Fifo<T> {
             Push::Queued => None,
             Push::Displaced => self.tasks.remove(self.takers),
         };
-        self.tasks.push_back(task);
-        (answer, left_over)
+        match self.tasks.push(task) {
+            Ok(()) => (answer, left_over),
+            // A displaced task has freed a slot, so none is lost here.
+            Err(task) => (Push::Full, Some(task)),
+        }
     }
 
     /// Changes how many tasks may wait, and drops none. Run [`Resize`](crate::Resize) afterwards.
@@ -90,7 +112,7 @@ impl<T> Fifo<T> {
     /// Ends a take: removes a taker, and the oldest task if there is one.
     pub fn take(&mut self) -> Option<T> {
         self.withdraw();
-        self.tasks.pop_front()
+        self.tasks.pop()
     }
 
     /// One look by a waiting taker: ends the take with its answer and task, or returns `None` if it
@@ -121,12 +143,7 @@ impl<T> Fifo<T> {
     }
 
     /// Removes all tasks, oldest first.
-    pub fn drain(&mut self) -> VecDeque<T> {
+    pub fn drain(&mut self) -> S {
         core::mem::take(&mut self.tasks)
-    }
-
-    /// Removes the tasks that `keep` refuses. Run [`TryTerminate`](crate::TryTerminate) afterwards.
-    pub fn retain(&mut self, keep: impl FnMut(&T) -> bool) {
-        self.tasks.retain(keep);
     }
 }

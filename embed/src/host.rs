@@ -88,26 +88,26 @@ impl<T: Task, P: Platform, M: Memory> Host for Call<'_, T, P, M> {
         let Some(task) = self.submitted.take() else {
             return Push::Full;
         };
-        let (answer, left_over) = self.shared.change(|state| state.push(task, admit));
+        let (answer, left_over) = self.shared.change(|state| state.queue.push(task, admit));
         self.submitted = left_over;
         answer
     }
 
     fn announce(&mut self) {
-        self.shared.change(|state| state.announce());
+        self.shared.change(|state| state.queue.announce());
     }
 
     fn withdraw(&mut self) {
-        self.shared.lock(|state| state.withdraw());
+        self.shared.lock(|state| state.queue.withdraw());
     }
 
     fn peek(&mut self) -> Peek {
-        self.shared.lock(|state| state.queue().peek())
+        self.shared.lock(|state| state.queue.occupancy().peek())
     }
 
     fn close(&mut self) {
         self.shared.broadcast(|state| {
-            state.closed = true;
+            state.queue.close();
             WORKERS_AND_SUBMITTERS
         });
     }
@@ -115,14 +115,16 @@ impl<T: Task, P: Platform, M: Memory> Host for Call<'_, T, P, M> {
     fn close_if_idle(&mut self) {
         self.shared.broadcast(|state| {
             let has_finished = state.census().has_finished();
-            state.closed |= has_finished;
+            if has_finished {
+                state.queue.close();
+            }
             WORKERS_AND_SUBMITTERS.map(|awaits| awaits.filter(|_| has_finished))
         });
     }
 
     fn drain(&mut self) {
         if let Some(drained) = self.drained.take() {
-            self.shared.change(|state| state.drain(drained));
+            self.shared.change(|state| *drained = state.queue.drain());
         }
     }
 
@@ -156,8 +158,8 @@ impl<T: Task, P: Platform, M: Memory> BlockingHost for Call<'_, T, P, M> {
             // must choose again.
             let resized = self.loaded_sizes != Some(state.sizes);
             let patience = if resized { Patience::Poll } else { patience };
-            let answer = state.queue().take(patience, expired)?;
-            self.current = state.take();
+            let (answer, task) = state.queue.try_take(patience, expired)?;
+            self.current = task;
             Some(answer)
         })
     }

@@ -3,6 +3,8 @@
 #[cfg(feature = "alloc")]
 use alloc::collections::VecDeque;
 
+use ctlpool_core::Store;
+
 /// Where a pool keeps its tasks and its waiting threads: `Heap` or [`Fixed`].
 pub trait Memory: 'static {
     #[doc(hidden)]
@@ -18,8 +20,8 @@ pub enum Heap {}
 
 #[cfg(feature = "alloc")]
 impl Memory for Heap {
-    type Tasks<T: Send> = VecDeque<T>;
-    type Threads<T: Send> = VecDeque<T>;
+    type Tasks<T: Send> = Growing<T>;
+    type Threads<T: Send> = Growing<T>;
 }
 
 /// Memory of a fixed size, all of it inside the pool's [`Storage`](crate::Storage).
@@ -36,43 +38,54 @@ impl<const TASKS: usize, const THREADS: usize> Memory for Fixed<TASKS, THREADS> 
 }
 
 /// A sequence of at most `LIMIT` items. Other crates cannot name it, which seals [`Memory`].
-pub trait Deque<T>: Default + Send {
+pub trait Deque<T>: Store<T> + Send {
     const LIMIT: usize;
 
-    fn count(&self) -> usize;
-
     fn item(&mut self, index: usize) -> Option<&mut T>;
+}
 
-    /// Adds `item` at the back, or returns it if there is no slot.
-    fn push(&mut self, item: T) -> Result<(), T>;
+/// A queue on the heap that gives back the memory of a burst.
+#[cfg(feature = "alloc")]
+#[derive(Debug)]
+pub struct Growing<T>(VecDeque<T>);
 
-    /// Removes an item, in a time that grows at most with `index`.
-    fn remove(&mut self, index: usize) -> Option<T>;
+#[cfg(feature = "alloc")]
+impl<T> Default for Growing<T> {
+    fn default() -> Self {
+        Self(VecDeque::new())
+    }
 }
 
 #[cfg(feature = "alloc")]
-impl<T: Send> Deque<T> for VecDeque<T> {
+impl<T: Send> Deque<T> for Growing<T> {
     const LIMIT: usize = usize::MAX;
 
-    fn count(&self) -> usize {
-        self.len()
-    }
-
     fn item(&mut self, index: usize) -> Option<&mut T> {
-        self.get_mut(index)
+        self.0.get_mut(index)
+    }
+}
+
+#[cfg(feature = "alloc")]
+impl<T> Store<T> for Growing<T> {
+    fn count(&self) -> usize {
+        self.0.len()
     }
 
     fn push(&mut self, item: T) -> Result<(), T> {
-        self.push_back(item);
+        self.0.push_back(item);
         Ok(())
     }
 
-    fn remove(&mut self, index: usize) -> Option<T> {
-        // Give back the memory of a burst. Halving at a quarter keeps the cost amortised constant.
-        if self.capacity() > 1024 && self.len() < self.capacity() / 4 {
-            self.shrink_to(self.capacity() / 2);
+    fn pop(&mut self) -> Option<T> {
+        // Halving at a quarter keeps the cost amortised constant.
+        if self.0.capacity() > 1024 && self.0.len() < self.0.capacity() / 4 {
+            self.0.shrink_to(self.0.capacity() / 2);
         }
-        self.remove(index)
+        self.0.pop_front()
+    }
+
+    fn remove(&mut self, index: usize) -> Option<T> {
+        self.0.remove(index)
     }
 }
 
@@ -108,12 +121,14 @@ impl<T, const N: usize> Default for Ring<T, N> {
 impl<T: Send, const N: usize> Deque<T> for Ring<T, N> {
     const LIMIT: usize = N;
 
-    fn count(&self) -> usize {
-        self.len
-    }
-
     fn item(&mut self, index: usize) -> Option<&mut T> {
         self.slot(index)?.as_mut()
+    }
+}
+
+impl<T, const N: usize> Store<T> for Ring<T, N> {
+    fn count(&self) -> usize {
+        self.len
     }
 
     fn push(&mut self, item: T) -> Result<(), T> {
@@ -125,8 +140,12 @@ impl<T: Send, const N: usize> Deque<T> for Ring<T, N> {
         Ok(())
     }
 
+    fn pop(&mut self) -> Option<T> {
+        self.remove(0)
+    }
+
     fn remove(&mut self, index: usize) -> Option<T> {
-        self.item(index)?;
+        self.slot(index)?.as_ref()?;
         // Each item in front of the removed one moves back by a slot.
         let mut carried = None;
         for index in 0..=index {

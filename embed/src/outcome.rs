@@ -2,10 +2,9 @@
 
 use core::{error::Error, fmt};
 
-use ctlpool_core::{Executed, RunState};
+use ctlpool_core::{Executed, RunState, Store};
 
 use crate::Memory;
-use crate::memory::Deque;
 
 /// A task that the pool did not accept.
 #[non_exhaustive]
@@ -48,7 +47,7 @@ impl<T: Send, M: Memory> Iterator for Drained<T, M> {
     type Item = T;
 
     fn next(&mut self) -> Option<T> {
-        self.0.remove(0)
+        self.0.pop()
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {

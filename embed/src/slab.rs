@@ -2,6 +2,8 @@
 
 use core::mem;
 
+use ctlpool_core::Store;
+
 use crate::Memory;
 use crate::memory::Deque;
 

@@ -1,10 +1,7 @@
 //! Everything behind the pool's one lock. The core's rules give every answer.
 
-use core::mem;
+use ctlpool_core::{Admit, Census, Ctl, Fifo, Push, Run, Sizes};
 
-use ctlpool_core::{Admit, Census, Ctl, Occupancy, Push, Run, Sizes};
-
-use crate::memory::Deque;
 use crate::slab::Slab;
 use crate::wait_list::WaitList;
 use crate::{Config, Memory, Stats};
@@ -20,14 +17,11 @@ pub(crate) enum Awaits {
 pub(crate) struct State<T: Send, Thread: Send, M: Memory> {
     pub ctl: Ctl,
     pub sizes: Sizes,
-    pub closed: bool,
+    pub queue: Fifo<T, M::Tasks<T>>,
     /// Tasks of this pool that wait for room in it.
     pub blocked: usize,
     /// For each worker whose thread has not yet begun, its first task if it has one.
     pub launches: Slab<Option<T>, M>,
-    tasks: M::Tasks<T>,
-    takers: usize,
-    capacity: usize,
     idle_workers: WaitList<Thread, M>,
     submitters: WaitList<Thread, M>,
     watchers: WaitList<Thread, M>,
@@ -40,12 +34,9 @@ impl<T: Send, Thread: Send, M: Memory> State<T, Thread, M> {
         Self {
             ctl: Ctl::INITIAL,
             sizes: config.sizes,
-            closed: false,
+            queue: Fifo::new_in(config.capacity, Default::default()),
             blocked: 0,
             launches: Slab::new(),
-            tasks: Default::default(),
-            takers: 0,
-            capacity: config.capacity,
             idle_workers: WaitList::new(),
             submitters: WaitList::new(),
             watchers: WaitList::new(),
@@ -54,54 +45,10 @@ impl<T: Send, Thread: Send, M: Memory> State<T, Thread, M> {
         }
     }
 
-    pub fn queue(&self) -> Occupancy {
-        Occupancy {
-            len: self.tasks.count(),
-            takers: self.takers,
-            capacity: self.capacity,
-            closed: self.closed,
-        }
-    }
-
     pub fn census(&self) -> Census {
-        let mut census = Census::new(self.ctl, self.queue());
+        let mut census = Census::new(self.ctl, self.queue.occupancy());
         census.blocked = self.blocked;
         census
-    }
-
-    /// Offers `task`. Also returns the task that is left over: this one if it was refused, or the
-    /// one that it displaced.
-    pub fn push(&mut self, task: T, admit: Admit) -> (Push, Option<T>) {
-        let answer = self.queue().push(admit);
-        let displaced = match answer {
-            Push::Full | Push::Closed => return (answer, Some(task)),
-            Push::Queued => None,
-            Push::Displaced => self.tasks.remove(self.takers),
-        };
-        match self.tasks.push(task) {
-            Ok(()) => (answer, displaced),
-            // Fixed memory has a slot for every task within the bound, so this one is beyond it.
-            Err(task) => (Push::Full, Some(task)),
-        }
-    }
-
-    pub fn announce(&mut self) {
-        self.takers = self.takers.saturating_add(1);
-    }
-
-    pub fn withdraw(&mut self) {
-        self.takers = self.takers.saturating_sub(1);
-    }
-
-    /// Removes a taker, and the oldest task if there is one.
-    pub fn take(&mut self) -> Option<T> {
-        self.withdraw();
-        self.tasks.remove(0)
-    }
-
-    /// Exchanges the queued tasks for the empty `drained`.
-    pub fn drain(&mut self, drained: &mut M::Tasks<T>) {
-        mem::swap(&mut self.tasks, drained);
     }
 
     pub fn waiting_for(&mut self, awaits: Awaits) -> &mut WaitList<Thread, M> {
@@ -117,7 +64,7 @@ impl<T: Send, Thread: Send, M: Memory> State<T, Thread, M> {
     /// The worker is the most recently idle: its stack is warm, and the others can time out. For
     /// submitters the same rule holds with room in place of a task, and the oldest goes first.
     pub fn due_to_wake(&mut self) -> [Option<Thread>; 2] {
-        let queue = self.queue();
+        let queue = self.queue.occupancy();
         let room = usize::from(queue.push(Admit::IfRoom) != Push::Full);
         let (workers, submitters) = (&mut self.idle_workers, &mut self.submitters);
         let wakes_worker = workers.sleepers().wake_after_take(queue.len);
@@ -134,11 +81,12 @@ impl<T: Send, Thread: Send, M: Memory> State<T, Thread, M> {
     }
 
     pub fn stats(&self) -> Stats {
+        let queue = self.queue.occupancy();
         Stats {
             state: self.ctl.run_state(),
             workers: self.ctl.worker_count() as usize,
-            idle: self.takers.saturating_sub(self.tasks.count()),
-            queued: self.queue().waiting(),
+            idle: queue.takers.saturating_sub(queue.len),
+            queued: queue.waiting(),
             completed: self.completed,
             panicked: self.panicked,
         }
