@@ -90,7 +90,8 @@ typedef enum ctlpool_state_t {
  */
 typedef enum ctlpool_policy_t {
   /**
-   * It waits for room. If every worker waits like that, the last one exceeds the capacity.
+   * It waits for room. A task, of any pool, exceeds the capacity where room may never come; see
+   * `patience_ms`.
    */
   CTLPOOL_BLOCK = 0,
   /**
@@ -128,6 +129,12 @@ typedef struct ctlpool_config_t {
    * How long a surplus thread stays idle.
    */
   uint64_t keep_alive_ms;
+  /**
+   * How long, at least, the queue must stand still before a task that waits for room exceeds the
+   * capacity. With 0 the pool learns that time, and with `CTLPOOL_FOREVER` it exceeds the capacity
+   * only if all its own workers wait for room in it.
+   */
+  uint64_t patience_ms;
   /**
    * The bytes of stack for each thread, or 0 for 2 MiB.
    */

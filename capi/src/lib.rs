@@ -33,6 +33,7 @@ pub extern "C" fn ctlpool_config_default() -> Config {
         max_threads: processors,
         queue_capacity: 1024,
         keep_alive_ms: 60_000,
+        patience_ms: 0,
         stack_size: 0,
         policy: Policy::CTLPOOL_BLOCK as c_int,
         threads_first: false,
@@ -180,7 +181,7 @@ pub unsafe extern "C" fn ctlpool_shutdown_now(pool: *mut Pool, discarded: *mut u
 /// `pool` is null or not yet destroyed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ctlpool_await_termination(pool: *mut Pool, timeout_ms: u64) -> Status {
-    let timeout = (timeout_ms != CTLPOOL_FOREVER).then(|| Duration::from_millis(timeout_ms));
+    let timeout = types::timeout(timeout_ms);
     // SAFETY: the caller promises what `with` asks.
     unsafe { with(pool, |pool| pool.await_termination(timeout)) }
 }

@@ -71,7 +71,8 @@ pub(crate) fn describe(status: c_int) -> &'static CStr {
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Policy {
-    /// It waits for room. If every worker waits like that, the last one exceeds the capacity.
+    /// It waits for room. A task, of any pool, exceeds the capacity where room may never come; see
+    /// `patience_ms`.
     CTLPOOL_BLOCK = 0,
     /// It returns `CTLPOOL_SATURATED`.
     CTLPOOL_REFUSE = 1,
@@ -91,6 +92,10 @@ pub struct Config {
     pub queue_capacity: usize,
     /// How long a surplus thread stays idle.
     pub keep_alive_ms: u64,
+    /// How long, at least, the queue must stand still before a task that waits for room exceeds the
+    /// capacity. With 0 the pool learns that time, and with `CTLPOOL_FOREVER` it exceeds the capacity
+    /// only if all its own workers wait for room in it.
+    pub patience_ms: u64,
     /// The bytes of stack for each thread, or 0 for 2 MiB.
     pub stack_size: usize,
     /// A `ctlpool_policy_t`.
@@ -121,8 +126,13 @@ impl TryFrom<&Config> for embed::Config {
             .with_core_timeout(config.core_timeout);
         Ok(Self::new(sizes, config.queue_capacity)
             .with_keep_alive(Duration::from_millis(config.keep_alive_ms))
+            .with_patience(timeout(config.patience_ms).unwrap_or(Duration::MAX))
             .with_policy(policy.ok_or(Status::CTLPOOL_INVALID_POLICY)?.1))
     }
+}
+
+pub(crate) fn timeout(ms: u64) -> Option<Duration> {
+    (ms != CTLPOOL_FOREVER).then(|| Duration::from_millis(ms))
 }
 
 pub(crate) fn sizes(core: usize, max: usize) -> Result<Sizes, Status> {

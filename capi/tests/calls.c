@@ -9,6 +9,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "ctlpool.h"
@@ -155,6 +156,72 @@ static void tasks_may_fill_their_own_pool(void) {
     OK(ctlpool_destroy(pool));
 }
 
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void need_lock(void *unused) {
+    (void)unused;
+    assert(pthread_mutex_lock(&lock) == 0);
+    ran++;
+    assert(pthread_mutex_unlock(&lock) == 0);
+}
+
+static void submit_under_lock(void *count) {
+    assert(pthread_mutex_lock(&lock) == 0);
+    for (int i = 0; i < *(int *)count; i++) OK(ctlpool_execute(pool, need_lock, NULL, NULL));
+    assert(pthread_mutex_unlock(&lock) == 0);
+}
+
+static void a_task_may_submit_under_a_lock(void) {
+    ctlpool_config_t config = ctlpool_config_default();
+    config.core_threads = config.max_threads = 2;
+    int count = (int)config.queue_capacity + 100;
+    OK(create(config));
+    OK(ctlpool_execute(pool, submit_under_lock, &count, NULL));
+    while (ran < count) sched_yield();
+    OK(ctlpool_destroy(pool));
+}
+
+static pthread_barrier_t both_busy;
+
+static void feed(void *other_pool) {
+    pthread_barrier_wait(&both_busy);
+    for (int i = 0; i < 5; i++) OK(ctlpool_execute(other_pool, count_run, NULL, NULL));
+    pthread_barrier_wait(&both_busy);
+}
+
+static void pools_may_feed_each_other(void) {
+    ctlpool_config_t config = settings(1, 1, 1, CTLPOOL_BLOCK);
+    ctlpool_t *other;
+    OK(create(config));
+    OK(ctlpool_create(&config, &other));
+    assert(pthread_barrier_init(&both_busy, NULL, 2) == 0);
+    OK(ctlpool_execute(pool, feed, other, NULL));
+    OK(ctlpool_execute(other, feed, pool, NULL));
+    while (ran < 10) sched_yield();
+    OK(ctlpool_destroy(pool));
+    OK(ctlpool_destroy(other));
+}
+
+static void time_a_wait(void *unused) {
+    (void)unused;
+    struct timespec began, ended;
+    assert(clock_gettime(CLOCK_MONOTONIC, &began) == 0);
+    OK(submit());
+    assert(clock_gettime(CLOCK_MONOTONIC, &ended) == 0);
+    assert((ended.tv_sec - began.tv_sec) * 1000 + (ended.tv_nsec - began.tv_nsec) / 1000000 >= 300);
+    released = true;
+}
+
+static void the_patience_can_be_set(void) {
+    ctlpool_config_t config = settings(2, 2, 0, CTLPOOL_BLOCK);
+    config.patience_ms = 300;
+    OK(create(config));
+    OK(ctlpool_execute(pool, hold, NULL, NULL));
+    OK(ctlpool_execute(pool, time_a_wait, NULL, NULL));
+    while (ran < 1) sched_yield();
+    OK(ctlpool_destroy(pool));
+}
+
 static pthread_key_t thread_end;
 
 static void mark_thread(void *unused) {
@@ -195,6 +262,9 @@ int main(void) {
     a_resize_adds_and_removes_threads();
     a_thread_may_fail_to_start();
     tasks_may_fill_their_own_pool();
+    a_task_may_submit_under_a_lock();
+    pools_may_feed_each_other();
+    the_patience_can_be_set();
     no_thread_outlives_destroy();
     return EXIT_SUCCESS;
 }

@@ -19,6 +19,8 @@ pub struct Config {
     pub keep_alive: Duration,
     /// What [`execute`](crate::Pool::execute) does when the queue is full and the pool cannot grow.
     pub policy: Policy,
+    /// See [`with_patience`](Self::with_patience). `None` for the memory's default.
+    pub patience: Option<Duration>,
 }
 
 impl Config {
@@ -29,6 +31,7 @@ impl Config {
             capacity,
             keep_alive: Duration::from_secs(60),
             policy: Policy::Block,
+            patience: None,
         }
     }
 
@@ -42,6 +45,18 @@ impl Config {
     #[must_use]
     pub const fn with_policy(self, policy: Policy) -> Self {
         Self { policy, ..self }
+    }
+
+    /// Sets how long, at least, the queue must stand still before a task that waits for room goes
+    /// beyond the capacity.
+    ///
+    /// By default a pool on the heap learns that time, from 25 ms, and one in fixed memory waits 2 s.
+    /// `Duration::MAX` suits a stage of a pipeline, which must keep its bound however long it stops.
+    /// Its submitters must then hold no lock that its tasks need, and its tasks must not feed them.
+    #[must_use]
+    pub const fn with_patience(self, patience: Duration) -> Self {
+        let patience = Some(patience);
+        Self { patience, ..self }
     }
 }
 

@@ -1,5 +1,7 @@
 //! The core's effects, each one action under the pool's lock.
 
+use core::mem;
+
 use ctlpool_core::{
     Admit, BlockingHost, Ctl, Host, Patience, Peek, Policy, Push, Run, RunState, RunWorker, Sizes,
     Spawn, Start, Take, Terms, Until, Wait, drive,
@@ -88,7 +90,13 @@ impl<T: Task, P: Platform, M: Memory> Host for Call<'_, T, P, M> {
         let Some(task) = self.submitted.take() else {
             return Push::Full;
         };
-        let (answer, left_over) = self.shared.change(|state| state.queue.push(task, admit));
+        let (answer, left_over) = self.shared.change(|state| {
+            let pushed = state.queue.push(task, admit);
+            if pushed.0 == Push::Queued && admit != Admit::Beyond {
+                state.watch.found_room();
+            }
+            pushed
+        });
         self.submitted = left_over;
         answer
     }
@@ -158,26 +166,42 @@ impl<T: Task, P: Platform, M: Memory> BlockingHost for Call<'_, T, P, M> {
             // must choose again.
             let resized = self.loaded_sizes != Some(state.sizes);
             let patience = if resized { Patience::Poll } else { patience };
-            let (answer, task) = state.queue.try_take(patience, expired)?;
+            let (answer, task) = state.queue.try_take(patience, expired).ok_or(None)?;
+            if task.is_some() {
+                state.watch.moved(|| self.shared.platform.now());
+            }
             self.current = task;
-            Some(answer)
+            Ok(answer)
         })
     }
 
     fn wait_for_room(&mut self, until: Until) -> Wait {
-        self.wait_or_exceed(Terms::Outside(Policy::Block), until)
+        let terms = Terms::Outside(Policy::Block);
+        self.shared.wait(Awaits::Room, None, |state, _| {
+            let answer = state.census().wait_for_room(terms, until, state.sizes);
+            answer.ok_or(None)
+        })
     }
 
     fn wait_or_exceed(&mut self, terms: Terms, until: Until) -> Wait {
         let permits = usize::from(terms.hold_permit());
-        let mut uncounted = permits;
+        let mut is_counted = false;
         self.shared.wait(Awaits::Room, None, |state, _| {
+            // Read under the lock, so that the watch never sees time go back.
+            let now = self.shared.platform.now();
+            if !mem::replace(&mut is_counted, true) {
+                state.blocked = state.blocked.saturating_add(permits);
+                state.watch.begin_wait(now);
+            }
             // The worker that completes a gridlock sees it here, so nobody has to be woken for it.
-            state.blocked = state.blocked.saturating_add(uncounted);
-            uncounted = 0;
-            let answer = state.census().wait_for_room(terms, until, state.sizes)?;
+            let census = state.census();
+            let answer = match census.wait_for_room(terms, until, state.sizes) {
+                Some(answer) => answer,
+                None => state.watch.ask(now, census.queue).map(|()| Wait::Exceed)?,
+            };
             state.blocked = state.blocked.saturating_sub(permits);
-            Some(answer)
+            state.watch.end_wait();
+            Ok(answer)
         })
     }
 

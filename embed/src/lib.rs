@@ -40,7 +40,9 @@ mod state;
 mod std_platform;
 #[cfg(all(test, feature = "std"))]
 mod tests;
+mod time;
 mod wait_list;
+mod watch;
 
 pub use config::{Config, ConfigError};
 pub use ctlpool_core::{Executed, Growth, Policy, Run, RunState, SizeError, Sizes};

@@ -22,7 +22,7 @@ impl<F: FnOnce() + Send + 'static> Task for F {
 /// A lock, a way to park, a clock and a way to start a thread.
 ///
 /// While the pool holds its lock it runs no task, and calls no method here but
-/// [`current`](Self::current). So a critical section will do for a lock.
+/// [`current`](Self::current) and [`now`](Self::now). So a critical section will do for a lock.
 pub trait Platform: Send + Sync + 'static {
     /// A value behind a lock.
     type Mutex<T: Send>: Send + Sync;
@@ -56,8 +56,8 @@ pub trait Platform: Send + Sync + 'static {
     fn spawn(&self, worker: Worker) -> bool;
 
     /// Stores `value` in a word that belongs to the calling thread, and returns what was there. The
-    /// word begins as 0. The pool keeps its address there while it runs a task, so that it knows a
-    /// call from its own task, which must not wait for itself.
+    /// word begins as 0, and all pools share it. A pool keeps its address there while it runs a task,
+    /// so that each knows a call from a task, which must not wait for itself.
     fn swap_local(&self, value: usize) -> usize;
 
     /// Runs `task`. A platform on which panics unwind must catch them here.

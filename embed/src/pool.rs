@@ -6,7 +6,7 @@ use core::{fmt, time::Duration};
 
 use ctlpool_core::{
     AddWorker, Added, BlockingHost, Execute, Executed, Policy, Resize, RunState, Shutdown, Sizes,
-    Terms, drive,
+    drive,
 };
 
 use crate::host::Call;
@@ -78,8 +78,10 @@ impl<T: Task, P: Platform, M: Memory> Pool<T, P, M> {
 
     /// Submits `task` under the pool's policy.
     ///
-    /// A task may submit to its own pool. If every worker then waits for room, the last one queues
-    /// its task beyond the capacity, or gets it back if fixed memory has no slot for it.
+    /// Under `Block`, a task of this or another pool waits for room only as long as room may come. If
+    /// every worker waits for room here, or nothing leaves the queue for the pool's
+    /// [patience](Config::with_patience), it queues its task beyond the capacity. If fixed memory has
+    /// no slot for that, the task comes back as `Saturated`.
     ///
     /// If no thread will start and tasks are queued with no worker, the caller runs those tasks.
     ///
@@ -92,14 +94,9 @@ impl<T: Task, P: Platform, M: Memory> Pool<T, P, M> {
 
     /// As [`execute`](Self::execute), under `policy`. A task that it displaces is dropped.
     pub fn execute_with(&self, task: T, policy: Policy) -> Result<(), Rejected<T>> {
-        let terms = if self.is_inside_task() {
-            Terms::Task(policy)
-        } else {
-            Terms::Outside(policy)
-        };
         let mut host = self.host();
         host.submitted = Some(task);
-        let reason = drive(Execute::on(terms), &mut host);
+        let reason = drive(Execute::on(self.shared.terms(policy)), &mut host);
         match host.submitted.filter(|_| reason != Executed::Accepted) {
             Some(task) => Err(Rejected { task, reason }),
             None => Ok(()),
@@ -153,7 +150,9 @@ impl<T: Task, P: Platform, M: Memory> Pool<T, P, M> {
         !self.is_inside_task()
             && shared.wait(Awaits::Termination, timeout, |state, expired| {
                 let is_terminated = state.ctl.run_state() == RunState::Terminated;
-                (is_terminated || expired).then_some(is_terminated)
+                (is_terminated || expired)
+                    .then_some(is_terminated)
+                    .ok_or(None)
             })
     }
 

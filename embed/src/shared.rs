@@ -8,9 +8,10 @@
 use alloc::sync::Arc;
 use core::{ops::Deref, ptr, time::Duration};
 
-use ctlpool_core::Run;
+use ctlpool_core::{Policy, Run, Terms};
 
 use crate::state::{Awaits, State};
+use crate::time::minus;
 use crate::{Config, Memory, Platform, Task};
 
 /// How often a thread looks again if fixed memory has no slot for it in a wait list.
@@ -89,33 +90,34 @@ impl<T: Task, P: Platform, M: Memory> Shared<T, P, M> {
         }
     }
 
-    /// Sleeps until `look` has an answer. It is told whether `timeout` has run out.
+    /// Sleeps until `look` has an answer. It is told whether `timeout` has run out. With no answer,
+    /// it may name a time after which to look again unwoken.
     pub fn wait<R>(
         &self,
         awaits: Awaits,
         timeout: Option<Duration>,
-        mut look: impl FnMut(&mut State<T, P::Thread, M>, bool) -> Option<R>,
+        mut look: impl FnMut(&mut State<T, P::Thread, M>, bool) -> Result<R, Option<Duration>>,
     ) -> R {
         let began = timeout.map(|_| self.platform.now());
         let (mut left, mut turn) = (timeout, None);
         loop {
             let answer = self.change(|state| {
-                if let Some(turn) = turn.take() {
-                    state.waiting_for(awaits).leave(turn);
-                }
                 let answer = look(state, left == Some(Duration::ZERO));
-                if answer.is_none() {
-                    turn = state.waiting_for(awaits).join(self.platform.current());
+                // A thread that only looked again keeps its turn, or a long line would starve it.
+                let list = state.waiting_for(awaits);
+                if let Some(turn) = turn.take_if(|turn| answer.is_ok() || !list.is_asleep(*turn)) {
+                    list.leave(turn);
+                }
+                if answer.is_err() && turn.is_none() {
+                    turn = list.join(self.platform.current());
                 }
                 answer
             });
-            if let Some(answer) = answer {
-                return answer;
-            }
-            self.platform.park(match turn {
-                Some(_) => left,
-                None => Some(left.map_or(POLL, |left| left.min(POLL))),
-            });
+            let limits = match answer {
+                Ok(answer) => return answer,
+                Err(next_look) => [left, next_look, turn.is_none().then_some(POLL)],
+            };
+            self.platform.park(limits.into_iter().flatten().min());
             left = timeout
                 .zip(began)
                 .map(|(timeout, began)| minus(timeout, minus(self.platform.now(), began)));
@@ -131,18 +133,26 @@ impl<T: Task, P: Platform, M: Memory> Shared<T, P, M> {
 
     /// Whether this thread is running one of this pool's tasks, and so holds a permit.
     pub fn is_inside_task(&self) -> bool {
-        let running = self.platform.swap_local(0);
-        self.platform.swap_local(running);
-        running == self.address()
+        self.running_for() == self.address()
+    }
+
+    /// The terms on which this thread submits.
+    pub fn terms(&self, policy: Policy) -> Terms {
+        match self.running_for() {
+            pool if pool == self.address() => Terms::Task(policy),
+            1.. if policy == Policy::Block => Terms::Guest,
+            _ => Terms::Outside(policy),
+        }
+    }
+
+    /// The address of the pool whose task this thread is running, or 0.
+    fn running_for(&self) -> usize {
+        let pool = self.platform.swap_local(0);
+        self.platform.swap_local(pool);
+        pool
     }
 
     fn address(&self) -> usize {
         ptr::from_ref(self).addr()
     }
-}
-
-/// As `Duration::saturating_sub`, up to 584 years. That one would link the panic handler.
-fn minus(longer: Duration, shorter: Duration) -> Duration {
-    let nanos = longer.as_nanos().saturating_sub(shorter.as_nanos());
-    Duration::from_nanos(nanos.try_into().unwrap_or(u64::MAX))
 }

@@ -4,6 +4,7 @@ use ctlpool_core::{Admit, Census, Ctl, Fifo, Push, Run, Sizes};
 
 use crate::slab::Slab;
 use crate::wait_list::WaitList;
+use crate::watch::Watch;
 use crate::{Config, Memory, Stats};
 
 /// What a thread sleeps for.
@@ -20,11 +21,12 @@ pub(crate) struct State<T: Send, Thread: Send, M: Memory> {
     pub queue: Fifo<T, M::Tasks<T>>,
     /// Tasks of this pool that wait for room in it.
     pub blocked: usize,
+    pub watch: Watch<M>,
     /// For each worker whose thread has not yet begun, its first task if it has one.
     pub launches: Slab<Option<T>, M>,
     idle_workers: WaitList<Thread, M>,
     submitters: WaitList<Thread, M>,
-    watchers: WaitList<Thread, M>,
+    awaiting_end: WaitList<Thread, M>,
     completed: u64,
     panicked: u64,
 }
@@ -36,10 +38,11 @@ impl<T: Send, Thread: Send, M: Memory> State<T, Thread, M> {
             sizes: config.sizes,
             queue: Fifo::new_in(config.capacity, Default::default()),
             blocked: 0,
+            watch: Watch::new(config.patience),
             launches: Slab::new(),
             idle_workers: WaitList::new(),
             submitters: WaitList::new(),
-            watchers: WaitList::new(),
+            awaiting_end: WaitList::new(),
             completed: 0,
             panicked: 0,
         }
@@ -55,7 +58,7 @@ impl<T: Send, Thread: Send, M: Memory> State<T, Thread, M> {
         match awaits {
             Awaits::Task => &mut self.idle_workers,
             Awaits::Room => &mut self.submitters,
-            Awaits::Termination => &mut self.watchers,
+            Awaits::Termination => &mut self.awaiting_end,
         }
     }
 

@@ -56,6 +56,11 @@ impl<Thread: Send, M: Memory> WaitList<Thread, M> {
         self.sleepers.searching = self.sleepers.searching.saturating_sub(1);
     }
 
+    /// Whether nobody has woken this thread.
+    pub fn is_asleep(&mut self, key: Key) -> bool {
+        self.waiters.get(key).is_some_and(|it| it.thread.is_some())
+    }
+
     /// Takes out the thread that fell asleep last. The caller must unpark it.
     pub fn wake_newest(&mut self) -> Option<Thread> {
         self.mark_woken(self.newest?)

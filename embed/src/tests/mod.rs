@@ -1,5 +1,7 @@
 //! The pool on [`Std`], which in these tests takes its threads from the simulator.
 
+mod stalls;
+
 use core::time::Duration;
 use std::{boxed::Box, io, println, sync::Arc, vec::Vec};
 

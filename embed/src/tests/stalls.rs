@@ -1,0 +1,250 @@
+//! Tasks that wait for room which would never come, although no pool sees all its workers wait.
+
+use core::time::Duration;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::{boxed::Box, sync::Arc, vec::Vec};
+
+use ctlpool_model::kit::Task;
+use ctlpool_sim::sync::{Barrier, Mutex, mpsc};
+use ctlpool_sim::{Sim, thread, time::Instant};
+
+use crate::{Config, Executed, Fixed, Heap, Memory, Pool, Sizes, Std};
+
+const SECOND: Duration = Duration::from_secs(1);
+
+type Shared<M> = Arc<Pool<Task, Std, M>>;
+
+fn config(workers: u32, capacity: usize) -> Config {
+    Config::new(Sizes::new(workers, workers).unwrap(), capacity)
+}
+
+fn heap(config: Config) -> Shared<Heap> {
+    Arc::new(Pool::new(Std::new(), config))
+}
+
+fn fixed(config: Config) -> Shared<Fixed<4, 2>> {
+    Arc::new(Pool::new_in(Box::leak(Box::default()), Std::new(), config).unwrap())
+}
+
+/// Submits `count` tasks that call `body`, and returns how many came back.
+fn submit<M: Memory>(
+    pool: &Shared<M>,
+    count: usize,
+    body: impl FnOnce() + Clone + Send + 'static,
+) -> usize {
+    let rejected = (0..count).filter_map(|_| pool.execute(Box::new(body.clone())).err());
+    rejected
+        .inspect(|it| assert_eq!(it.reason, Executed::Saturated))
+        .count()
+}
+
+/// Starts `body` as a task. The receiver gets its result.
+fn start<M: Memory, R: Send + 'static>(
+    pool: &Shared<M>,
+    body: impl FnOnce() -> R + Send + 'static,
+) -> mpsc::Receiver<R> {
+    let (report, result) = mpsc::channel();
+    let task = move || report.send(body()).unwrap();
+    pool.execute(Box::new(task)).unwrap();
+    result
+}
+
+/// Ends the pool, and returns how many tasks it ran.
+fn end<M: Memory>(pool: &Shared<M>) -> u64 {
+    pool.shutdown();
+    assert!(pool.await_termination(None));
+    pool.stats().completed
+}
+
+/// A task of `home` submits to `target` under a lock that the new tasks need. Returns how many came
+/// back.
+fn submit_under_a_lock<M: Memory>(home: &Shared<M>, target: &Shared<M>, count: usize) -> usize {
+    let (target, lock) = (Arc::clone(target), Arc::new(Mutex::new(())));
+    let parent = move || {
+        let (_held, lock) = (lock.lock(), Arc::clone(&lock));
+        submit(&target, count, move || drop(lock.lock()))
+    };
+    start(home, parent).recv().unwrap()
+}
+
+/// The one worker of each pool submits to the next. Returns how many tasks came back.
+fn feed_in_a_ring<M: Memory>(pools: &[Shared<M>], count: usize) -> usize {
+    let all_busy = Arc::new(Barrier::new(pools.len()));
+    let feed = |(home, next): (_, &Shared<M>)| {
+        let (next, all_busy) = (Arc::clone(next), Arc::clone(&all_busy));
+        start(home, move || {
+            all_busy.wait();
+            let rejected = submit(&next, count, || ());
+            // Otherwise the first to finish would make room for the others.
+            all_busy.wait();
+            rejected
+        })
+    };
+    let feeders = pools.iter().zip(pools.iter().cycle().skip(1)).map(feed);
+    let feeders = Vec::from_iter(feeders);
+    feeders.iter().map(|it| it.recv().unwrap()).sum()
+}
+
+#[test]
+fn a_task_submits_under_a_lock_that_the_other_workers_need() {
+    for capacity in [0, 2] {
+        Sim::new().exhaustive(1).check(move || {
+            let pool = heap(config(2, capacity));
+            assert_eq!(submit_under_a_lock(&pool, &pool, 6), 0);
+            assert_eq!(end(&pool), 7);
+        });
+    }
+}
+
+#[test]
+fn a_task_submits_under_a_lock_that_another_pool_needs() {
+    Sim::new().executions(100).check(|| {
+        let (home, target) = (heap(config(1, 1)), heap(config(1, 1)));
+        assert_eq!(submit_under_a_lock(&home, &target, 6), 0);
+        assert_eq!((end(&home), end(&target)), (1, 6));
+    });
+}
+
+#[test]
+fn pools_feed_each_other() {
+    for pools in [2, 3] {
+        Sim::new().executions(100).check(move || {
+            let pools = Vec::from_iter((0..pools).map(|_| heap(config(1, 1))));
+            assert_eq!(feed_in_a_ring(&pools, 6), 0);
+            pools.iter().for_each(|pool| assert_eq!(end(pool), 7));
+        });
+    }
+}
+
+#[test]
+fn fixed_memory_fills_its_slots_under_a_lock_and_hands_back_the_rest() {
+    Sim::new().executions(100).check(|| {
+        let (pool, began) = (fixed(config(2, 1)), Instant::now());
+        // One goes to the other worker, and four into the slots.
+        assert_eq!(submit_under_a_lock(&pool, &pool, 20), 15);
+        assert_eq!(began.elapsed(), 2 * SECOND, "only the first one waits");
+        assert_eq!(end(&pool), 6);
+    });
+}
+
+#[test]
+fn pools_in_fixed_memory_feed_each_other() {
+    Sim::new().executions(100).check(|| {
+        let pools = [(); 2].map(|()| fixed(config(1, 1)));
+        assert_eq!(feed_in_a_ring(&pools, 6), 4);
+        assert_eq!(pools.each_ref().map(end), [5, 5]);
+    });
+}
+
+/// A task of another pool feeds `stage` tasks that take `each`. Returns how many came back, and the
+/// length of the queue after each.
+fn feed_slow_tasks<M: Memory>(
+    stage: Shared<M>,
+    count: usize,
+    each: Duration,
+) -> (usize, Vec<usize>) {
+    let feed = move || {
+        let mut lengths = Vec::new();
+        let rejected = (0..count).map(|_| {
+            let rejected = submit(&stage, 1, move || thread::sleep(each));
+            lengths.push(stage.stats().queued);
+            rejected
+        });
+        (rejected.sum(), lengths)
+    };
+    start(&heap(config(1, 0)), feed).recv().unwrap()
+}
+
+#[test]
+fn a_slow_stage_of_a_pipeline_levels_off_at_its_bound() {
+    Sim::new().executions(3).check(|| {
+        for each in [SECOND / 100, SECOND, 5 * SECOND] {
+            let (_, lengths) = feed_slow_tasks(heap(config(1, 2)), 700, each);
+            assert!(lengths.iter().all(|&length| length < 300), "{lengths:?}");
+            assert!(lengths[600..].iter().all(|&it| it <= 2), "{lengths:?}");
+        }
+    });
+}
+
+#[test]
+fn a_stage_that_moves_within_its_patience_keeps_its_bound() {
+    Sim::new().executions(20).check(|| {
+        let patient = |patience| heap(config(1, 2).with_patience(patience));
+        for (rejected, lengths) in [
+            feed_slow_tasks(fixed(config(1, 2)), 20, SECOND * 3 / 2),
+            feed_slow_tasks(patient(61 * SECOND), 20, 60 * SECOND),
+            feed_slow_tasks(patient(Duration::MAX), 20, 100_000 * SECOND),
+        ] {
+            assert_eq!((rejected, lengths.into_iter().max()), (0, Some(2)));
+        }
+    });
+}
+
+#[test]
+fn a_thread_outside_every_pool_keeps_the_bound() {
+    Sim::new().executions(20).check(|| {
+        let (pool, began) = (heap(config(1, 0)), Instant::now());
+        submit(&pool, 2, || thread::sleep(3600 * SECOND));
+        assert_eq!(began.elapsed(), 3600 * SECOND);
+    });
+}
+
+#[test]
+fn extra_room_lapses_once_the_queue_is_under_its_bound() {
+    Sim::new().executions(20).check(|| {
+        let (home, target) = (heap(config(1, 0)), heap(config(1, 0)));
+        // The last grant is of 16 tasks, of which this uses one.
+        submit_under_a_lock(&home, &target, 17);
+        thread::sleep(SECOND);
+        let (_, lengths) = feed_slow_tasks(target, 5, SECOND / 1000);
+        assert_eq!(lengths, [0; 5]);
+    });
+}
+
+#[test]
+fn a_task_that_looks_again_keeps_its_turn() {
+    // One schedule, since in others a newcomer may always get in ahead.
+    Sim::new().bytes(&[]).check(|| {
+        let (pool, is_in) = (heap(config(1, 0)), Arc::new(AtomicBool::new(false)));
+        // The line takes 80 ms to come round, and the task looks again every 25 ms.
+        let outsiders = Vec::from_iter((0..20).map(|_| {
+            let (pool, is_in) = (Arc::clone(&pool), Arc::clone(&is_in));
+            thread::spawn(move || {
+                (0..20).any(|_| {
+                    submit(&pool, 1, || thread::sleep(SECOND / 250));
+                    is_in.load(SeqCst)
+                })
+            })
+        }));
+        thread::sleep(SECOND / 10);
+        start(&heap(config(1, 0)), move || {
+            submit(&pool, 1, || ());
+            is_in.store(true, SeqCst);
+        })
+        .recv()
+        .unwrap();
+        assert!(outsiders.into_iter().all(|it| it.join().unwrap()));
+    });
+}
+
+/// A task that submits two more to the other pool, and then works for a millisecond.
+fn branch([own, other]: [Shared<Heap>; 2], depth: u32, left: Arc<AtomicUsize>) {
+    if depth > 0 {
+        let (pools, left) = ([Arc::clone(&other), own], Arc::clone(&left));
+        submit(&other, 2, move || branch(pools, depth - 1, left));
+    }
+    thread::sleep(SECOND / 1000);
+    left.fetch_sub(1, SeqCst);
+}
+
+#[test]
+fn a_tree_of_tasks_that_overflows_two_pools_loses_seconds() {
+    Sim::new().executions(3).check(|| {
+        let (left, began) = (Arc::new(AtomicUsize::new(2047)), Instant::now());
+        branch([(); 2].map(|()| heap(config(2, 16))), 10, Arc::clone(&left));
+        while left.load(SeqCst) > 0 {
+            assert!(began.elapsed() < 15 * SECOND);
+            thread::sleep(SECOND);
+        }
+    });
+}
