@@ -1,4 +1,4 @@
-//! Tasks that wait for room which would never come, although no pool sees all its workers wait.
+//! Tasks that wait for room which may never come, in virtual time.
 
 use core::time::Duration;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
@@ -94,6 +94,18 @@ fn a_task_submits_under_a_lock_that_the_other_workers_need() {
             assert_eq!(end(&pool), 7);
         });
     }
+}
+
+#[test]
+fn a_gridlock_needs_no_patience() {
+    Sim::new().executions(100).check(|| {
+        let pool = heap(config(2, 0).with_patience(Duration::MAX));
+        let parents = [(); 2].map(|()| {
+            let inner = Arc::clone(&pool);
+            start(&pool, move || submit(&inner, 3, || ()))
+        });
+        assert_eq!(parents.map(|it| it.recv()), [Ok(0), Ok(0)]);
+    });
 }
 
 #[test]
