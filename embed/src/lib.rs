@@ -29,6 +29,8 @@ extern crate std;
 
 mod config;
 mod host;
+#[cfg(any(test, feature = "kit"))]
+mod kit;
 mod memory;
 mod outcome;
 mod platform;

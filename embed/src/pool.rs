@@ -115,7 +115,7 @@ impl<T: Task, P: Platform, M: Memory> Pool<T, P, M> {
     /// If the sizes do not fit fixed memory. The pool is then unchanged.
     pub fn resize(&self, sizes: Sizes) -> Result<(), ConfigError> {
         ConfigError::check::<M>(sizes, self.shared.config.capacity)?;
-        self.store_sizes(sizes);
+        self.set_sizes(sizes);
         drive(Resize::START, &mut self.host());
         Ok(())
     }
@@ -161,9 +161,9 @@ impl<T: Task, P: Platform, M: Memory> Pool<T, P, M> {
         self.shared.is_inside_task()
     }
 
-    /// For `ctlpool_model::kit`, which checks a platform through the pool: passes a host value to
-    /// `body`, and returns the submitted and the drained tasks that it then holds.
-    pub fn with_host(
+    /// Passes a host value to `body`, and returns the submitted and the drained tasks that it then
+    /// holds.
+    pub(crate) fn with_host(
         &self,
         submitted: Option<T>,
         body: impl FnOnce(&mut dyn BlockingHost),
@@ -176,8 +176,7 @@ impl<T: Task, P: Platform, M: Memory> Pool<T, P, M> {
         (host.submitted, Drained(drained))
     }
 
-    /// For the kit: the first half of [`resize`](Self::resize), which checks and wakes nothing.
-    pub fn store_sizes(&self, sizes: Sizes) {
+    pub(crate) fn set_sizes(&self, sizes: Sizes) {
         self.shared.lock(|state| state.sizes = sizes);
     }
 

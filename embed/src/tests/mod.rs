@@ -5,25 +5,11 @@ mod stalls;
 use core::time::Duration;
 use std::{boxed::Box, io, println, sync::Arc, vec::Vec};
 
-use ctlpool_model::kit::{Body, Kept, Kit, Setup, Subject, Task};
+use ctlpool_model::kit::{Kit, Setup, Task};
 use ctlpool_sim::sync::mpsc;
 use ctlpool_sim::{Sim, control::settle, thread, time::Instant};
 
-use crate::{Config, Fixed, Memory, Pool, Sizes, Std};
-
-struct UnderTest<M: Memory>(Pool<Task, Std, M>);
-
-impl<M: Memory> Subject for UnderTest<M> {
-    fn call(&self, task: Option<Task>, body: Body<'_>) -> Kept {
-        let (submitted, drained) = self.0.with_host(task, body);
-        let drained = drained.collect();
-        Kept { submitted, drained }
-    }
-
-    fn store_sizes(&self, sizes: Sizes) {
-        self.0.store_sizes(sizes);
-    }
-}
+use crate::{Config, Fixed, Pool, Sizes, Std};
 
 fn parts(setup: Setup) -> (Std, Config) {
     let platform = match setup.spawns_fail {
@@ -37,7 +23,7 @@ fn parts(setup: Setup) -> (Std, Config) {
 fn kit() -> Kit {
     Kit::new(|setup| {
         let (platform, config) = parts(setup);
-        UnderTest(Pool::new(platform, config))
+        Pool::new(platform, config)
     })
 }
 
@@ -58,7 +44,7 @@ fn it_keeps_the_contract_in_fixed_memory() {
         // No check queues more.
         config.capacity = config.capacity.min(1000);
         let storage = Box::leak(Box::default());
-        UnderTest::<Fixed<1005, 5>>(Pool::new_in(storage, platform, config).unwrap())
+        Pool::<_, _, Fixed<1005, 5>>::new_in(storage, platform, config).unwrap()
     });
     kit.assert();
 }
@@ -110,7 +96,8 @@ fn every_waiter_sees_termination_and_a_timeout_is_exact() {
 #[test]
 fn a_task_waits_for_room_while_another_worker_can_make_some() {
     Sim::new().exhaustive(1).check(|| {
-        let pool = Arc::new(pool(2, 2));
+        let config = Config::new(Sizes::new(2, 2).unwrap(), 0).with_patience(Duration::MAX);
+        let pool = Arc::new(Pool::<Task, _>::new(Std::new(), config));
         let (inner, minute) = (Arc::clone(&pool), Duration::from_secs(60));
         let (began, (report, waited)) = (Instant::now(), mpsc::channel());
         pool.execute(Box::new(move || thread::sleep(minute)))

@@ -1,23 +1,9 @@
 //! The pool on this platform against the contract.
 
-use ctlpool_embed::{Config, Sizes};
-use ctlpool_model::kit::{Body, Kept, Kit, Subject};
+use ctlpool_embed::Config;
+use ctlpool_model::kit::Kit;
 
-use crate::{Pool, Pthreads, Task};
-
-struct UnderTest(Pool);
-
-impl Subject for UnderTest {
-    fn call(&self, task: Option<Task>, body: Body<'_>) -> Kept {
-        let (submitted, drained) = self.0.with_host(task, body);
-        let drained = drained.collect();
-        Kept { submitted, drained }
-    }
-
-    fn store_sizes(&self, sizes: Sizes) {
-        self.0.store_sizes(sizes);
-    }
-}
+use crate::{Pool, Pthreads};
 
 #[test]
 fn the_platform_keeps_the_contract() {
@@ -29,7 +15,7 @@ fn the_platform_keeps_the_contract() {
             1 << 20
         };
         let config = Config::new(setup.sizes, setup.capacity).with_keep_alive(setup.keep_alive);
-        UnderTest(Pool::new(Pthreads { stack_size }, config))
+        Pool::new(Pthreads { stack_size }, config)
     })
     .panics_abort()
     .assert();
