@@ -37,6 +37,7 @@ use crate::{
 /// | `count-returned` | A failed start answers `Spawn::Refused` and changes nothing, so the core gives the count back. |
 /// | `outside-locks` | A task may call into its pool. |
 /// | `panic-contained` | `run_task` and `on_terminated` return even if the user's code panics. |
+/// | `no-gridlock` | No thread goes on waiting in `wait_or_exceed` while `Census::wait_for_room` answers `Exceed`. |
 ///
 /// # A pool that its own tasks use
 ///
@@ -51,6 +52,16 @@ use crate::{
 /// | Scopes: [`Terms::Awaited`] | `push_owed`, `wait_or_exceed`, `compare_exchange_guarded` |
 /// | Timers: [`Defer`](crate::Defer), [`Terms::Due`] | `defer`, `end_deferral`, `push_owed`, `compare_exchange_guarded` |
 /// | Hooks that termination waits for | `hold`, `end_hold`, `compare_exchange_guarded` |
+///
+/// A host with these features keeps their clauses too. The kit checks those that you `require`.
+///
+/// | Clause | The host promises |
+/// |---|---|
+/// | `claim-once` | `claim` takes the joined task, and no other, if it is queued, in one action. |
+/// | `close-if-idle` | `close_if_idle` closes the queue exactly if `Census::has_finished`, in one action. |
+/// | `owed-tasks` | `push_owed` answers as `Census::queue_for_owed` does, and a queued task holds back `Change::Tidy`. |
+/// | `deferrals` | `defer` counts a task unless the queue is closed, which holds back `Change::Tidy` until `end_deferral`. |
+/// | `holds` | Each `hold`, and each worker that starts, holds back `Change::Tidy` until its `end_hold`. |
 pub trait Host {
     /// Returns `ctl` and the sizes as they both were at one instant. The word begins as
     /// [`Ctl::INITIAL`].

@@ -15,6 +15,7 @@
 mod awaited;
 mod cases;
 mod clause;
+mod features;
 mod fuzz;
 mod history;
 mod life;
@@ -109,7 +110,7 @@ impl Kit {
             make: Arc::new(move |setup| Arc::new(make(setup))),
             time_limit: Duration::from_secs(20),
             preemptions: 2,
-            waived: Vec::new(),
+            waived: Clause::OPTIONAL.to_vec(),
         }
     }
 
@@ -134,6 +135,15 @@ impl Kit {
     /// clause is still checked. What the core proves of a pool assumes them all.
     pub fn waive(mut self, clause: Clause) -> Self {
         self.waived.push(clause);
+        self
+    }
+
+    /// Checks `clause` too, which is one of [`Clause::OPTIONAL`]. Those begin as waived, because the
+    /// provided methods of `Host` do not keep them.
+    ///
+    /// For [`Clause::ClaimOnce`], each host value must join the task that it was given to submit.
+    pub fn require(mut self, clause: Clause) -> Self {
+        self.waived.retain(|&it| it != clause);
         self
     }
 

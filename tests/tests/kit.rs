@@ -5,7 +5,7 @@ use std::mem::ManuallyDrop;
 
 use ctlpool::{Builder, Handle, Queue, Task};
 use ctlpool_core::Sizes;
-use ctlpool_model::kit::{self, Body, Kept, Kit, Setup, Subject};
+use ctlpool_model::kit::{self, Body, Clause, Kept, Kit, Setup, Subject};
 
 struct UnderTest(Handle);
 
@@ -61,5 +61,12 @@ impl Subject for UnderTest {
 
 #[test]
 fn the_pools_host_keeps_the_contract() {
-    Kit::new(UnderTest::new).assert();
+    // A join takes its task without the host's `claim`.
+    let optional = Clause::OPTIONAL
+        .iter()
+        .filter(|&&it| it != Clause::ClaimOnce);
+    optional
+        .copied()
+        .fold(Kit::new(UnderTest::new), Kit::require)
+        .assert();
 }

@@ -52,7 +52,8 @@ impl Pool {
         }))
     }
 
-    /// Submits `job`, and gives it back unless it was accepted.
+    /// Submits `job`, and gives it back unless it was accepted. The pool does not know its own jobs'
+    /// calls from others, so a job must not submit with `Block`: it could wait for itself.
     pub async fn execute(&self, job: Job, policy: Policy) -> (Executed, Option<Job>) {
         let mut call = Call::new(&self.0, Some(job));
         let executed = drive_async(Execute::new(policy), &mut call).await;

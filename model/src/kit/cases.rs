@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Clause::{self, *};
 use super::trial::{Trial, Verdict};
-use super::{life, lifecycle, queue, races, waits, word, workers};
+use super::{features, life, lifecycle, queue, races, waits, word, workers};
 
 /// Which schedules of a case [`Kit::explore`](super::Kit::explore) runs.
 #[derive(Clone, Copy, Debug)]
@@ -73,8 +73,27 @@ fn sequences() -> impl Iterator<Item = Case> {
     ])
 }
 
+/// The same for the provided methods.
+fn feature_sequences() -> [Case; 8] {
+    use features::*;
+    [
+        one_thread(a_lone_worker_exceeds_the_bound).needing(NoGridlock),
+        one_thread(a_claim_takes_its_own_task).needing(ClaimOnce),
+        one_thread(only_an_idle_pool_closes).needing(CloseIfIdle),
+        one_thread(owed_tasks_pass_until_the_pool_stops).needing(OwedTasks),
+        one_thread(deferrals_delay_the_end).needing(Deferrals),
+        one_thread(holds_delay_the_end).needing(Holds),
+        threads(a_worker_has_a_hold)
+            .needing(Holds)
+            .needing(WorkerRuns),
+        one_thread(a_refused_worker_has_no_hold)
+            .needing(Holds)
+            .needing(CountReturned),
+    ]
+}
+
 pub(super) fn on_real_threads() -> impl Iterator<Item = Case> {
-    sequences().chain([
+    sequences().chain(feature_sequences()).chain([
         threads(word::racing_swaps_all_count),
         threads(word::loads_are_not_torn),
         threads(queue::a_take_ends_in_one_action),
@@ -88,5 +107,7 @@ pub(super) fn on_simulated_threads() -> impl Iterator<Item = Case> {
     sequences()
         .chain([threads(workers::displaced_tasks_may_call_back).needing(OutsideLocks)])
         .chain(races::all().map(Case::from))
+        .chain(feature_sequences())
+        .chain(races::of_features().map(Case::from))
         .chain(life::all().map(Case::from))
 }

@@ -6,6 +6,7 @@ macro_rules! clauses {
     ($($clause:ident = $name:literal: $promise:literal,)*) => {
         /// A clause of the contract of [`ctlpool_core::Host`].
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[non_exhaustive]
         pub enum Clause {
             $(#[doc = $promise] $clause,)*
         }
@@ -58,9 +59,30 @@ clauses! {
         "A task may call into its pool.",
     PanicContained = "panic-contained":
         "`run_task` and `on_terminated` return even if the user's code panics.",
+    NoGridlock = "no-gridlock":
+        "No thread goes on waiting in `wait_or_exceed` while `Census::wait_for_room` answers `Exceed`.",
+    ClaimOnce = "claim-once":
+        "`claim` takes the joined task, and no other, if it is queued, in one action.",
+    CloseIfIdle = "close-if-idle":
+        "`close_if_idle` closes the queue exactly if `Census::has_finished`, in one action.",
+    OwedTasks = "owed-tasks":
+        "`push_owed` answers as `Census::queue_for_owed` does, and a queued task holds back `Change::Tidy`.",
+    Deferrals = "deferrals":
+        "`defer` counts a task unless the queue is closed, which holds back `Change::Tidy` until `end_deferral`.",
+    Holds = "holds":
+        "Each `hold`, and each worker that starts, holds back `Change::Tidy` until its `end_hold`.",
 }
 
 impl Clause {
+    /// The clauses of features that a host need not have; see [`Kit::require`](super::Kit::require).
+    pub const OPTIONAL: &[Self] = &[
+        Self::ClaimOnce,
+        Self::CloseIfIdle,
+        Self::OwedTasks,
+        Self::Deferrals,
+        Self::Holds,
+    ];
+
     pub(super) fn broken(self, evidence: impl Into<String>) -> Violation {
         Violation {
             clause: self,

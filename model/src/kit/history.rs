@@ -6,7 +6,10 @@
 
 use std::fmt::Write;
 
-use ctlpool_core::{Admit, Ctl, Fifo, Patience, Peek, Push, Seen, Sizes, Take, Until};
+use ctlpool_core::{
+    Admit, Census, Change, Ctl, Fifo, Patience, Peek, Push, RunState, Seen, Sizes, Swap, Take,
+    Terms, Until, Wait,
+};
 
 use super::Clause::{self, *};
 use super::rig::Role;
@@ -27,6 +30,16 @@ pub(super) enum Call {
     Drain(usize),
     Take(Patience, Option<Take>),
     WaitForRoom(Until, bool),
+    WaitOrExceed(Terms, Option<Wait>),
+    /// Of the task that its thread pushed.
+    Claim(Take),
+    CloseIfIdle,
+    PushOwed(Admit, Push),
+    Defer(Push),
+    EndDeferral,
+    Hold,
+    EndHold,
+    Tidy(Ctl, Swap),
     /// The host value ends, which stands for a worker giving back its permit.
     End,
 }
@@ -43,7 +56,10 @@ pub(super) struct Event {
 
 impl Event {
     fn is_waiting(&self) -> bool {
-        matches!(self.call, Call::Take(_, None) | Call::WaitForRoom(_, false))
+        matches!(
+            self.call,
+            Call::Take(_, None) | Call::WaitForRoom(_, false) | Call::WaitOrExceed(_, None)
+        )
     }
 
     fn describe(&self) -> String {
@@ -65,6 +81,18 @@ impl Event {
             Call::Take(patience, None) => format!("take({patience:?}) still waits"),
             Call::WaitForRoom(until, true) => format!("wait_for_room({until:?})"),
             Call::WaitForRoom(until, false) => format!("wait_for_room({until:?}) still waits"),
+            Call::WaitOrExceed(terms, Some(it)) => format!("wait_or_exceed({terms:?}) -> {it:?}"),
+            Call::WaitOrExceed(terms, None) => format!("wait_or_exceed({terms:?}) still waits"),
+            Call::Claim(answer) => format!("claim() -> {answer:?}"),
+            Call::CloseIfIdle => "close_if_idle()".into(),
+            Call::PushOwed(admit, answer) => format!("push_owed({admit:?}) -> {answer:?}"),
+            Call::Defer(answer) => format!("defer() -> {answer:?}"),
+            Call::EndDeferral => "end_deferral()".into(),
+            Call::Hold => "hold()".into(),
+            Call::EndHold => "end_hold()".into(),
+            Call::Tidy(current, answer) => {
+                format!("compare_exchange_guarded(Tidy, {current:?}) -> {answer:?}")
+            }
             Call::End => "the worker leaves".into(),
         }
     }
@@ -75,7 +103,10 @@ impl Event {
 pub(super) struct Reference {
     ctl: Ctl,
     sizes: Sizes,
-    queue: Fifo<()>,
+    /// Each task is the number of the thread that pushed it.
+    queue: Fifo<usize>,
+    holds: usize,
+    deferred: usize,
     /// Threads whose take has ended without a task, and whose host still counts them as takers.
     lingering: Vec<usize>,
 }
@@ -86,8 +117,16 @@ impl Reference {
             ctl,
             sizes,
             queue: Fifo::new(capacity),
+            holds: 0,
+            deferred: 0,
             lingering: Vec::new(),
         }
+    }
+
+    fn census(&self) -> Census {
+        let mut census = Census::new(self.ctl, self.queue.occupancy());
+        (census.holds, census.deferred) = (self.holds, self.deferred);
+        census
     }
 
     /// Makes the call, and says whether it has the same answer here.
@@ -97,7 +136,7 @@ impl Reference {
             Call::CompareExchange(current, new, true) => {
                 return std::mem::replace(&mut self.ctl, new) == current;
             }
-            Call::Push(admit, answer) => return self.queue.push((), admit).0 == answer,
+            Call::Push(admit, answer) => return self.queue.push(event.thread, admit).0 == answer,
             Call::Peek(answer) => return self.queue.occupancy().peek() == answer,
             Call::Drain(tasks) => return self.queue.drain().len() == tasks,
             Call::Take(_, Some(answer)) => {
@@ -106,6 +145,29 @@ impl Reference {
                 let timed_out = (expected, answer) == (Some(Take::Empty), Take::TimedOut);
                 return timed_out || expected == Some(answer);
             }
+            Call::Claim(answer) => {
+                let is_queued = self.queue.iter().any(|&task| task == event.thread);
+                self.queue.retain(|&task| task != event.thread);
+                return answer == if is_queued { Take::Task } else { Take::Empty };
+            }
+            Call::PushOwed(admit, answer) => {
+                return self.queue.push_owed(event.thread, admit, self.ctl).0 == answer;
+            }
+            Call::Defer(answer) if self.queue.occupancy().closed => return answer == Push::Closed,
+            Call::Defer(answer) => {
+                self.deferred += 1;
+                return answer == Push::Queued;
+            }
+            Call::Tidy(_, Swap::Held) => return self.census().holds_back(Change::Tidy),
+            Call::Tidy(current, Swap::Won) => {
+                let may_win = self.ctl == current && !self.census().holds_back(Change::Tidy);
+                self.ctl = current.advanced_to(RunState::Tidying);
+                return may_win;
+            }
+            Call::CloseIfIdle if self.census().has_finished() => self.queue.close(),
+            Call::EndDeferral => self.deferred = self.deferred.saturating_sub(1),
+            Call::Hold => self.holds += 1,
+            Call::EndHold => self.holds -= 1,
             Call::StoreSizes(sizes) => self.sizes = sizes,
             Call::Announce => {
                 self.stop_lingering(event.thread);
@@ -117,7 +179,10 @@ impl Reference {
             Call::CompareExchange(_, _, false)
             | Call::Wake
             | Call::Take(_, None)
-            | Call::WaitForRoom(..) => {}
+            | Call::WaitForRoom(..)
+            | Call::WaitOrExceed(..)
+            | Call::CloseIfIdle
+            | Call::Tidy(_, Swap::Lost) => {}
         }
         true
     }
@@ -129,9 +194,17 @@ impl Reference {
         }
     }
 
-    /// The clause by which `event` must not still wait, in a thread that last loaded `loaded`.
-    fn forbids_wait(&self, event: &Event, loaded: Option<Sizes>) -> Option<Clause> {
-        if let Call::WaitForRoom(until, false) = event.call {
+    /// The clause by which `event` must not still wait, in a thread that last loaded `loaded`, while
+    /// `blocked` permits wait for room.
+    fn forbids_wait(&self, event: &Event, loaded: Option<Sizes>, blocked: usize) -> Option<Clause> {
+        if let Call::WaitOrExceed(terms, None) = event.call {
+            let mut census = self.census();
+            census.blocked = blocked;
+            match census.wait_for_room(terms, Until::BelowMax, self.sizes)? {
+                Wait::Exceed => Some(NoGridlock),
+                Wait::Retry | Wait::GaveUp => Some(WakeSubmitters),
+            }
+        } else if let Call::WaitForRoom(until, false) = event.call {
             let seen = Seen::new(self.ctl, self.sizes);
             (!self.queue.keeps_waiting(until, seen)).then_some(WakeSubmitters)
         } else if self.queue.occupancy().peek() != Peek::Empty {
@@ -242,17 +315,21 @@ impl History {
 
     fn forbidden_wait(&self, end: &Reference) -> Option<(Clause, usize)> {
         let mut waiting = self.events.iter().filter(|event| event.is_waiting());
+        let blocks =
+            |it: &&Event| matches!(it.call, Call::WaitOrExceed(terms, _) if terms.hold_permit());
+        let blocked = waiting.clone().filter(blocks).count();
         waiting.find_map(|wait| {
             let loaded = self.events.iter().rev().find_map(|event| match event.call {
                 Call::Load(_, sizes) if event.thread == wait.thread => Some(sizes),
                 _ => None,
             });
-            Some((end.forbids_wait(wait, loaded)?, wait.thread))
+            Some((end.forbids_wait(wait, loaded, blocked)?, wait.thread))
         })
     }
 
     /// The clause for answers that no order gives: that of the first kind of call which cannot be
-    /// explained together with the simpler kinds.
+    /// explained together with the simpler kinds. The provided methods race only after the
+    /// others have passed, so a history that has one blames that.
     fn blame(&self) -> Clause {
         let swaps = |call: &Call| matches!(call, Call::CompareExchange(..));
         let word = |call: &Call| {
@@ -262,7 +339,17 @@ impl History {
             )
         };
         let has = |kind: fn(&Call) -> bool| self.events.iter().any(|event| kind(&event.call));
-        if !self.is_explained(swaps, &mut |_| true) {
+        if has(|call| *call == Call::CloseIfIdle) {
+            CloseIfIdle
+        } else if has(|call| *call == Call::Hold) {
+            Holds
+        } else if has(|call| matches!(call, Call::Defer(_))) {
+            Deferrals
+        } else if has(|call| matches!(call, Call::PushOwed(..))) {
+            OwedTasks
+        } else if has(|call| matches!(call, Call::Claim(_))) {
+            ClaimOnce
+        } else if !self.is_explained(swaps, &mut |_| true) {
             AtomicCas
         } else if !self.is_explained(word, &mut |_| true) {
             OneInstant

@@ -97,6 +97,7 @@ impl From<Life> for Case {
         let needs = [
             (life.spawns_fail, CountReturned),
             (has_parent, OutsideLocks),
+            (has_parent, Clause::NoGridlock),
         ];
         let needs = Vec::from_iter(needs.into_iter().filter_map(|it| it.0.then_some(it.1)));
         let run = move |trial: &Trial| {

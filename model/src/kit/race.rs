@@ -3,7 +3,10 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use ctlpool_core::{Admit, BlockingHost, Ctl, Patience, Push, RunState, Sizes, Take, Until};
+use ctlpool_core::{
+    Admit, BlockingHost, Change, Ctl, Patience, Push, RunState, Sizes, Swap, Take, Terms, Until,
+    Wait,
+};
 use ctlpool_sim::{control::settle, thread, time::Instant};
 
 use super::Clause::{self, NoLostTask, WakeTakers};
@@ -46,6 +49,35 @@ pub(super) enum Step {
     Drain,
     /// Lets the keep-alive time pass, so that the next step ties with a timeout.
     Pause,
+    /// Raises the state to `Stop`.
+    Stop,
+    WaitOrExceed(Terms),
+    /// Queues a task, and joins it. It is its thread's only push.
+    PushAndClaim,
+    CloseIfIdle,
+    PushOwed(Admit),
+    Defer,
+    EndDeferral,
+    /// A hold that outlasts the race.
+    Hold,
+    HoldAndEnd,
+    /// The guarded swap that ends a pool, which is shut down and has no worker.
+    Tidy,
+}
+
+impl Step {
+    /// The clause without which a host need not have the methods that this step calls.
+    fn needs(self) -> Option<Clause> {
+        match self {
+            Self::WaitOrExceed(Terms::Awaited) | Self::PushOwed(_) => Some(Clause::OwedTasks),
+            Self::WaitOrExceed(_) => Some(Clause::NoGridlock),
+            Self::PushAndClaim => Some(Clause::ClaimOnce),
+            Self::CloseIfIdle => Some(Clause::CloseIfIdle),
+            Self::Defer | Self::EndDeferral => Some(Clause::Deferrals),
+            Self::Hold | Self::HoldAndEnd => Some(Clause::Holds),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -59,14 +91,20 @@ pub(super) struct Race {
 
 impl From<Race> for Case {
     fn from(race: Race) -> Self {
-        Self::new(Schedules::Race, move |trial| race.run(trial))
+        Self {
+            needs: race.steps().filter_map(Step::needs).collect(),
+            ..Self::new(Schedules::Race, move |trial| race.run(trial))
+        }
     }
 }
 
 impl Race {
+    fn steps(&self) -> impl Iterator<Item = Step> {
+        self.before.iter().chain(&self.racing).flatten().copied()
+    }
+
     fn has(&self, step: Step) -> bool {
-        let mut threads = self.before.iter().chain(&self.racing);
-        threads.any(|steps| steps.contains(&step))
+        self.steps().any(|it| it == step)
     }
 
     fn run(&self, trial: &Trial) -> Verdict {
@@ -164,6 +202,8 @@ impl Racer {
                 self.push(admit);
                 return;
             }
+            Step::PushOwed(admit) => return self.submit(|host| host.push_owed(admit)),
+            Step::PushAndClaim => return self.submit(|host| host.push_and_claim()),
             Step::Drain => return self.drain(),
             Step::Take(_) | Step::TakeTwo => Role::Worker,
             _ => Role::Caller,
@@ -208,6 +248,16 @@ impl Racer {
             None => self.log.lock().unwrap().displaced += usize::from(answer == Push::Displaced),
         }
         answer
+    }
+
+    /// Calls `body` with a new task to submit, and runs that task if it is refused.
+    fn submit(&self, body: impl FnOnce(&mut Recorded<'_>)) {
+        let (racer, role) = (self, Role::Caller);
+        let task = Some(self.rig.task().1);
+        let (_, kept) = self
+            .rig
+            .call(task, |host| body(&mut Recorded { racer, role, host }));
+        kept.submitted.into_iter().for_each(|task| task());
     }
 
     fn drain(&self) {
@@ -287,7 +337,22 @@ impl Recorded<'_> {
             // Twice, since the first wait may end for no reason.
             Step::WaitForRoom(until) => (0..2).for_each(|_| self.wait_for_room(until)),
             Step::Close => self.plain(Call::Close, |host| host.close()),
-            Step::Push(_) | Step::Drain | Step::Pause => unreachable!("`Racer::step` takes these"),
+            Step::Stop => self.update(|ctl| Some(ctl.advanced_to(RunState::Stop))),
+            Step::WaitOrExceed(terms) => {
+                _ = (0..2).any(|_| self.wait_or_exceed(terms) == Wait::Exceed);
+            }
+            Step::CloseIfIdle => self.plain(Call::CloseIfIdle, |host| host.close_if_idle()),
+            Step::Defer => _ = self.record(Call::Wake, |host| host.defer(), Call::Defer),
+            Step::EndDeferral => self.plain(Call::EndDeferral, |host| host.end_deferral()),
+            Step::Hold => self.plain(Call::Hold, |host| host.hold()),
+            Step::HoldAndEnd => {
+                self.step(Step::Hold);
+                self.plain(Call::EndHold, |host| host.end_hold());
+            }
+            Step::Tidy => while self.tidy() == Swap::Lost {},
+            Step::Push(_) | Step::PushOwed(_) | Step::PushAndClaim | Step::Drain | Step::Pause => {
+                unreachable!("`Racer::step` takes these")
+            }
         }
     }
 
@@ -338,6 +403,34 @@ impl Recorded<'_> {
         let wait = |host: &mut dyn BlockingHost| host.wait_for_room(until);
         let call = |has_ended| Call::WaitForRoom(until, has_ended);
         self.record(call(false), wait, |_| call(true));
+    }
+
+    fn wait_or_exceed(&mut self, terms: Terms) -> Wait {
+        self.load();
+        let wait = |host: &mut dyn BlockingHost| host.wait_or_exceed(terms, Until::BelowMax);
+        let call = |answer| Call::WaitOrExceed(terms, answer);
+        self.record(call(None), wait, |it| call(Some(it)))
+    }
+
+    fn push_owed(&mut self, admit: Admit) {
+        let answered = |answer| Call::PushOwed(admit, answer);
+        self.record(Call::Wake, |host| host.push_owed(admit), answered);
+    }
+
+    fn push_and_claim(&mut self) {
+        let answered = |answer| Call::Push(Admit::IfRoom, answer);
+        self.record(Call::Wake, |host| host.push(Admit::IfRoom), answered);
+        if self.record(Call::Wake, |host| host.claim(), Call::Claim) == Take::Task {
+            self.host.run_task();
+        }
+    }
+
+    fn tidy(&mut self) -> Swap {
+        let current = self.load();
+        let new = current.advanced_to(RunState::Tidying);
+        let swap =
+            |host: &mut dyn BlockingHost| host.compare_exchange_guarded(Change::Tidy, current, new);
+        self.record(Call::Wake, swap, |answer| Call::Tidy(current, answer))
     }
 
     /// Says whether it got a task. It takes a second time if the first wait ends for no reason.

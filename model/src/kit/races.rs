@@ -1,8 +1,9 @@
 //! The races that [`Kit::explore`](super::Kit::explore) runs.
 
-use ctlpool_core::Admit::{Displacing, IfIdle, IfRoom};
+use ctlpool_core::Admit::{Beyond, Displacing, IfIdle, IfRoom};
 use ctlpool_core::Patience::{Forever, KeepAlive, Poll};
 use ctlpool_core::Until::{BelowMax, NoWorkers};
+use ctlpool_core::{Policy, Terms};
 
 use super::race::Race;
 use super::race::Step::{self, *};
@@ -10,6 +11,13 @@ use super::rig::sizes;
 
 pub(super) fn all() -> impl Iterator<Item = Race> {
     [word(), queue(), takers(), submitters(), timeouts()]
+        .into_iter()
+        .flatten()
+}
+
+/// The races of the provided methods.
+pub(super) fn of_features() -> impl Iterator<Item = Race> {
+    [gridlocks(), claims(), endings(), finishing()]
         .into_iter()
         .flatten()
 }
@@ -154,5 +162,74 @@ fn timeouts() -> Vec<Race> {
             &[endless, timed],
             &[&[Pause, Push(IfRoom), Push(IfRoom)]],
         ),
+    ]
+}
+
+/// Tasks that wait for room in a pool of two workers, against each cause and against each other.
+fn gridlocks() -> Vec<Race> {
+    let second_worker: &[Step] = &[AddWorker];
+    let task: &[Step] = &[WaitOrExceed(Terms::Task(Policy::Block))];
+    let guest: &[Step] = &[WaitOrExceed(Terms::Guest)];
+    let scope: &[Step] = &[WaitOrExceed(Terms::Awaited)];
+    let pairs: [[&[Step]; 2]; 10] = [
+        [task, &[Announce]],
+        [task, &[Advance]],
+        [task, &[resize(1, 3)]],
+        [task, &[RemoveWorker]],
+        [task, task],
+        [guest, &[Announce]],
+        [guest, &[Advance]],
+        [scope, task],
+        [scope, &[Stop]],
+        [scope, &[Close, Announce]],
+    ];
+    Vec::from(pairs.map(|pair| race(0, &[second_worker], &pair)))
+}
+
+/// A join against whatever else takes its task, and against a wait for the room that it makes.
+fn claims() -> Vec<Race> {
+    let rivals: [&[Step]; 6] = [
+        &[Take(Forever)],
+        &[Rescue, Push(IfRoom)],
+        &[Push(Displacing)],
+        &[Close, Drain],
+        &[Announce],
+        &[WaitForRoom(BelowMax)],
+    ];
+    Vec::from(rivals.map(|rival| race(1, &[], &[&[PushAndClaim], rival])))
+}
+
+/// The close of a finishing pool, against new work and against a worker that falls asleep.
+fn finishing() -> Vec<Race> {
+    let finish: &[Step] = &[Resize(sizes(1, 1).finishing()), Advance];
+    let (close, take): (&[Step], &[Step]) = (&[CloseIfIdle], &[Take(Forever)]);
+    vec![
+        race(1, &[finish, &[Announce]], &[close, &[Push(IfRoom)]]),
+        race(1, &[finish, &[Announce]], &[close, &[Defer]]),
+        race(1, &[finish, &[Push(IfRoom)]], &[close, take]),
+        race(1, &[finish], &[close, take]),
+        race(1, &[finish, &[AddWorker], take, take], &[close]),
+    ]
+}
+
+/// What may still come once a pool is shut down, against the steps that end it.
+fn endings() -> Vec<Race> {
+    let (no_worker, tidy): (&[Step], &[Step]) = (&[RemoveWorker], &[Tidy]);
+    let comes_due: &[Step] = &[PushOwed(Beyond), EndDeferral];
+    vec![
+        race(1, &[], &[&[PushOwed(IfRoom)], &[Stop, Close, Drain]]),
+        race(1, &[&[Close]], &[&[PushOwed(IfRoom)], &[PushOwed(IfRoom)]]),
+        race(1, &[], &[&[Take(Forever)], &[PushOwed(IfRoom)]]),
+        // The load shows that the hold came before the swap.
+        race(1, &[no_worker, &[Close]], &[tidy, &[Hold, Load]]),
+        race(1, &[no_worker, &[Close]], &[tidy, &[HoldAndEnd]]),
+        race(1, &[no_worker, &[Close]], &[&[HoldAndEnd, Tidy], &[Hold]]),
+        race(1, &[no_worker], &[&[Defer], &[Close, Tidy]]),
+        race(
+            1,
+            &[no_worker, &[Defer]],
+            &[&[Defer], &[EndDeferral, Close, Tidy]],
+        ),
+        race(1, &[no_worker, &[Defer, Close]], &[tidy, comes_due]),
     ]
 }

@@ -2,6 +2,7 @@
 
 #[path = "../core_host/altered.rs"]
 mod altered;
+mod featured;
 mod guide;
 #[path = "../core_host/minimal.rs"]
 mod minimal;

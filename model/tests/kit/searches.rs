@@ -118,5 +118,5 @@ planted_bugs! {
     a_timeout_that_beats_a_task: TimeoutBeatsTask breaks TaskWins,
     a_wake_up_taken_for_a_timeout: AnyWakeUpIsATimeout breaks Patience,
     a_displaced_task_dropped_under_the_lock: DropsDisplacedUnderLock breaks OutsideLocks,
-    a_task_that_waits_for_its_own_worker: WaitsForItself breaks WakeSubmitters,
+    a_task_that_waits_for_its_own_worker: WaitsForItself breaks NoGridlock,
 }

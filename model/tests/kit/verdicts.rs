@@ -91,7 +91,7 @@ macro_rules! broken_hosts {
 
         #[test]
         fn every_clause_has_a_broken_host() {
-            let broken = [$(Clause::$clause),*];
+            let broken = [&[$(Clause::$clause),*], crate::featured::BROKEN].concat();
             for clause in Clause::ALL {
                 assert!(broken.contains(clause), "{clause:?}");
             }
