@@ -11,7 +11,7 @@ use crate::platform::Work;
 use crate::shared::{Ref, Shared};
 use crate::slab::Key;
 use crate::state::Awaits;
-use crate::{Memory, Platform, Task, Worker};
+use crate::{Local, Memory, Platform, Task, Worker, ring};
 
 const WORKERS_AND_SUBMITTERS: [Option<Awaits>; 2] = [Some(Awaits::Task), Some(Awaits::Room)];
 
@@ -29,6 +29,8 @@ pub(crate) struct Call<'a, T: Task, P: Platform, M: Memory> {
     loaded_sizes: Option<Sizes>,
     /// The last task's outcome. A load follows every task, and records it without a further lock.
     unrecorded: Option<Run>,
+    /// Kept between tasks, so that the workers do not contend for the pool's reference count.
+    home: Option<Ref<dyn Work>>,
 }
 
 impl<'a, T: Task, P: Platform, M: Memory> Call<'a, T, P, M> {
@@ -41,7 +43,31 @@ impl<'a, T: Task, P: Platform, M: Memory> Call<'a, T, P, M> {
             current: None,
             loaded_sizes: None,
             unrecorded: None,
+            home: None,
         }
+    }
+
+    /// Waits for room as a task does, whose wait may be what keeps the room from coming.
+    fn wait_as_task(&self, terms: Terms, until: Until) -> Wait {
+        let permits = usize::from(terms.hold_permit());
+        let mut is_counted = false;
+        self.shared.wait(Awaits::Room, None, |state, _| {
+            // Read under the lock, so that the watch never sees time go back.
+            let now = self.shared.platform.now();
+            if !mem::replace(&mut is_counted, true) {
+                state.blocked = state.blocked.saturating_add(permits);
+                state.watch.begin_wait(now);
+            }
+            // The worker that completes a gridlock sees it here, so nobody has to be woken for it.
+            let census = state.census();
+            let answer = match census.wait_for_room(terms, until, state.sizes) {
+                Some(answer) => answer,
+                None => state.watch.ask(now, census.queue).map(|()| Wait::Exceed)?,
+            };
+            state.blocked = state.blocked.saturating_sub(permits);
+            state.watch.end_wait();
+            Ok(answer)
+        })
     }
 }
 
@@ -184,29 +210,22 @@ impl<T: Task, P: Platform, M: Memory> BlockingHost for Call<'_, T, P, M> {
     }
 
     fn wait_or_exceed(&mut self, terms: Terms, until: Until) -> Wait {
-        let permits = usize::from(terms.hold_permit());
-        let mut is_counted = false;
-        self.shared.wait(Awaits::Room, None, |state, _| {
-            // Read under the lock, so that the watch never sees time go back.
-            let now = self.shared.platform.now();
-            if !mem::replace(&mut is_counted, true) {
-                state.blocked = state.blocked.saturating_add(permits);
-                state.watch.begin_wait(now);
-            }
-            // The worker that completes a gridlock sees it here, so nobody has to be woken for it.
-            let census = state.census();
-            let answer = match census.wait_for_room(terms, until, state.sizes) {
-                Some(answer) => answer,
-                None => state.watch.ask(now, census.queue).map(|()| Wait::Exceed)?,
-            };
-            state.blocked = state.blocked.saturating_sub(permits);
-            state.watch.end_wait();
-            Ok(answer)
-        })
+        let wait = || self.wait_as_task(terms, until);
+        match self.shared.with_home(|home| home.cloned()) {
+            Some(home) => ring::wait_unless_closed(&home, self.for_workers, wait),
+            None => wait(),
+        }
     }
 
     fn run_task(&mut self) -> Run {
-        self.unrecorded = self.current.take().map(|task| self.shared.run(task));
-        self.unrecorded.unwrap_or(Run::Completed)
+        let Some(task) = self.current.take() else {
+            return Run::Completed;
+        };
+        let platform = &self.shared.platform;
+        let home = self.home.take().unwrap_or_else(|| self.for_workers.clone());
+        let outer = platform.swap_local(Local(Some(home)));
+        let run = platform.run(task);
+        self.home = platform.swap_local(outer).0;
+        *self.unrecorded.insert(run)
     }
 }

@@ -35,6 +35,7 @@ mod memory;
 mod outcome;
 mod platform;
 mod pool;
+mod ring;
 mod shared;
 mod slab;
 mod state;
@@ -52,7 +53,7 @@ pub use ctlpool_core::{Executed, Growth, Policy, Run, RunState, SizeError, Sizes
 pub use memory::Heap;
 pub use memory::{Fixed, Memory};
 pub use outcome::{Drained, Rejected, Stats};
-pub use platform::{Platform, Task, Worker};
+pub use platform::{Local, Platform, Task, Worker};
 pub use pool::{Pool, Storage};
 #[cfg(feature = "std")]
 pub use std_platform::Std;

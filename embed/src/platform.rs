@@ -4,6 +4,7 @@ use core::{fmt, time::Duration};
 
 use ctlpool_core::Run;
 
+use crate::ring::Member;
 use crate::shared::Ref;
 use crate::slab::Key;
 
@@ -55,15 +56,30 @@ pub trait Platform: Send + Sync + 'static {
     /// returns false.
     fn spawn(&self, worker: Worker) -> bool;
 
-    /// Stores `value` in a word that belongs to the calling thread, and returns what was there. The
-    /// word begins as 0, and all pools share it. A pool keeps its address there while it runs a task,
-    /// so that each knows a call from a task, which must not wait for itself.
-    fn swap_local(&self, value: usize) -> usize;
+    /// Stores `value` in a variable that belongs to the calling thread, and returns what was there.
+    /// The variable begins as [`Local::EMPTY`], and all pools share it. By it they know a call from a
+    /// task, which must not wait for itself.
+    fn swap_local(&self, value: Local) -> Local;
 
     /// Runs `task`. A platform on which panics unwind must catch them here.
     fn run(&self, task: impl Task) -> Run {
         task.run();
         Run::Completed
+    }
+}
+
+/// Names the pool whose task a thread is running. It is a few words, and is empty again before its
+/// thread ends, so the variable that holds it needs no destructor.
+pub struct Local(pub(crate) Option<Ref<dyn Work>>);
+
+impl Local {
+    /// For a thread that runs no task.
+    pub const EMPTY: Self = Self(None);
+}
+
+impl fmt::Debug for Local {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Local").finish_non_exhaustive()
     }
 }
 
@@ -76,7 +92,7 @@ pub struct Worker {
 }
 
 /// A pool of any task, platform and memory, as its workers see it.
-pub(crate) trait Work: Send + Sync {
+pub(crate) trait Work: Member + Send + Sync {
     fn work(&self, pool: &Ref<dyn Work>, launch: Key);
 }
 

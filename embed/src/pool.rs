@@ -79,7 +79,7 @@ impl<T: Task, P: Platform, M: Memory> Pool<T, P, M> {
     /// Submits `task` under the pool's policy.
     ///
     /// Under `Block`, a task of this or another pool waits for room only as long as room may come. If
-    /// every worker waits for room here, or nothing leaves the queue for the pool's
+    /// every worker waits for room, here or in a ring of pools, or nothing leaves the queue for the pool's
     /// [patience](Config::with_patience), it queues its task beyond the capacity. If fixed memory has
     /// no slot for that, the task comes back as `Saturated`.
     ///
@@ -158,7 +158,7 @@ impl<T: Task, P: Platform, M: Memory> Pool<T, P, M> {
 
     /// Whether the calling thread is running one of this pool's tasks.
     pub fn is_inside_task(&self) -> bool {
-        self.shared.is_inside_task()
+        self.shared.terms(Policy::Refuse).hold_permit()
     }
 
     /// Passes a host value to `body`, and returns the submitted and the drained tasks that it then

@@ -8,11 +8,12 @@
 use alloc::sync::Arc;
 use core::{ops::Deref, ptr, time::Duration};
 
-use ctlpool_core::{Policy, Run, Terms};
+use ctlpool_core::{Policy, Terms};
 
+use crate::platform::Work;
 use crate::state::{Awaits, State};
 use crate::time::minus;
-use crate::{Config, Memory, Platform, Task};
+use crate::{Config, Local, Memory, Platform, Task};
 
 /// How often a thread looks again if fixed memory has no slot for it in a wait list.
 const POLL: Duration = Duration::from_millis(1);
@@ -124,35 +125,20 @@ impl<T: Task, P: Platform, M: Memory> Shared<T, P, M> {
         }
     }
 
-    pub fn run(&self, task: T) -> Run {
-        let outer = self.platform.swap_local(self.address());
-        let run = self.platform.run(task);
-        self.platform.swap_local(outer);
-        run
-    }
-
-    /// Whether this thread is running one of this pool's tasks, and so holds a permit.
-    pub fn is_inside_task(&self) -> bool {
-        self.running_for() == self.address()
+    /// Looks at the pool whose task this thread is running.
+    pub fn with_home<R>(&self, look: impl FnOnce(Option<&Ref<dyn Work>>) -> R) -> R {
+        let local = self.platform.swap_local(Local::EMPTY);
+        let result = look(local.0.as_ref());
+        self.platform.swap_local(local);
+        result
     }
 
     /// The terms on which this thread submits.
     pub fn terms(&self, policy: Policy) -> Terms {
-        match self.running_for() {
-            pool if pool == self.address() => Terms::Task(policy),
-            1.. if policy == Policy::Block => Terms::Guest,
-            _ => Terms::Outside(policy),
-        }
-    }
-
-    /// The address of the pool whose task this thread is running, or 0.
-    fn running_for(&self) -> usize {
-        let pool = self.platform.swap_local(0);
-        self.platform.swap_local(pool);
-        pool
-    }
-
-    fn address(&self) -> usize {
-        ptr::from_ref(self).addr()
+        self.with_home(|home| match home {
+            Some(home) if ptr::addr_eq(&raw const **home, self) => Terms::Task(policy),
+            Some(_) if policy == Policy::Block => Terms::Guest,
+            Some(_) | None => Terms::Outside(policy),
+        })
     }
 }

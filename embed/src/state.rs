@@ -2,6 +2,7 @@
 
 use ctlpool_core::{Admit, Census, Ctl, Fifo, Push, Run, Sizes};
 
+use crate::ring::Away;
 use crate::slab::Slab;
 use crate::wait_list::WaitList;
 use crate::watch::Watch;
@@ -21,6 +22,7 @@ pub(crate) struct State<T: Send, Thread: Send, M: Memory> {
     pub queue: Fifo<T, M::Tasks<T>>,
     /// Tasks of this pool that wait for room in it.
     pub blocked: usize,
+    pub away: Away,
     pub watch: Watch<M>,
     /// For each worker whose thread has not yet begun, its first task if it has one.
     pub launches: Slab<Option<T>, M>,
@@ -38,6 +40,7 @@ impl<T: Send, Thread: Send, M: Memory> State<T, Thread, M> {
             sizes: config.sizes,
             queue: Fifo::new_in(config.capacity, Default::default()),
             blocked: 0,
+            away: Away::default(),
             watch: Watch::new(config.patience),
             launches: Slab::new(),
             idle_workers: WaitList::new(),

@@ -1,6 +1,6 @@
 //! The platform of the standard library.
 
-use core::{cell::Cell, fmt, mem, time::Duration};
+use core::{cell::Cell, fmt, mem, mem::ManuallyDrop, time::Duration};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::PoisonError;
 use std::{boxed::Box, io};
@@ -11,7 +11,7 @@ use ctlpool_core::Run;
 #[cfg(test)]
 use ctlpool_sim::{sync::Mutex, thread, thread_local, time::Instant};
 
-use crate::{Platform, Task, Worker};
+use crate::{Local, Platform, Task, Worker};
 
 /// The standard library's threads, locks and clock. It catches a task's panic.
 pub struct Std {
@@ -78,9 +78,11 @@ impl Platform for Std {
         contain(|| (self.spawner)(worker).is_ok()).unwrap_or(false)
     }
 
-    fn swap_local(&self, value: usize) -> usize {
-        thread_local!(static LOCAL: Cell<usize> = const { Cell::new(0) });
-        LOCAL.with(|local| local.replace(value))
+    fn swap_local(&self, value: Local) -> Local {
+        // With no destructor it can still be used by those of other thread-locals.
+        type Variable = Cell<ManuallyDrop<Local>>;
+        thread_local!(static LOCAL: Variable = const { Cell::new(ManuallyDrop::new(Local::EMPTY)) });
+        ManuallyDrop::into_inner(LOCAL.with(|local| local.replace(ManuallyDrop::new(value))))
     }
 
     fn run(&self, task: impl Task) -> Run {

@@ -1,7 +1,7 @@
 //! Tasks that wait for room which may never come, in virtual time.
 
 use core::time::Duration;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::{boxed::Box, sync::Arc, vec::Vec};
 
 use ctlpool_model::kit::Task;
@@ -239,24 +239,63 @@ fn a_task_that_looks_again_keeps_its_turn() {
     });
 }
 
-/// A task that submits two more to the other pool, and then works for a millisecond.
-fn branch([own, other]: [Shared<Heap>; 2], depth: u32, left: Arc<AtomicUsize>) {
-    if depth > 0 {
-        let (pools, left) = ([Arc::clone(&other), own], Arc::clone(&left));
-        submit(&other, 2, move || branch(pools, depth - 1, left));
+/// A task that submits one more to each of two pools, and then works for a millisecond.
+fn branch(pools: Vec<Shared<Heap>>, steps: [usize; 2], depth: u32, done: mpsc::Sender<()>) {
+    for step in steps.into_iter().filter(|_| depth > 0) {
+        let (mut pools, done) = (pools.clone(), done.clone());
+        pools.rotate_left(step);
+        submit(&Arc::clone(&pools[0]), 1, move || {
+            branch(pools, steps, depth - 1, done)
+        });
     }
     thread::sleep(SECOND / 1000);
-    left.fetch_sub(1, SeqCst);
+    done.send(()).unwrap();
 }
 
 #[test]
-fn a_tree_of_tasks_that_overflows_two_pools_loses_seconds() {
-    Sim::new().executions(3).check(|| {
-        let (left, began) = (Arc::new(AtomicUsize::new(2047)), Instant::now());
-        branch([(); 2].map(|()| heap(config(2, 16))), 10, Arc::clone(&left));
-        while left.load(SeqCst) > 0 {
-            assert!(began.elapsed() < 15 * SECOND);
-            thread::sleep(SECOND);
-        }
+fn a_ring_in_which_every_worker_waits_needs_no_patience() {
+    for (pools, steps) in [(2, [1, 1]), (3, [1, 1]), (2, [0, 1])] {
+        Sim::new().executions(5).check(move || {
+            let pool = |_| heap(config(2, 4).with_patience(60 * SECOND));
+            let (began, (done, finished)) = (Instant::now(), mpsc::channel());
+            branch(Vec::from_iter((0..pools).map(pool)), steps, 8, done);
+            assert_eq!(finished.iter().count(), 511);
+            assert!(began.elapsed() < SECOND, "{:?}", began.elapsed());
+        });
+    }
+}
+
+#[test]
+fn a_pipeline_whose_stages_all_wait_is_no_ring() {
+    Sim::new().executions(50).check(|| {
+        let [first, middle, last] =
+            [(); 3].map(|()| heap(config(1, 1).with_patience(Duration::MAX)));
+        let feed = move || {
+            for _ in 0..10 {
+                let last = Arc::clone(&last);
+                submit(&middle, 1, move || {
+                    _ = submit(&last, 1, || thread::sleep(SECOND))
+                });
+                assert!(middle.stats().queued <= 1);
+            }
+        };
+        start(&first, feed).recv().unwrap();
+    });
+}
+
+#[test]
+fn pools_that_waited_for_each_other_are_freed() {
+    Sim::new().executions(20).check(|| {
+        let (is_alive, is_freed) = mpsc::channel::<()>();
+        let pools = [is_alive.clone(), is_alive].map(|is_alive| {
+            let platform = Std::with_spawner(move |worker| {
+                let _captured = &is_alive;
+                thread::Builder::new().spawn(|| worker.run()).map(drop)
+            });
+            Arc::new(Pool::new(platform, config(1, 1)))
+        });
+        feed_in_a_ring(&pools, 6);
+        drop(pools);
+        assert!(is_freed.recv().is_err());
     });
 }

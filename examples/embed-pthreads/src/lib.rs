@@ -13,10 +13,9 @@ mod conformance;
 mod pthread;
 
 use alloc::{boxed::Box, sync::Arc};
-use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use core::time::Duration;
+use core::{mem, time::Duration};
 
-use ctlpool_embed::{Platform, Worker};
+use ctlpool_embed::{Local, Platform, Worker};
 
 pub use pthread::Monitor;
 
@@ -38,14 +37,14 @@ pub struct Pthreads {
 pub struct Thread {
     unparked: Monitor<bool>,
     /// Only its own thread uses it.
-    local: AtomicUsize,
+    local: Monitor<Local>,
 }
 
 impl Thread {
     fn new() -> Self {
         Self {
             unparked: Monitor::new(false),
-            local: AtomicUsize::new(0),
+            local: Monitor::new(Local::EMPTY),
         }
     }
 }
@@ -88,7 +87,7 @@ impl Platform for Pthreads {
         pthread::spawn(self.stack_size, worker)
     }
 
-    fn swap_local(&self, value: usize) -> usize {
-        pthread::current().local.swap(value, Relaxed)
+    fn swap_local(&self, value: Local) -> Local {
+        mem::replace(&mut pthread::current().local.lock(), value)
     }
 }

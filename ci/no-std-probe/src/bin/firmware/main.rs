@@ -8,7 +8,7 @@ mod rtos;
 
 use core::{hint::black_box, time::Duration};
 
-use ctlpool_embed::{Config, Fixed, Platform, Pool, Sizes, Storage, Task, Worker};
+use ctlpool_embed::{Config, Fixed, Local, Platform, Pool, Sizes, Storage, Task, Worker};
 
 struct Rtos;
 
@@ -44,7 +44,7 @@ impl Platform for Rtos {
         rtos::start_task(Worker::run, worker)
     }
 
-    fn swap_local(&self, value: usize) -> usize {
+    fn swap_local(&self, value: Local) -> Local {
         rtos::swap_task_local(value)
     }
 }

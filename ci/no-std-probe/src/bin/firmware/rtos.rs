@@ -45,7 +45,7 @@ pub fn start_task<T>(entry: fn(T), argument: T) -> bool {
     black_box(true)
 }
 
-pub fn swap_task_local(value: usize) -> usize {
+pub fn swap_task_local<T>(value: T) -> T {
     black_box(value)
 }
 
