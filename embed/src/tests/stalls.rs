@@ -265,18 +265,56 @@ fn a_ring_in_which_every_worker_waits_needs_no_patience() {
     }
 }
 
+/// A task of `home` submits one to `target`, and then stays busy for a minute. The receiver gets the
+/// time for which it waited.
+fn cross(home: &Shared<Heap>, target: &Shared<Heap>) -> mpsc::Receiver<Duration> {
+    let (target, (report, waited)) = (Arc::clone(target), mpsc::channel());
+    let task = move || {
+        // By then every worker is busy.
+        thread::sleep(SECOND);
+        let began = Instant::now();
+        submit(&target, 1, || ());
+        _ = report.send(began.elapsed());
+        thread::sleep(60 * SECOND);
+    };
+    home.execute(Box::new(task)).unwrap();
+    waited
+}
+
+fn strict(workers: u32) -> Shared<Heap> {
+    heap(config(workers, 0).with_patience(Duration::MAX))
+}
+
+#[test]
+fn a_ring_keeps_its_bounds_while_a_worker_can_make_room() {
+    Sim::new().executions(50).check(|| {
+        let (one, other) = (strict(2), strict(1));
+        submit(&one, 1, || thread::sleep(31 * SECOND));
+        let waits = [cross(&other, &one), cross(&one, &other)];
+        assert_eq!(waits.map(|it| it.recv().unwrap().as_secs()), [30, 90]);
+    });
+}
+
+#[test]
+fn a_pool_that_only_feeds_a_ring_keeps_the_bound() {
+    Sim::new().executions(500).check(|| {
+        let [one, other, source] = [1; 3].map(strict);
+        let _ring = [cross(&one, &other), cross(&other, &one)];
+        assert!(cross(&source, &one).recv().unwrap() >= 60 * SECOND);
+    });
+}
+
 #[test]
 fn a_pipeline_whose_stages_all_wait_is_no_ring() {
     Sim::new().executions(50).check(|| {
-        let [first, middle, last] =
-            [(); 3].map(|()| heap(config(1, 1).with_patience(Duration::MAX)));
+        let [first, middle, last] = [1; 3].map(strict);
         let feed = move || {
             for _ in 0..10 {
                 let last = Arc::clone(&last);
                 submit(&middle, 1, move || {
                     _ = submit(&last, 1, || thread::sleep(SECOND))
                 });
-                assert!(middle.stats().queued <= 1);
+                assert!(middle.stats().queued == 0);
             }
         };
         start(&first, feed).recv().unwrap();
