@@ -132,7 +132,7 @@ typedef struct ctlpool_config_t {
   /**
    * How long, at least, the queue must stand still before a task that waits for room exceeds the
    * capacity. With 0 the pool learns that time, and with `CTLPOOL_FOREVER` it exceeds the capacity
-   * only if all its own workers wait for room in it.
+   * only if all its workers wait for room, in it or in a ring of pools.
    */
   uint64_t patience_ms;
   /**

@@ -94,7 +94,7 @@ pub struct Config {
     pub keep_alive_ms: u64,
     /// How long, at least, the queue must stand still before a task that waits for room exceeds the
     /// capacity. With 0 the pool learns that time, and with `CTLPOOL_FOREVER` it exceeds the capacity
-    /// only if all its own workers wait for room in it.
+    /// only if all its workers wait for room, in it or in a ring of pools.
     pub patience_ms: u64,
     /// The bytes of stack for each thread, or 0 for 2 MiB.
     pub stack_size: usize,
