@@ -1,5 +1,7 @@
 //! The core's effects, each one action under the pool's lock.
 
+use core::mem;
+
 use ctlpool_core::{
     Admit, BlockingHost, Ctl, Host, Patience, Peek, Policy, Push, Run, RunState, RunWorker, Sizes,
     Spawn, Start, Take, Terms, Until, Wait, drive,
@@ -9,7 +11,7 @@ use crate::platform::Work;
 use crate::shared::{Ref, Shared};
 use crate::slab::Key;
 use crate::state::Awaits;
-use crate::{Memory, Platform, Task, Worker};
+use crate::{Local, Memory, Platform, Task, Worker, ring};
 
 const WORKERS_AND_SUBMITTERS: [Option<Awaits>; 2] = [Some(Awaits::Task), Some(Awaits::Room)];
 
@@ -27,6 +29,8 @@ pub(crate) struct Call<'a, T: Task, P: Platform, M: Memory> {
     loaded_sizes: Option<Sizes>,
     /// The last task's outcome. A load follows every task, and records it without a further lock.
     unrecorded: Option<Run>,
+    /// Kept between tasks, so that the workers do not contend for the pool's reference count.
+    home: Option<Ref<dyn Work>>,
 }
 
 impl<'a, T: Task, P: Platform, M: Memory> Call<'a, T, P, M> {
@@ -39,7 +43,31 @@ impl<'a, T: Task, P: Platform, M: Memory> Call<'a, T, P, M> {
             current: None,
             loaded_sizes: None,
             unrecorded: None,
+            home: None,
         }
+    }
+
+    /// Waits for room as a task does, whose wait may be what keeps the room from coming.
+    fn wait_as_task(&self, terms: Terms, until: Until) -> Wait {
+        let permits = usize::from(terms.hold_permit());
+        let mut is_counted = false;
+        self.shared.wait(Awaits::Room, None, |state, _| {
+            // Read under the lock, so that the watch never sees time go back.
+            let now = self.shared.platform.now();
+            if !mem::replace(&mut is_counted, true) {
+                state.blocked = state.blocked.saturating_add(permits);
+                state.watch.begin_wait(now);
+            }
+            // The worker that completes a gridlock sees it here, so nobody has to be woken for it.
+            let census = state.census();
+            let answer = match census.wait_for_room(terms, until, state.sizes) {
+                Some(answer) => answer,
+                None => state.watch.ask(now, census.queue).map(|()| Wait::Exceed)?,
+            };
+            state.blocked = state.blocked.saturating_sub(permits);
+            state.watch.end_wait();
+            Ok(answer)
+        })
     }
 }
 
@@ -88,26 +116,32 @@ impl<T: Task, P: Platform, M: Memory> Host for Call<'_, T, P, M> {
         let Some(task) = self.submitted.take() else {
             return Push::Full;
         };
-        let (answer, left_over) = self.shared.change(|state| state.push(task, admit));
+        let (answer, left_over) = self.shared.change(|state| {
+            let pushed = state.queue.push(task, admit);
+            if pushed.0 == Push::Queued && admit != Admit::Beyond {
+                state.watch.found_room();
+            }
+            pushed
+        });
         self.submitted = left_over;
         answer
     }
 
     fn announce(&mut self) {
-        self.shared.change(|state| state.announce());
+        self.shared.change(|state| state.queue.announce());
     }
 
     fn withdraw(&mut self) {
-        self.shared.lock(|state| state.withdraw());
+        self.shared.lock(|state| state.queue.withdraw());
     }
 
     fn peek(&mut self) -> Peek {
-        self.shared.lock(|state| state.queue().peek())
+        self.shared.lock(|state| state.queue.occupancy().peek())
     }
 
     fn close(&mut self) {
         self.shared.broadcast(|state| {
-            state.closed = true;
+            state.queue.close();
             WORKERS_AND_SUBMITTERS
         });
     }
@@ -115,14 +149,16 @@ impl<T: Task, P: Platform, M: Memory> Host for Call<'_, T, P, M> {
     fn close_if_idle(&mut self) {
         self.shared.broadcast(|state| {
             let has_finished = state.census().has_finished();
-            state.closed |= has_finished;
+            if has_finished {
+                state.queue.close();
+            }
             WORKERS_AND_SUBMITTERS.map(|awaits| awaits.filter(|_| has_finished))
         });
     }
 
     fn drain(&mut self) {
         if let Some(drained) = self.drained.take() {
-            self.shared.change(|state| state.drain(drained));
+            self.shared.change(|state| *drained = state.queue.drain());
         }
     }
 
@@ -156,31 +192,40 @@ impl<T: Task, P: Platform, M: Memory> BlockingHost for Call<'_, T, P, M> {
             // must choose again.
             let resized = self.loaded_sizes != Some(state.sizes);
             let patience = if resized { Patience::Poll } else { patience };
-            let answer = state.queue().take(patience, expired)?;
-            self.current = state.take();
-            Some(answer)
+            let (answer, task) = state.queue.try_take(patience, expired).ok_or(None)?;
+            if task.is_some() {
+                state.watch.moved(|| self.shared.platform.now());
+            }
+            self.current = task;
+            Ok(answer)
         })
     }
 
     fn wait_for_room(&mut self, until: Until) -> Wait {
-        self.wait_or_exceed(Terms::Outside(Policy::Block), until)
-    }
-
-    fn wait_or_exceed(&mut self, terms: Terms, until: Until) -> Wait {
-        let permits = usize::from(terms.hold_permit());
-        let mut uncounted = permits;
+        let terms = Terms::Outside(Policy::Block);
         self.shared.wait(Awaits::Room, None, |state, _| {
-            // The worker that completes a gridlock sees it here, so nobody has to be woken for it.
-            state.blocked = state.blocked.saturating_add(uncounted);
-            uncounted = 0;
-            let answer = state.census().wait_for_room(terms, until, state.sizes)?;
-            state.blocked = state.blocked.saturating_sub(permits);
-            Some(answer)
+            let answer = state.census().wait_for_room(terms, until, state.sizes);
+            answer.ok_or(None)
         })
     }
 
+    fn wait_or_exceed(&mut self, terms: Terms, until: Until) -> Wait {
+        let wait = || self.wait_as_task(terms, until);
+        match self.shared.with_home(|home| home.cloned()) {
+            Some(home) => ring::wait_unless_closed(&home, self.for_workers, wait),
+            None => wait(),
+        }
+    }
+
     fn run_task(&mut self) -> Run {
-        self.unrecorded = self.current.take().map(|task| self.shared.run(task));
-        self.unrecorded.unwrap_or(Run::Completed)
+        let Some(task) = self.current.take() else {
+            return Run::Completed;
+        };
+        let platform = &self.shared.platform;
+        let home = self.home.take().unwrap_or_else(|| self.for_workers.clone());
+        let outer = platform.swap_local(Local(Some(home)));
+        let run = platform.run(task);
+        self.home = platform.swap_local(outer).0;
+        *self.unrecorded.insert(run)
     }
 }

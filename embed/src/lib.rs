@@ -29,10 +29,13 @@ extern crate std;
 
 mod config;
 mod host;
+#[cfg(any(test, feature = "kit"))]
+mod kit;
 mod memory;
 mod outcome;
 mod platform;
 mod pool;
+mod ring;
 mod shared;
 mod slab;
 mod state;
@@ -40,7 +43,9 @@ mod state;
 mod std_platform;
 #[cfg(all(test, feature = "std"))]
 mod tests;
+mod time;
 mod wait_list;
+mod watch;
 
 pub use config::{Config, ConfigError};
 pub use ctlpool_core::{Executed, Growth, Policy, Run, RunState, SizeError, Sizes};
@@ -48,7 +53,7 @@ pub use ctlpool_core::{Executed, Growth, Policy, Run, RunState, SizeError, Sizes
 pub use memory::Heap;
 pub use memory::{Fixed, Memory};
 pub use outcome::{Drained, Rejected, Stats};
-pub use platform::{Platform, Task, Worker};
+pub use platform::{Local, Platform, Task, Worker};
 pub use pool::{Pool, Storage};
 #[cfg(feature = "std")]
 pub use std_platform::Std;
