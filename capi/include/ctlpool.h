@@ -90,8 +90,8 @@ typedef enum ctlpool_state_t {
  */
 typedef enum ctlpool_policy_t {
   /**
-   * It waits for room. A task, of any pool, exceeds the capacity where room may never come; see
-   * `patience_ms`.
+   * It waits for room. A task exceeds the capacity of its own pool, or of a ring of pools, where room
+   * may never come; see `patience_ms`.
    */
   CTLPOOL_BLOCK = 0,
   /**

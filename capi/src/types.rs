@@ -71,8 +71,8 @@ pub(crate) fn describe(status: c_int) -> &'static CStr {
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Policy {
-    /// It waits for room. A task, of any pool, exceeds the capacity where room may never come; see
-    /// `patience_ms`.
+    /// It waits for room. A task exceeds the capacity of its own pool, or of a ring of pools, where room
+    /// may never come; see `patience_ms`.
     CTLPOOL_BLOCK = 0,
     /// It returns `CTLPOOL_SATURATED`.
     CTLPOOL_REFUSE = 1,

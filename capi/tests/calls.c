@@ -186,7 +186,6 @@ static pthread_barrier_t both_busy;
 static void feed(void *other_pool) {
     pthread_barrier_wait(&both_busy);
     for (int i = 0; i < 5; i++) OK(ctlpool_execute(other_pool, count_run, NULL, NULL));
-    pthread_barrier_wait(&both_busy);
 }
 
 static void pools_may_feed_each_other(void) {

@@ -47,12 +47,11 @@ impl Config {
         Self { policy, ..self }
     }
 
-    /// Sets how long, at least, the queue must stand still before a task that waits for room goes
-    /// beyond the capacity.
+    /// Sets how long, at least, the queue must stand still before a task that waits for room in its own
+    /// pool, or in a ring of pools, goes beyond the capacity.
     ///
     /// By default a pool on the heap learns that time, from 25 ms, and one in fixed memory waits 2 s.
-    /// `Duration::MAX` suits a stage of a pipeline, which must keep its bound however long it stops.
-    /// Its submitters must then hold no lock that its tasks need, and its tasks must not feed them.
+    /// With `Duration::MAX`, a task must not submit under a lock that other tasks need.
     #[must_use]
     pub const fn with_patience(self, patience: Duration) -> Self {
         let patience = Some(patience);

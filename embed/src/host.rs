@@ -8,10 +8,11 @@ use ctlpool_core::{
 };
 
 use crate::platform::Work;
+use crate::ring::{self, Ring};
 use crate::shared::{Ref, Shared};
 use crate::slab::Key;
 use crate::state::Awaits;
-use crate::{Local, Memory, Platform, Task, Worker, ring};
+use crate::{Local, Memory, Platform, Task, Worker};
 
 const WORKERS_AND_SUBMITTERS: [Option<Awaits>; 2] = [Some(Awaits::Task), Some(Awaits::Room)];
 
@@ -30,7 +31,7 @@ pub(crate) struct Call<'a, T: Task, P: Platform, M: Memory> {
     /// The last task's outcome. A load follows every task, and records it without a further lock.
     unrecorded: Option<Run>,
     /// Kept between tasks, so that the workers do not contend for the pool's reference count.
-    home: Option<Ref<dyn Work>>,
+    own_pool: Option<Ref<dyn Work>>,
 }
 
 impl<'a, T: Task, P: Platform, M: Memory> Call<'a, T, P, M> {
@@ -43,8 +44,16 @@ impl<'a, T: Task, P: Platform, M: Memory> Call<'a, T, P, M> {
             current: None,
             loaded_sizes: None,
             unrecorded: None,
-            home: None,
+            own_pool: None,
         }
+    }
+
+    /// Waits for room, however long the queue stands still.
+    fn wait_in_bound(&self, terms: Terms, until: Until) -> Wait {
+        self.shared.wait(Awaits::Room, None, |state, _| {
+            let answer = state.census().wait_for_room(terms, until, state.sizes);
+            answer.ok_or(None)
+        })
     }
 
     /// Waits for room as a task does, whose wait may be what keeps the room from coming.
@@ -202,18 +211,18 @@ impl<T: Task, P: Platform, M: Memory> BlockingHost for Call<'_, T, P, M> {
     }
 
     fn wait_for_room(&mut self, until: Until) -> Wait {
-        let terms = Terms::Outside(Policy::Block);
-        self.shared.wait(Awaits::Room, None, |state, _| {
-            let answer = state.census().wait_for_room(terms, until, state.sizes);
-            answer.ok_or(None)
-        })
+        self.wait_in_bound(Terms::Outside(Policy::Block), until)
     }
 
     fn wait_or_exceed(&mut self, terms: Terms, until: Until) -> Wait {
-        let wait = || self.wait_as_task(terms, until);
-        match self.shared.with_home(|home| home.cloned()) {
-            Some(home) => ring::wait_unless_closed(&home, self.for_workers, wait),
-            None => wait(),
+        let wait = |ring| match ring {
+            Ring::None => self.wait_in_bound(terms, until),
+            Ring::Possible => self.wait_as_task(terms, until),
+            Ring::Gridlocked => Wait::Exceed,
+        };
+        match self.shared.with_own_pool(|own_pool| own_pool.cloned()) {
+            Some(own_pool) => ring::waiting(&own_pool, self.for_workers, wait),
+            None => wait(Ring::Possible),
         }
     }
 
@@ -222,10 +231,13 @@ impl<T: Task, P: Platform, M: Memory> BlockingHost for Call<'_, T, P, M> {
             return Run::Completed;
         };
         let platform = &self.shared.platform;
-        let home = self.home.take().unwrap_or_else(|| self.for_workers.clone());
-        let outer = platform.swap_local(Local(Some(home)));
+        let own_pool = self
+            .own_pool
+            .take()
+            .unwrap_or_else(|| self.for_workers.clone());
+        let outer = platform.swap_local(Local(Some(own_pool)));
         let run = platform.run(task);
-        self.home = platform.swap_local(outer).0;
+        self.own_pool = platform.swap_local(outer).0;
         *self.unrecorded.insert(run)
     }
 }

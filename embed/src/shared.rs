@@ -126,7 +126,7 @@ impl<T: Task, P: Platform, M: Memory> Shared<T, P, M> {
     }
 
     /// Looks at the pool whose task this thread is running.
-    pub fn with_home<R>(&self, look: impl FnOnce(Option<&Ref<dyn Work>>) -> R) -> R {
+    pub fn with_own_pool<R>(&self, look: impl FnOnce(Option<&Ref<dyn Work>>) -> R) -> R {
         let local = self.platform.swap_local(Local::EMPTY);
         let result = look(local.0.as_ref());
         self.platform.swap_local(local);
@@ -135,8 +135,8 @@ impl<T: Task, P: Platform, M: Memory> Shared<T, P, M> {
 
     /// The terms on which this thread submits.
     pub fn terms(&self, policy: Policy) -> Terms {
-        self.with_home(|home| match home {
-            Some(home) if ptr::addr_eq(&raw const **home, self) => Terms::Task(policy),
+        self.with_own_pool(|own_pool| match own_pool {
+            Some(own_pool) if ptr::addr_eq(&raw const **own_pool, self) => Terms::Task(policy),
             Some(_) if policy == Policy::Block => Terms::Guest,
             Some(_) | None => Terms::Outside(policy),
         })

@@ -1,8 +1,8 @@
 //! Times how long the queue stands still while tasks wait for room in it.
 //!
 //! The workers may be stuck on something that the pool cannot see: a lock that a waiting task holds,
-//! or room in that task's own pool. So no task, of any pool, waits without limit for a queue from
-//! which nothing is taken. On the heap, the core's [`Standstill`] rations the extra room. Fixed memory
+//! or room in that task's own pool. So no task waits without limit in its own pool, or in a ring, while
+//! nothing is taken from the queue. On the heap, the core's [`Standstill`] rations the extra room. Fixed memory
 //! needs no ration, since its slots run out, and could not link those rules without a panic handler.
 
 use core::{marker::PhantomData, time::Duration};
@@ -18,7 +18,7 @@ const FIXED_PATIENCE: Duration = Duration::from_secs(2);
 
 pub(crate) struct Watch<M> {
     patience: Duration,
-    /// Tasks, of any pool, that wait for room.
+    /// Those tasks.
     waiters: usize,
     /// From when the queue is known to have stood still. It outlasts a wait, so that a task which
     /// submits many under one lock needs its patience only once.

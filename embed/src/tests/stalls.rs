@@ -56,28 +56,24 @@ fn end<M: Memory>(pool: &Shared<M>) -> u64 {
     pool.stats().completed
 }
 
-/// A task of `home` submits to `target` under a lock that the new tasks need. Returns how many came
-/// back.
-fn submit_under_a_lock<M: Memory>(home: &Shared<M>, target: &Shared<M>, count: usize) -> usize {
-    let (target, lock) = (Arc::clone(target), Arc::new(Mutex::new(())));
+/// A task submits to its own pool under a lock that the new tasks need. Returns how many came back.
+fn submit_under_a_lock<M: Memory>(pool: &Shared<M>, count: usize) -> usize {
+    let (target, lock) = (Arc::clone(pool), Arc::new(Mutex::new(())));
     let parent = move || {
         let (_held, lock) = (lock.lock(), Arc::clone(&lock));
         submit(&target, count, move || drop(lock.lock()))
     };
-    start(home, parent).recv().unwrap()
+    start(pool, parent).recv().unwrap()
 }
 
 /// The one worker of each pool submits to the next. Returns how many tasks came back.
 fn feed_in_a_ring<M: Memory>(pools: &[Shared<M>], count: usize) -> usize {
     let all_busy = Arc::new(Barrier::new(pools.len()));
-    let feed = |(home, next): (_, &Shared<M>)| {
+    let feed = |(own_pool, next): (_, &Shared<M>)| {
         let (next, all_busy) = (Arc::clone(next), Arc::clone(&all_busy));
-        start(home, move || {
+        start(own_pool, move || {
             all_busy.wait();
-            let rejected = submit(&next, count, || ());
-            // Otherwise the first to finish would make room for the others.
-            all_busy.wait();
-            rejected
+            submit(&next, count, || ())
         })
     };
     let feeders = pools.iter().zip(pools.iter().cycle().skip(1)).map(feed);
@@ -90,7 +86,7 @@ fn a_task_submits_under_a_lock_that_the_other_workers_need() {
     for capacity in [0, 2] {
         Sim::new().exhaustive(1).check(move || {
             let pool = heap(config(2, capacity));
-            assert_eq!(submit_under_a_lock(&pool, &pool, 6), 0);
+            assert_eq!(submit_under_a_lock(&pool, 6), 0);
             assert_eq!(end(&pool), 7);
         });
     }
@@ -105,15 +101,6 @@ fn a_gridlock_needs_no_patience() {
             start(&pool, move || submit(&inner, 3, || ()))
         });
         assert_eq!(parents.map(|it| it.recv()), [Ok(0), Ok(0)]);
-    });
-}
-
-#[test]
-fn a_task_submits_under_a_lock_that_another_pool_needs() {
-    Sim::new().executions(100).check(|| {
-        let (home, target) = (heap(config(1, 1)), heap(config(1, 1)));
-        assert_eq!(submit_under_a_lock(&home, &target, 6), 0);
-        assert_eq!((end(&home), end(&target)), (1, 6));
     });
 }
 
@@ -133,7 +120,7 @@ fn fixed_memory_fills_its_slots_under_a_lock_and_hands_back_the_rest() {
     Sim::new().executions(100).check(|| {
         let (pool, began) = (fixed(config(2, 1)), Instant::now());
         // One goes to the other worker, and four into the slots.
-        assert_eq!(submit_under_a_lock(&pool, &pool, 20), 15);
+        assert_eq!(submit_under_a_lock(&pool, 20), 15);
         assert_eq!(began.elapsed(), 2 * SECOND, "only the first one waits");
         assert_eq!(end(&pool), 6);
     });
@@ -143,18 +130,22 @@ fn fixed_memory_fills_its_slots_under_a_lock_and_hands_back_the_rest() {
 fn pools_in_fixed_memory_feed_each_other() {
     Sim::new().executions(100).check(|| {
         let pools = [(); 2].map(|()| fixed(config(1, 1)));
-        assert_eq!(feed_in_a_ring(&pools, 6), 4);
-        assert_eq!(pools.each_ref().map(end), [5, 5]);
+        // The first to finish had four slots for its six. It then makes room for the other.
+        let rejected = feed_in_a_ring(&pools, 6) as u64;
+        assert!((2..=4).contains(&rejected), "{rejected}");
+        assert_eq!(pools.iter().map(end).sum::<u64>() + rejected, 14);
     });
 }
 
-/// A task of another pool feeds `stage` tasks that take `each`. Returns how many came back, and the
-/// length of the queue after each.
+/// A task of `source` feeds `stage` tasks that take `each`. Returns how many came back, and the length
+/// of the queue after each.
 fn feed_slow_tasks<M: Memory>(
-    stage: Shared<M>,
+    source: &Shared<M>,
+    stage: &Shared<M>,
     count: usize,
     each: Duration,
 ) -> (usize, Vec<usize>) {
+    let stage = Arc::clone(stage);
     let feed = move || {
         let mut lengths = Vec::new();
         let rejected = (0..count).map(|_| {
@@ -164,14 +155,15 @@ fn feed_slow_tasks<M: Memory>(
         });
         (rejected.sum(), lengths)
     };
-    start(&heap(config(1, 0)), feed).recv().unwrap()
+    start(source, feed).recv().unwrap()
 }
 
 #[test]
-fn a_slow_stage_of_a_pipeline_levels_off_at_its_bound() {
+fn a_task_that_feeds_its_own_pool_slow_tasks_levels_off_at_the_bound() {
     Sim::new().executions(3).check(|| {
         for each in [SECOND / 100, SECOND, 5 * SECOND] {
-            let (_, lengths) = feed_slow_tasks(heap(config(1, 2)), 700, each);
+            let pool = heap(config(2, 2));
+            let (_, lengths) = feed_slow_tasks(&pool, &pool, 700, each);
             assert!(lengths.iter().all(|&length| length < 300), "{lengths:?}");
             assert!(lengths[600..].iter().all(|&it| it <= 2), "{lengths:?}");
         }
@@ -179,16 +171,75 @@ fn a_slow_stage_of_a_pipeline_levels_off_at_its_bound() {
 }
 
 #[test]
-fn a_stage_that_moves_within_its_patience_keeps_its_bound() {
+fn a_pool_that_moves_within_its_patience_keeps_its_bound() {
     Sim::new().executions(20).check(|| {
-        let patient = |patience| heap(config(1, 2).with_patience(patience));
+        let (in_fixed, patient) = (
+            fixed(config(2, 2)),
+            heap(config(2, 2).with_patience(61 * SECOND)),
+        );
         for (rejected, lengths) in [
-            feed_slow_tasks(fixed(config(1, 2)), 20, SECOND * 3 / 2),
-            feed_slow_tasks(patient(61 * SECOND), 20, 60 * SECOND),
-            feed_slow_tasks(patient(Duration::MAX), 20, 100_000 * SECOND),
+            feed_slow_tasks(&in_fixed, &in_fixed, 20, SECOND * 3 / 2),
+            feed_slow_tasks(&patient, &patient, 20, 60 * SECOND),
         ] {
             assert_eq!((rejected, lengths.into_iter().max()), (0, Some(2)));
         }
+    });
+}
+
+#[test]
+fn a_stage_of_a_pipeline_keeps_its_bound_however_long_it_stops() {
+    Sim::new().executions(20).check(|| {
+        let (small, long) = (config(1, 2), 100_000 * SECOND);
+        for (rejected, lengths) in [
+            feed_slow_tasks(&fixed(small), &fixed(small), 20, long),
+            feed_slow_tasks(&heap(small), &heap(small), 20, long),
+        ] {
+            assert_eq!((rejected, lengths.into_iter().max()), (0, Some(2)));
+        }
+    });
+}
+
+/// Both workers of one pool are held up by its task that waits in the other, so there is no gridlock.
+#[test]
+fn a_ring_that_runs_through_a_lock_ends_by_a_standstill() {
+    Sim::new().executions(100).check(|| {
+        let (pools, lock) = (
+            [2, 2].map(|workers| heap(config(workers, 0))),
+            Arc::new([Mutex::new(()), Mutex::new(())]),
+        );
+        let feeders = [0, 1].map(|own| {
+            let (other, lock) = (Arc::clone(&pools[1 - own]), Arc::clone(&lock));
+            let blocked = Arc::clone(&lock);
+            submit(&pools[own], 1, move || {
+                thread::sleep(SECOND / 2);
+                drop(blocked[own].lock());
+            });
+            start(&pools[own], move || {
+                let _held = lock[own].lock();
+                thread::sleep(SECOND);
+                submit(&other, 1, || ())
+            })
+        });
+        assert_eq!(feeders.map(|it| it.recv()), [Ok(0), Ok(0)]);
+    });
+}
+
+/// The hub's tasks wait in more pools than it remembers, and only the last of those waits in the hub.
+#[test]
+fn a_ring_through_a_hub_ends() {
+    Sim::new().executions(20).check(|| {
+        let (hub, spokes) = (
+            heap(config(6, 0)),
+            [1; 6].map(|workers| heap(config(workers, 0))),
+        );
+        let (last, stopped) = spokes.split_last().unwrap();
+        for spoke in stopped {
+            submit(spoke, 1, || thread::sleep(3600 * SECOND));
+            cross(&hub, spoke);
+        }
+        thread::sleep(SECOND / 2);
+        let waits = [cross(last, &hub), cross(&hub, last)];
+        assert!(waits.iter().all(|it| it.recv().unwrap() < 100 * SECOND));
     });
 }
 
@@ -204,11 +255,11 @@ fn a_thread_outside_every_pool_keeps_the_bound() {
 #[test]
 fn extra_room_lapses_once_the_queue_is_under_its_bound() {
     Sim::new().executions(20).check(|| {
-        let (home, target) = (heap(config(1, 0)), heap(config(1, 0)));
+        let pool = heap(config(2, 0));
         // The last grant is of 16 tasks, of which this uses one.
-        submit_under_a_lock(&home, &target, 17);
+        submit_under_a_lock(&pool, 17);
         thread::sleep(SECOND);
-        let (_, lengths) = feed_slow_tasks(target, 5, SECOND / 1000);
+        let (_, lengths) = feed_slow_tasks(&pool, &pool, 5, SECOND / 1000);
         assert_eq!(lengths, [0; 5]);
     });
 }
@@ -217,7 +268,13 @@ fn extra_room_lapses_once_the_queue_is_under_its_bound() {
 fn a_task_that_looks_again_keeps_its_turn() {
     // One schedule, since in others a newcomer may always get in ahead.
     Sim::new().bytes(&[]).check(|| {
-        let (pool, is_in) = (heap(config(1, 0)), Arc::new(AtomicBool::new(false)));
+        let (pool, is_in) = (heap(config(2, 0)), Arc::new(AtomicBool::new(false)));
+        let (own, was_let_in) = (Arc::clone(&pool), Arc::clone(&is_in));
+        let task = start(&pool, move || {
+            thread::sleep(SECOND / 10);
+            submit(&own, 1, || ());
+            was_let_in.store(true, SeqCst);
+        });
         // The line takes 80 ms to come round, and the task looks again every 25 ms.
         let outsiders = Vec::from_iter((0..20).map(|_| {
             let (pool, is_in) = (Arc::clone(&pool), Arc::clone(&is_in));
@@ -228,13 +285,7 @@ fn a_task_that_looks_again_keeps_its_turn() {
                 })
             })
         }));
-        thread::sleep(SECOND / 10);
-        start(&heap(config(1, 0)), move || {
-            submit(&pool, 1, || ());
-            is_in.store(true, SeqCst);
-        })
-        .recv()
-        .unwrap();
+        task.recv().unwrap();
         assert!(outsiders.into_iter().all(|it| it.join().unwrap()));
     });
 }
@@ -265,9 +316,9 @@ fn a_ring_in_which_every_worker_waits_needs_no_patience() {
     }
 }
 
-/// A task of `home` submits one to `target`, and then stays busy for a minute. The receiver gets the
+/// A task of `own_pool` submits one to `target`, and then stays busy for a minute. The receiver gets the
 /// time for which it waited.
-fn cross(home: &Shared<Heap>, target: &Shared<Heap>) -> mpsc::Receiver<Duration> {
+fn cross(own_pool: &Shared<Heap>, target: &Shared<Heap>) -> mpsc::Receiver<Duration> {
     let (target, (report, waited)) = (Arc::clone(target), mpsc::channel());
     let task = move || {
         // By then every worker is busy.
@@ -277,7 +328,7 @@ fn cross(home: &Shared<Heap>, target: &Shared<Heap>) -> mpsc::Receiver<Duration>
         _ = report.send(began.elapsed());
         thread::sleep(60 * SECOND);
     };
-    home.execute(Box::new(task)).unwrap();
+    own_pool.execute(Box::new(task)).unwrap();
     waited
 }
 
@@ -298,7 +349,7 @@ fn a_ring_keeps_its_bounds_while_a_worker_can_make_room() {
 #[test]
 fn a_pool_that_only_feeds_a_ring_keeps_the_bound() {
     Sim::new().executions(500).check(|| {
-        let [one, other, source] = [1; 3].map(strict);
+        let [one, other, source] = [1; 3].map(|workers| heap(config(workers, 0)));
         let _ring = [cross(&one, &other), cross(&other, &one)];
         assert!(cross(&source, &one).recv().unwrap() >= 60 * SECOND);
     });
@@ -307,7 +358,7 @@ fn a_pool_that_only_feeds_a_ring_keeps_the_bound() {
 #[test]
 fn a_pipeline_whose_stages_all_wait_is_no_ring() {
     Sim::new().executions(50).check(|| {
-        let [first, middle, last] = [1; 3].map(strict);
+        let [first, middle, last] = [1; 3].map(|workers| heap(config(workers, 0)));
         let feed = move || {
             for _ in 0..10 {
                 let last = Arc::clone(&last);
