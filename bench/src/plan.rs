@@ -34,6 +34,7 @@ pub enum Kind {
     /// bound and at a large one, and the second over the first.
     Overload,
     /// Time to schedule a timer, to call cancel, to cancel it and free its entry, and to fire it.
+    /// Then the first added to each of the last two.
     Timers,
 }
 

@@ -322,7 +322,10 @@ pub const WORKLOADS: &[Workload] = &[
     Workload {
         name: "fork-skewed",
         plan: scoped(Shape::SkewedFork, 1 << 15, 1000),
-        rows: &[timed("fork and join by scopes, split 1 to 7", &[])],
+        rows: &[timed(
+            "fork and join by scopes, split 1 to 7",
+            &[Target::None],
+        )],
     },
     Workload {
         name: "fork-handle",
@@ -424,6 +427,8 @@ pub const WORKLOADS: &[Workload] = &[
             timed("100,000 timers: the cancel call", &[Target::None]),
             timed("100,000 timers: cancel and free", TWICE_SCHEDULED),
             timed("100,000 timers: fire", TWICE_SCHEDULED),
+            timed("100,000 timers: schedule, cancel and free", TWICE_SCHEDULED),
+            timed("100,000 timers: schedule and fire", TWICE_SCHEDULED),
         ],
     },
 ];

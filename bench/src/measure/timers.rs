@@ -25,7 +25,15 @@ pub fn measure<P: Timers>(plan: &Plan) -> Result<Vec<f64>> {
     // To warm up.
     round.fire()?;
     let [schedule, cancel, discard] = round.cancel()?;
-    let times = [schedule, cancel, cancel + discard, round.fire()?];
+    let (free, fire) = (cancel + discard, round.fire()?);
+    let times = [
+        schedule,
+        cancel,
+        free,
+        fire,
+        schedule + free,
+        schedule + fire,
+    ];
     Ok(times.map(|time| nanos(time) / plan.tasks as f64).into())
 }
 
