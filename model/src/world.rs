@@ -25,6 +25,7 @@ mod situation;
 mod thread;
 
 pub(crate) use independence::Order;
+use invariants::check_task_in_hand;
 pub(crate) use leaving::Leaving;
 pub use moves::{Choice, Move, Need};
 use shared::Progress;
@@ -152,7 +153,10 @@ impl<'a> World<'a> {
             self.shared.tally.add(thread);
         }
         self.expire_excuse();
-        let violation = checked.and_then(|()| self.check_state(before)).err();
+        let violation = checked
+            .and_then(|()| self.check_state(before))
+            .and_then(|()| check_task_in_hand(&self.threads[thread]))
+            .err();
         Transition {
             thread,
             act,

@@ -354,6 +354,15 @@ impl World<'_> {
     }
 }
 
+/// A thread that has a task to run holds a permit. So the count tells whether another thread has
+/// one, and `in-order` and `quiet-after-tidying` can be judged in a world of one thread.
+pub(super) fn check_task_in_hand(thread: &Thread) -> Checked {
+    CountHeld.require(
+        thread.current.is_none() || thread.holds_count || thread.outer.is_some(),
+        "a thread gives its permit back and keeps a task",
+    )
+}
+
 /// What this thread's call does when the pool is saturated.
 fn policy(thread: &Thread) -> Policy {
     match thread.terms() {

@@ -9,8 +9,9 @@ use ctlpool_core::ensure_worker::{EnsureWorker, Role};
 use ctlpool_core::get_task::GetTask;
 use ctlpool_core::shutdown::Mode;
 use ctlpool_core::{
-    AddWorker, Effect, Event, Execute, Executed, LetGo, Peek, Policy, Push, Resize, RunState,
-    RunWorker, Shutdown, Spawn, Start, Step, Swap, Terms, TryTerminate, Until, Wait, WrongEvent,
+    AddWorker, Effect, Event, Execute, Executed, LetGo, Patience, Peek, Policy, Push, Resize,
+    RunState, RunWorker, Shutdown, Spawn, Start, Step, Swap, Terms, TryTerminate, Until, Wait,
+    WrongEvent,
 };
 use ctlpool_model::{
     Action, Budget, Outcome, Place, Property, Scenario, Shipped, Shutdowns, Steps,
@@ -160,6 +161,20 @@ fn a_panic_that_ends_its_worker() {
 fn leaving_with_the_permit() {
     let fault = redirect(Place::Worker(RunWorker::Release), RETURN);
     assert_caught(Property::CountHeld, closing(pool(1, 1, 1, 1)), fault);
+}
+
+#[test]
+fn giving_the_permit_back_with_a_task_in_hand() {
+    // After a shutdown, when a worker may leave without a CAS, it polls and then leaves.
+    let poll = get_task(GetTask::Take(Patience::Poll));
+    let fault = Detour(move |place, event, step| match (place, event) {
+        (Place::Worker(RunWorker::GetTask(_)), Event::Loaded(seen)) if !seen.is_running() => {
+            Next(get_task(GetTask::Announce(Patience::Poll)))
+        }
+        (_, Event::Took(_)) if place == poll => Next(Place::Worker(RunWorker::Release)),
+        _ => step,
+    });
+    assert_caught(Property::CountHeld, closing(pool(1, 1, 1, 2)), fault);
 }
 
 #[test]
