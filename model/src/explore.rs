@@ -11,12 +11,18 @@ use crate::{
 };
 
 mod codec;
+mod components;
+mod cover;
 mod expand;
 mod full;
 mod graph;
+mod livelock;
+mod numbering;
 mod reduced;
+mod sets;
 mod store;
 mod table;
+mod witness;
 
 use graph::Graph;
 
@@ -76,7 +82,8 @@ pub enum Limit {
 pub struct Report {
     /// Whether the invariants hold.
     pub verdict: Verdict,
-    /// The states that were stored.
+    /// The states that were stored. Each of the reduced search's stands for many of the full
+    /// search's.
     pub states: usize,
     /// Steps taken between them.
     pub transitions: u64,

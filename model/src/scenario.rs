@@ -172,11 +172,6 @@ impl Scenario {
         self.timers > 0 || self.nested_timers > 0
     }
 
-    /// Whether some thread can end RUNNING.
-    pub(crate) fn can_end(&self) -> bool {
-        self.drop || self.shutdown != Shutdowns::None
-    }
-
     fn needs_full_host(&self) -> bool {
         self.lasting_takers
             || self.has_timers()

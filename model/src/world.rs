@@ -13,20 +13,17 @@ use ctlpool_core::{
 use crate::calls::Call;
 use crate::{Action, Outcome, Place, Property, Protocol, Scenario, Steps, Unsupported, Violation};
 
-mod independence;
 mod invariants;
 mod java;
-mod leaving;
 mod moves;
 mod perform;
+mod reads;
 mod rest;
 mod shared;
 mod situation;
 mod thread;
 
-pub(crate) use independence::Order;
 use invariants::check_task_in_hand;
-pub(crate) use leaving::Leaving;
 pub use moves::{Choice, Move, Need};
 use shared::Progress;
 pub(crate) use shared::{Shared, Version};

@@ -5,7 +5,8 @@
 
 use hashbrown::HashMap;
 
-use crate::world::{Leaving, Shared, Version};
+use super::numbering::Numbering;
+use crate::world::{Shared, Version};
 use crate::{Stage, Thread, World};
 
 pub(super) struct Codec {
@@ -13,8 +14,6 @@ pub(super) struct Codec {
     threads: Numbering<Thread>,
     /// The number of each thread as it was met, before its dead fields were cleared.
     met: HashMap<Thread, u32>,
-    /// The number of the first thread that left in each way, if such threads are to be merged.
-    leavers: Option<HashMap<Leaving, u32>>,
     /// What the queues in `shared` hold on the heap.
     queued_bytes: usize,
 }
@@ -30,16 +29,7 @@ impl Codec {
             shared: Numbering::new(),
             threads: Numbering::new(),
             met: HashMap::new(),
-            leavers: None,
             queued_bytes: 0,
-        }
-    }
-
-    /// A codec that also forgets what a [leaving](Leaving) thread was for.
-    pub(super) fn merging_leavers() -> Self {
-        Self {
-            leavers: Some(HashMap::new()),
-            ..Self::new()
         }
     }
 
@@ -74,13 +64,9 @@ impl Codec {
     }
 
     pub(super) fn decode(&self, key: &[u32], world: &mut World<'_>) {
-        world
-            .shared
-            .clone_from(&self.shared.values[key[0] as usize]);
+        world.shared.clone_from(self.shared.value(key[0]));
         world.threads.clear();
-        let threads = key[1..]
-            .iter()
-            .map(|&number| self.threads.values[number as usize]);
+        let threads = key[1..].iter().map(|&number| *self.threads.value(number));
         world.threads.extend(threads);
     }
 
@@ -89,9 +75,9 @@ impl Codec {
     }
 
     pub(super) fn number_shared(&mut self, world: &World<'_>) -> u32 {
-        let known = self.shared.values.len();
+        let known = self.shared.len();
         let number = self.shared.number(&world.shared);
-        if self.shared.values.len() > known {
+        if self.shared.len() > known {
             self.queued_bytes += 2 * world.queue().iter().map(size_of_val).sum::<usize>();
         }
         number
@@ -108,41 +94,8 @@ impl Codec {
         if !reads.sizes {
             live.sizes = Version::default();
         }
-        let mut number = self.threads.number(&live);
-        if let Some(leavers) = &mut self.leavers
-            && let Some(leaving) = world.leaving(&live)
-        {
-            number = *leavers.entry(leaving).or_insert(number);
-        }
+        let number = self.threads.number(&live);
         self.met.insert(*thread, number);
         number
-    }
-}
-
-/// Numbers values in the order of their first appearance.
-struct Numbering<T> {
-    numbers: HashMap<T, u32>,
-    values: Vec<T>,
-}
-
-impl<T: Clone + Eq + std::hash::Hash> Numbering<T> {
-    fn new() -> Self {
-        Self {
-            numbers: HashMap::new(),
-            values: Vec::new(),
-        }
-    }
-
-    fn number(&mut self, value: &T) -> u32 {
-        self.numbers.get(value).copied().unwrap_or_else(|| {
-            let number = self.values.len() as u32;
-            self.values.push(value.clone());
-            self.numbers.insert(value.clone(), number);
-            number
-        })
-    }
-
-    fn bytes(&self) -> usize {
-        self.numbers.allocation_size() + size_of_val(self.values.as_slice())
     }
 }

@@ -1,119 +1,145 @@
-//! Where a state leads in the reduced search: one step of any thread, and then every step that goes
-//! [first](crate::world::Order). The states in between are not stored.
+//! Where a product leads: one thread takes a step that is not silent, and then every thread takes
+//! any number of silent ones.
 
-use super::table::{Entry, Pair, Table};
-use crate::world::Order;
+use std::rc::Rc;
 
-/// The most steps in a row that are not stored, so that a cycle of them is seen as one.
-const LONGEST_RUN: usize = 48;
+use hashbrown::{HashMap, HashSet};
 
-/// Why an expansion ended early.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Halt {
-    /// The table has no entry for this pair yet.
-    Missing(Pair),
-    /// The last step of the [path](Expander::path) breaks an invariant.
-    Violation,
+use super::sets::{ONLY_ENDED, Set, Sets};
+use super::table::{Duty, Step, Table};
+use crate::{Choice, World};
+
+pub(super) struct Expander<'a> {
+    pub(super) table: Table<'a>,
+    pub(super) sets: Sets,
+    /// By shared state and set.
+    closures: HashMap<(u32, Set), Set>,
+    outlooks: HashMap<(u32, Set), Rc<Outlook>>,
+    /// What `outlooks` holds on the heap.
+    outlook_bytes: usize,
 }
 
-/// Takes a state's key, the steps that led there, and whether all of them may loop.
-type Sink<'s> = dyn FnMut(&[u32], &[u32], bool) + 's;
-
-pub(super) struct Expander<'t> {
-    table: &'t Table,
-    /// The steps from the state that is being expanded.
-    pub(super) path: Vec<u32>,
-    spare_keys: Vec<Vec<u32>>,
+/// What the members of a closed set can do in one shared state.
+#[derive(Default)]
+pub(super) struct Outlook {
+    pub(super) exits: Vec<Exit>,
+    /// The members that need not step, in ascending order. One stands for all that have no duty.
+    pub(super) resting: Vec<u32>,
+    /// A member and its step that breaks an invariant.
+    pub(super) violation: Option<(u32, Choice)>,
 }
 
-impl<'t> Expander<'t> {
-    pub(super) fn new(table: &'t Table) -> Self {
+/// All of a set's steps that other threads see alike.
+#[derive(Clone, Copy)]
+pub(super) struct Exit {
+    pub(super) shared: u32,
+    /// The closed set of the thread that steps.
+    pub(super) set: Set,
+    /// The thread that it starts, and that one's closed set.
+    pub(super) started: Option<(u32, Set)>,
+    pub(super) is_progress: bool,
+}
+
+impl Exit {
+    /// Whether `step`, of a member of the set, is one of them.
+    pub(super) fn has(&self, step: &Step) -> bool {
+        (self.shared, self.started.map(|(thread, _)| thread)) == (step.shared_after, step.started)
+    }
+}
+
+impl<'a> Expander<'a> {
+    pub(super) fn new(world: World<'a>) -> Self {
         Self {
-            table,
-            path: Vec::new(),
-            spare_keys: Vec::new(),
+            table: Table::new(world),
+            sets: Sets::new(),
+            closures: HashMap::new(),
+            outlooks: HashMap::new(),
+            outlook_bytes: 0,
         }
     }
 
-    /// Shows `sink` each successor. Returns whether some thread must step.
-    pub(super) fn expand(&mut self, key: &[u32], sink: &mut Sink<'_>) -> Result<bool, Halt> {
-        self.path.clear();
-        let mut must_step = false;
-        for slot in (1..key.len()).filter(|&slot| slot == 1 || key[slot] != key[slot - 1]) {
-            let entry = self.entry((key[0], key[slot]))?;
-            must_step |= entry.must_step;
-            self.take(key, slot, entry, true, sink)?;
+    /// All that `threads` can become by silent steps.
+    pub(super) fn close(&mut self, shared: u32, mut threads: Vec<u32>) -> Set {
+        let mut known: HashSet<u32> = threads.iter().copied().collect();
+        let mut done = 0;
+        while let Some(&thread) = threads.get(done) {
+            let steps = self.table.steps_of(shared, thread).iter();
+            let next = steps.filter(|step| step.is_silent());
+            threads.extend((next.map(|step| step.thread_after)).filter(|&next| known.insert(next)));
+            done += 1;
         }
-        Ok(must_step)
+        self.sets.number(threads)
     }
 
-    fn entry(&mut self, pair: Pair) -> Result<&'t Entry, Halt> {
-        let entry = self.table.entry(pair).ok_or(Halt::Missing(pair))?;
-        if entry.violates {
-            self.path.push(entry.steps.end - 1);
-            return Err(Halt::Violation);
+    pub(super) fn outlook(&mut self, shared: u32, set: Set) -> Rc<Outlook> {
+        if let Some(outlook) = self.outlooks.get(&(shared, set)) {
+            return Rc::clone(outlook);
         }
-        Ok(entry)
+        let outlook = Rc::new(self.work_out(shared, set));
+        self.outlook_bytes += 2 * size_of::<Outlook>()
+            + outlook.exits.capacity() * size_of::<Exit>()
+            + outlook.resting.capacity() * size_of::<u32>();
+        self.outlooks.insert((shared, set), Rc::clone(&outlook));
+        outlook
     }
 
-    /// Takes each step of the thread in `slot`.
-    fn take(
-        &mut self,
-        key: &[u32],
-        slot: usize,
-        entry: &Entry,
-        may_loop: bool,
-        sink: &mut Sink<'_>,
-    ) -> Result<(), Halt> {
-        let mut next = self.spare_keys.pop().unwrap_or_default();
-        for index in entry.steps.clone() {
-            let step = self.table.step(index);
-            next.clear();
-            next.extend_from_slice(key);
-            next[0] = step.shared_after;
-            next.remove(slot);
-            let mut insert = |thread: u32| {
-                let slot = 1 + next[1..].partition_point(|&other| other < thread);
-                next.insert(slot, thread);
-                slot
-            };
-            step.started.map(&mut insert);
-            let goes_on = step.thread_after.map(insert).filter(|_| step.runs_on);
-            self.path.push(index);
-            let may_loop = may_loop && step.may_loop;
-            match self.first(&next, goes_on)? {
-                Some((slot, entry)) => self.take(&next, slot, entry, may_loop, sink)?,
-                None => sink(&next, &self.path, may_loop),
+    /// Makes `after` the sets once the thread in `slot` has taken `exit`. Each thread keeps its slot.
+    pub(super) fn take(&mut self, sets: &[Set], slot: usize, exit: Exit, after: &mut Vec<Set>) {
+        after.clear();
+        after.extend(sets.iter().enumerate().map(|(other, &set)| {
+            if other == slot {
+                exit.set
+            } else {
+                self.closure(exit.shared, set)
             }
-            self.path.pop();
-        }
-        self.spare_keys.push(next);
-        Ok(())
+        }));
+        after.extend(exit.started.map(|(_, set)| set));
     }
 
-    /// The thread whose steps are the only ones to take in this state, if there is one.
-    fn first(
-        &mut self,
-        key: &[u32],
-        goes_on: Option<usize>,
-    ) -> Result<Option<(usize, &'t Entry)>, Halt> {
-        if self.path.len() >= LONGEST_RUN {
-            return Ok(None);
-        }
-        if let Some(slot) = goes_on {
-            return Ok(Some((slot, self.entry((key[0], key[slot]))?)));
-        }
-        for slot in 1..key.len() {
-            let entry = self.entry((key[0], key[slot]))?;
-            let is_first = match entry.order {
-                Order::First => true,
-                Order::FirstOfTwins => key.get(slot + 1) == Some(&key[slot]),
-                Order::Any => false,
-            };
-            if is_first {
-                return Ok(Some((slot, entry)));
-            }
-        }
-        Ok(None)
+    pub(super) fn bytes(&self) -> usize {
+        let maps = self.closures.allocation_size() + self.outlooks.allocation_size();
+        self.table.bytes() + self.sets.bytes() + 3 * maps + self.outlook_bytes
     }
+
+    fn closure(&mut self, shared: u32, set: Set) -> Set {
+        if let Some(&closed) = self.closures.get(&(shared, set)) {
+            return closed;
+        }
+        let closed = self.close(shared, self.sets.members(set).to_vec());
+        self.closures.insert((shared, set), closed);
+        closed
+    }
+
+    fn work_out(&mut self, shared: u32, set: Set) -> Outlook {
+        let (mut outlook, mut steps, mut has_idle) = (Outlook::default(), Vec::new(), false);
+        for &thread in self.sets.members(set) {
+            let entry = self.table.entry(shared, thread);
+            let violation = entry.violation.map(|choice| (thread, choice));
+            outlook.violation = outlook.violation.or(violation);
+            if entry.duty == Duty::MayStay || entry.duty == Duty::None && !has_idle {
+                outlook.resting.push(thread);
+            }
+            has_idle |= entry.duty == Duty::None;
+            let own = self.table.steps_of(shared, thread).iter();
+            steps.extend(own.filter(|step| !step.is_silent()).copied());
+        }
+        let seen = |step: &Step| (step.shared_after, step.started);
+        steps.sort_by_key(seen);
+        for alike in steps.chunk_by(|one, next| seen(one) == seen(next)) {
+            let (shared, started) = seen(&alike[0]);
+            outlook.exits.push(Exit {
+                shared,
+                set: self.close(shared, alike.iter().map(|step| step.thread_after).collect()),
+                started: started.map(|thread| (thread, self.close(shared, vec![thread]))),
+                is_progress: alike[0].is_progress,
+            });
+        }
+        outlook
+    }
+}
+
+/// Puts a product's sets in the form in which they are stored.
+pub(super) fn normalise(sets: &mut Vec<Set>) {
+    sets.retain(|&set| set != ONLY_ENDED);
+    sets.sort_unstable();
 }

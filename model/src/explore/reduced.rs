@@ -1,257 +1,223 @@
-//! The reduced search: level by level, on many threads, without the orders of steps that make no
-//! difference. `world/independence.rs` says why it has the verdict of the full search.
+//! The reduced search: it reaches every state of the full search, and stores them many at a time.
+//!
+//! Most steps are *silent*: a load, a peek, a lost CAS or the end of a task changes only its own
+//! thread. While the shared state stays as it is, each thread takes silent steps whatever the others
+//! do. So the search stores *products*: a shared state, and for each thread a set of states that is
+//! closed under silent steps. A product stands for every way to pick one state from each set.
+//!
+//! - Every state of a stored product is reachable. That holds of the first, and `expand` keeps it:
+//!   the thread that steps is picked apart from the others, and so are the silent steps after it.
+//! - Every reachable state is in a product that is expanded. A silent step stays within its product,
+//!   and any other leads into a successor. A product is passed over only if another one covers it.
+//!
+//! So the products hold exactly the reachable states, and the table exactly their steps. Each step is
+//! judged as it enters the table, each state at rest here, and cycles by `livelock`. None of this
+//! depends on what an effect means, so it also holds where a fault has been planted. It needs only
+//! that a step reads and writes nothing but the shared state and its own thread.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::{mem, panic, thread};
+use std::collections::VecDeque;
+use std::mem;
+use std::ops::ControlFlow::{self, Break, Continue};
 
-use super::codec::Codec;
-use super::expand::{Expander, Halt};
+use hashbrown::HashSet;
+
+use super::expand::{Expander, normalise};
+use super::graph::Graph;
+use super::livelock;
+use super::sets::{each_pick, key_of};
 use super::store::{Arrivals, Id, Store};
-use super::table::{Pair, Table};
+use super::witness::{Ending, Witness};
 use super::{Limit, Report, Search, Verdict};
-use crate::world::Reached;
-use crate::{Move, Property, Stage, Trace, World};
 
-/// How many states are expanded between two looks at the limits.
-const BATCH: usize = 1 << 15;
-/// How many of them a thread takes at a time.
-const SHARE: usize = 1 << 11;
+/// How many successors are gathered before they are stored and the limits are looked at.
+const BATCH: usize = 1 << 16;
 
 pub(super) fn run(search: Search<'_>, progress: &mut dyn FnMut(usize)) -> Report {
-    let mut explorer = Explorer {
-        search,
-        world: search.start(),
-        codec: Codec::merging_leavers(),
-        table: Table::new(),
-        store: Store::new(),
-        reached: Reached::default(),
-        transitions: 0,
+    let mut explorer = Explorer::new(search);
+    let verdict = match explorer.run(progress) {
+        Continue(()) => Verdict::Holds,
+        Break(Halt::Limit(limit)) => Verdict::Incomplete(limit),
+        Break(Halt::Violation(witness)) => {
+            let trace = witness.trace(search, &mut explorer.expander, &explorer.store);
+            Verdict::Violated(Box::new(trace))
+        }
     };
     Report {
-        verdict: explorer.run(progress),
-        states: explorer.store.size().states,
+        verdict,
+        states: explorer.store.len(),
         transitions: explorer.transitions,
-        never_reached: explorer.reached.missing(search.scenario),
+        never_reached: explorer.expander.table.reached.missing(search.scenario),
     }
+}
+
+/// Why a search does not hold.
+pub(super) enum Halt {
+    Limit(Limit),
+    Violation(Witness),
 }
 
 struct Explorer<'a> {
     search: Search<'a>,
-    /// Scratch space for decoding.
-    world: World<'a>,
-    codec: Codec,
-    table: Table,
+    expander: Expander<'a>,
     store: Store,
-    reached: Reached,
+    /// The products to expand now, and those that took one more step of progress. The former may
+    /// lead to products that cover the latter, which then need no expanding.
+    sooner: VecDeque<Id>,
+    later: VecDeque<Id>,
+    /// The states at rest that have been judged.
+    rested: HashSet<Vec<u32>>,
+    rested_bytes: usize,
     transitions: u64,
 }
 
-/// What one thread made of its share of a batch.
-#[derive(Default)]
-struct Harvest {
-    /// Each with the number of its shared part.
-    new: Vec<(u32, Id)>,
-    /// Each expanded state that has steps which may loop, and how many of `edges` they are.
-    rows: Vec<(Id, usize)>,
-    edges: Vec<Id>,
-    /// States in which no thread must step.
-    resting: Vec<Id>,
-    /// States to expand again, once the table has this entry.
-    put_off: Vec<(Id, Pair)>,
-    violating: Option<Id>,
-    transitions: u64,
+impl<'a> Explorer<'a> {
+    fn new(search: Search<'a>) -> Self {
+        Self {
+            search,
+            expander: Expander::new(search.start()),
+            store: Store::default(),
+            sooner: VecDeque::new(),
+            later: VecDeque::new(),
+            rested: HashSet::new(),
+            rested_bytes: 0,
+            transitions: 0,
+        }
+    }
+
+    fn run(&mut self, progress: &mut dyn FnMut(usize)) -> ControlFlow<Halt> {
+        let start = self.expander.table.codec.key(&self.search.start());
+        let threads = start[1..].iter();
+        let mut sets = Vec::from_iter(threads.map(|&it| self.expander.close(start[0], vec![it])));
+        normalise(&mut sets);
+        let mut arrivals = Arrivals::default();
+        arrivals.add(None, start[0], &sets, false);
+        loop {
+            let (sets, threads) = (&self.expander.sets, self.search.threads);
+            for (id, is_progress) in self.store.add(mem::take(&mut arrivals), sets, threads) {
+                if is_progress {
+                    self.later.push_back(id);
+                } else {
+                    self.sooner.push_back(id);
+                }
+            }
+            let room = self.room()?;
+            progress(self.store.len());
+            if self.sooner.is_empty() {
+                self.sooner = mem::take(&mut self.later);
+                // Products with the same shared state need the same few entries of each map.
+                self.sooner.make_contiguous().sort_unstable();
+            }
+            if self.sooner.is_empty() {
+                return livelock::find(&mut self.expander, &self.store, room);
+            }
+            let most_rested = self.rested_bytes.saturating_add(room);
+            while arrivals.len() < BATCH
+                && let Some(id) = self.sooner.pop_front()
+            {
+                if !self.store.is_covered(id) {
+                    self.expand(id, &mut arrivals, most_rested)?;
+                }
+            }
+            self.transitions += arrivals.len() as u64;
+        }
+    }
+
+    /// How many more bytes the limits allow.
+    fn room(&self) -> ControlFlow<Halt, usize> {
+        let limits = self.search.limits;
+        if self.store.len() > limits.states.min(Graph::MAX_STATES) {
+            return Break(Halt::Limit(Limit::States));
+        }
+        let queued = (self.sooner.capacity() + self.later.capacity()) * size_of::<Id>();
+        let used = self.store.bytes() + self.expander.bytes() + self.rested_bytes + queued;
+        (limits.bytes.checked_sub(used)).map_or(Break(Halt::Limit(Limit::Memory)), Continue)
+    }
+
+    /// Judges the product's states and their steps, and gathers its successors.
+    fn expand(&mut self, id: Id, arrivals: &mut Arrivals, most_rested: usize) -> ControlFlow<Halt> {
+        let (sets, expander) = (self.store.sets(id), &mut self.expander);
+        let outlooks = Vec::from_iter(sets.iter().map(|&set| expander.outlook(id.shared, set)));
+        let violation = |picks, ending| Break(Halt::Violation(Witness { id, picks, ending }));
+
+        if outlooks.iter().all(|outlook| !outlook.resting.is_empty()) {
+            let resting = Vec::from_iter(outlooks.iter().map(|outlook| &outlook.resting));
+            each_pick(&resting, |picks| {
+                let key = key_of(id.shared, picks.iter().copied());
+                if self.rested.contains(&key) {
+                    return Continue(());
+                } else if !expander.table.may_rest(&key) {
+                    return violation(picks.iter().copied().map(Some).collect(), Ending::Rest);
+                }
+                // One product can have more such states than any limit allows.
+                self.rested_bytes += key_bytes(&key);
+                self.rested.insert(key);
+                if self.rested_bytes > most_rested {
+                    return Break(Halt::Limit(Limit::Memory));
+                }
+                Continue(())
+            })?;
+        }
+
+        let mut after = Vec::new();
+        for (slot, outlook) in outlooks.iter().enumerate() {
+            if let Some((thread, choice)) = outlook.violation {
+                let picks = (0..sets.len()).map(|other| (other == slot).then_some(thread));
+                return violation(picks.collect(), Ending::Step(thread, choice));
+            }
+            // Twins have the same successors.
+            if slot > 0 && sets[slot] == sets[slot - 1] {
+                continue;
+            }
+            for &exit in &outlook.exits {
+                expander.take(sets, slot, exit, &mut after);
+                normalise(&mut after);
+                arrivals.add(Some(id), exit.shared, &after, exit.is_progress);
+            }
+        }
+        Continue(())
+    }
 }
 
-impl Explorer<'_> {
-    fn run(&mut self, progress: &mut dyn FnMut(usize)) -> Verdict {
-        let mut first = Arrivals::default();
-        first.add(None, &self.codec.key(&self.world), false);
-        self.store.reach(&mut first);
-        let mut level = vec![(0, first.all[0].id)];
-        let mut next_level = Vec::new();
-        while !level.is_empty() {
-            for batch in level.chunks(BATCH) {
-                if let Err(id) =
-                    self.expand(batch.iter().map(|&(_, id)| id).collect(), &mut next_level)
-                {
-                    return self.violated(id, &[]);
-                }
-                let (size, limits) = (self.store.size(), self.search.limits);
-                let queued = size_of_val(level.as_slice()) + size_of_val(next_level.as_slice());
-                if size.states > limits.states || size.is_full {
-                    return Verdict::Incomplete(Limit::States);
-                } else if size.bytes + queued + self.table.bytes() + self.codec.bytes()
-                    > limits.bytes
-                {
-                    return Verdict::Incomplete(Limit::Memory);
-                }
-                progress(size.states);
-            }
-            level = mem::take(&mut next_level);
-            // States with the same shared part use the same few entries of the table.
-            level.sort_unstable();
-        }
-        match self.store.cycle() {
-            Some(cycle) => self.violated(cycle[cycle.len() - 1], &cycle),
-            None => Verdict::Holds,
-        }
-    }
+/// What a key takes in a hash table, with room for the table to double.
+pub(super) fn key_bytes(key: &[u32]) -> usize {
+    2 * size_of_val(key) + 4 * size_of::<Vec<u32>>()
+}
 
-    /// Expands each of `states`. Fails with one that breaks an invariant, or has a step that does.
-    fn expand(&mut self, mut states: Vec<Id>, new: &mut Vec<(u32, Id)>) -> Result<(), Id> {
-        let (mut key, mut moves) = (Vec::new(), Vec::new());
-        while !states.is_empty() {
-            for harvest in self.share_out(&mem::take(&mut states)) {
-                harvest.violating.map_or(Ok(()), Err)?;
-                self.transitions += harvest.transitions;
-                new.extend(harvest.new);
-                let mut edges = harvest.edges.as_slice();
-                for (id, length) in harvest.rows {
-                    self.store.set_edges(id, &edges[..length]);
-                    edges = &edges[length..];
-                }
-                for id in harvest.resting {
-                    self.store.read_key(id, &mut key);
-                    self.codec.decode(&key, &mut self.world);
-                    self.world.moves(&mut moves);
-                    self.world.check_rest(&moves).map_err(|_| id)?;
-                }
-                for (id, pair) in harvest.put_off {
-                    self.table
-                        .fill(pair, &mut self.codec, &mut self.world, &mut self.reached);
-                    states.push(id);
-                }
-            }
-        }
-        Ok(())
-    }
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::suite::{self, Depth};
 
-    fn share_out(&self, states: &[Id]) -> Vec<Harvest> {
-        let (table, store, taken) = (&self.table, &self.store, AtomicUsize::new(0));
-        let work = || {
-            let shares =
-                std::iter::from_fn(|| states.chunks(SHARE).nth(taken.fetch_add(1, Relaxed)));
-            let (mut harvest, mut arrivals) = (Harvest::default(), Arrivals::default());
-            shares.for_each(|share| harvest.add(share, table, store, &mut arrivals));
-            harvest
+    #[test]
+    fn the_products_hold_exactly_the_states_of_the_full_search() {
+        let depth = match std::env::var_os("CTLPOOL_DEEP") {
+            Some(_) => Depth::Standard,
+            None => Depth::Quick,
         };
-        let helpers = (self.search.threads.get() - 1).min(states.len() / SHARE);
-        thread::scope(|scope| {
-            // A thread that the system refuses only leaves more work for the others.
-            let start = |_| thread::Builder::new().spawn_scoped(scope, work).ok();
-            let helpers: Vec<_> = (0..helpers).filter_map(start).collect();
-            let own = work();
-            let joined = helpers.into_iter().map(|helper| {
-                helper
-                    .join()
-                    .unwrap_or_else(|why| panic::resume_unwind(why))
-            });
-            joined.chain([own]).collect()
-        })
-    }
+        for scenario in suite::groups(depth).iter().flat_map(|it| &it.scenarios) {
+            let search = Search::new(scenario).unwrap();
+            let mut explorer = Explorer::new(search);
+            assert!(explorer.run(&mut |_| {}).is_continue(), "{scenario}");
+            let Expander { table, sets, .. } = &mut explorer.expander;
 
-    /// Finds real moves that lead to `id`, and then round `cycle` or into the violation.
-    fn violated(&mut self, id: Id, cycle: &[Id]) -> Verdict {
-        let stem = self.store.path_to(id);
-        let hops = stem
-            .windows(2)
-            .flat_map(|hop| self.steps_between(hop[0], hop[1], false));
-        let mut steps: Vec<u32> = hops.collect();
-        let loop_start = (!cycle.is_empty()).then_some(steps.len());
-        let mut from = id;
-        for &to in cycle {
-            steps.extend(self.steps_between(mem::replace(&mut from, to), to, true));
-        }
-        let mut expander = Expander::new(&self.table);
-        if let Err(Halt::Violation) = expander.expand(&self.key(id), &mut |_, _, _| {}) {
-            steps.extend(expander.path);
-        }
-
-        let (mut world, mut moves, mut last) = (self.search.start(), Vec::new(), None);
-        let mut schedule: Vec<Move> = Vec::new();
-        for step in steps.into_iter().map(|index| self.table.step(index)) {
-            world.moves(&mut moves);
-            let real = moves.iter().find(|real| {
-                let thread = &world.threads[real.thread];
-                real.choice == step.choice
-                    && thread.stage != Stage::Ended
-                    && self.codec.number_thread(&world, thread) == step.thread
-            });
-            schedule.push(*real.expect("a world has the steps of its stored form"));
-            last = world.apply(schedule[schedule.len() - 1]).violation;
-        }
-        world.moves(&mut moves);
-        let violation = last
-            .or(world.check_rest(&moves).err())
-            .unwrap_or(Property::LIVELOCK);
-        Verdict::Violated(Box::new(Trace::of_search(
-            self.search.named_start(),
-            schedule,
-            violation,
-            loop_start,
-            false,
-        )))
-    }
-
-    fn steps_between(&self, from: Id, to: Id, must_loop: bool) -> Vec<u32> {
-        let (goal, mut found) = (self.key(to), None);
-        let expanded =
-            Expander::new(&self.table).expand(&self.key(from), &mut |key, path, may_loop| {
-                if key == goal && (may_loop || !must_loop) {
-                    found.get_or_insert_with(|| path.to_vec());
-                }
-            });
-        expanded
-            .ok()
-            .and(found)
-            .expect("a state that was expanded has the same steps again")
-    }
-
-    fn key(&self, id: Id) -> Vec<u32> {
-        let mut key = Vec::new();
-        self.store.read_key(id, &mut key);
-        key
-    }
-}
-
-impl Harvest {
-    fn add(&mut self, states: &[Id], table: &Table, store: &Store, arrivals: &mut Arrivals) {
-        let (mut expander, mut key) = (Expander::new(table), Vec::new());
-        arrivals.clear();
-        for &id in states {
-            store.read_key(id, &mut key);
-            let known = arrivals.all.len();
-            match expander.expand(&key, &mut |next, _, may_loop| {
-                arrivals.add(Some(id), next, may_loop)
-            }) {
-                Ok(true) => {}
-                Ok(false) => self.resting.push(id),
-                Err(Halt::Missing(pair)) => {
-                    arrivals.all.truncate(known);
-                    self.put_off.push((id, pair));
-                }
-                Err(Halt::Violation) => {
-                    self.violating = Some(id);
-                    return;
-                }
+            let mut held = HashSet::new();
+            let shelves = HashSet::<u32>::from_iter(table.steps().iter().map(|it| it.shared_after));
+            let ids = shelves.into_iter().chain([0]);
+            for id in ids.flat_map(|shared| explorer.store.maximal(shared)) {
+                let members = explorer.store.sets(id).iter().map(|&set| sets.members(set));
+                let _ = each_pick(&Vec::from_iter(members), |picks| {
+                    held.insert(key_of(id.shared, picks.iter().copied()));
+                    Continue::<()>(())
+                });
             }
-        }
-        store.reach(arrivals);
-        self.transitions += arrivals.all.len() as u64;
-        let new = arrivals.all.iter().filter(|arrival| arrival.is_new);
-        self.new
-            .extend(new.map(|arrival| (arrival.shared, arrival.id)));
-        for steps in arrivals.all.chunk_by(|one, next| one.from == next.from) {
-            let known = self.edges.len();
-            self.edges.extend(
-                steps
-                    .iter()
-                    .filter(|step| step.may_loop)
-                    .map(|step| step.id),
-            );
-            if let (Some(id), length @ 1..) = (steps[0].from, self.edges.len() - known) {
-                self.rows.push((id, length));
-            }
+            let full = search.visit(|_, _, after| {
+                assert!(
+                    held.contains(&table.codec.key(after)),
+                    "{scenario}: {after:?}"
+                );
+            });
+            assert_eq!(full.verdict, Verdict::Holds, "{scenario}");
+            assert_eq!(held.len(), full.states, "{scenario}");
         }
     }
 }

@@ -1,126 +1,165 @@
 //! The steps of one thread from one shared state, worked out once and then looked up.
 //!
-//! There are far fewer such pairs than worlds. Only the searching thread fills the table, so step
-//! functions need not be `Sync`, while any number of threads read it.
+//! There are far fewer such pairs than worlds. Only the searching thread uses the table, so step
+//! functions need not be `Sync`.
 
 use std::ops::Range;
 
 use hashbrown::HashMap;
 
 use super::codec::Codec;
-use crate::world::{Order, Reached};
+use crate::world::Reached;
 use crate::{Choice, Need, Stage, World};
 
-/// The numbers of a shared state and of a thread's state.
-pub(super) type Pair = (u32, u32);
+/// In place of a thread's number: it has ended.
+pub(super) const ENDED: u32 = u32::MAX;
 
-pub(super) struct Table {
-    entries: HashMap<Pair, Entry>,
+pub(super) struct Table<'a> {
+    pub(super) codec: Codec,
+    pub(super) reached: Reached,
+    /// Scratch space for decoding.
+    world: World<'a>,
+    entries: HashMap<(u32, u32), Entry>,
     steps: Vec<Step>,
 }
 
 /// What a thread can do.
+#[derive(Clone)]
 pub(super) struct Entry {
     pub(super) steps: Range<u32>,
-    pub(super) order: Order,
-    /// Whether one of its steps is required.
-    pub(super) must_step: bool,
-    /// Whether its last step breaks an invariant.
-    pub(super) violates: bool,
+    /// A step that breaks an invariant.
+    pub(super) violation: Option<Choice>,
+    pub(super) duty: Duty,
 }
 
+/// What a thread means to the invariants at rest.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Duty {
+    /// It is in no call and need begin none, so they do not see it.
+    None,
+    /// It may stay as it is: it waits, runs a task, or is a timer that is yet to come due.
+    MayStay,
+    /// It must step, so they do not apply.
+    MustStep,
+}
+
+/// A step that breaks no invariant.
+#[derive(Clone, Copy)]
 pub(super) struct Step {
+    pub(super) shared: u32,
     pub(super) thread: u32,
     pub(super) choice: Choice,
     pub(super) shared_after: u32,
-    /// `None` if the thread has ended.
-    pub(super) thread_after: Option<u32>,
+    pub(super) thread_after: u32,
     /// The worker or timer that it starts.
     pub(super) started: Option<u32>,
-    /// Whether a livelock could have this step in its cycle.
-    pub(super) may_loop: bool,
-    /// See [`World::runs_on`].
-    pub(super) runs_on: bool,
+    pub(super) is_spurious: bool,
+    /// Whether it is of a kind that is not undone. Only the order of the search depends on this.
+    pub(super) is_progress: bool,
 }
 
-impl Table {
-    pub(super) fn new() -> Self {
+impl Step {
+    /// Whether it changes nothing but its own thread.
+    pub(super) fn is_silent(&self) -> bool {
+        self.shared_after == self.shared && self.started.is_none()
+    }
+}
+
+impl<'a> Table<'a> {
+    pub(super) fn new(world: World<'a>) -> Self {
         Self {
+            codec: Codec::new(),
+            reached: Reached::default(),
+            world,
             entries: HashMap::new(),
             steps: Vec::new(),
         }
     }
 
-    pub(super) fn entry(&self, pair: Pair) -> Option<&Entry> {
-        self.entries.get(&pair)
+    pub(super) fn entry(&mut self, shared: u32, thread: u32) -> Entry {
+        if thread == ENDED {
+            return Entry {
+                steps: 0..0,
+                violation: None,
+                duty: Duty::None,
+            };
+        }
+        if let Some(entry) = self.entries.get(&(shared, thread)) {
+            return entry.clone();
+        }
+        let entry = self.work_out(shared, thread);
+        self.entries.insert((shared, thread), entry.clone());
+        entry
     }
 
-    pub(super) fn step(&self, index: u32) -> &Step {
-        &self.steps[index as usize]
+    pub(super) fn steps_of(&mut self, shared: u32, thread: u32) -> &[Step] {
+        let steps = self.entry(shared, thread).steps;
+        &self.steps[steps.start as usize..steps.end as usize]
+    }
+
+    /// Every step that has been worked out.
+    pub(super) fn steps(&self) -> &[Step] {
+        &self.steps
+    }
+
+    /// Whether the state with this key keeps the invariants at rest.
+    pub(super) fn may_rest(&mut self, key: &[u32]) -> bool {
+        let mut moves = Vec::new();
+        self.codec.decode(key, &mut self.world);
+        self.world.moves(&mut moves);
+        self.world.check_rest(&moves).is_ok()
     }
 
     pub(super) fn bytes(&self) -> usize {
-        3 * self.entries.allocation_size() + size_of_val(self.steps.as_slice())
+        3 * self.entries.allocation_size() + size_of_val(self.steps.as_slice()) + self.codec.bytes()
     }
 
-    /// Adds the entry for `pair`, by running a `world` that has no other thread.
-    pub(super) fn fill(
-        &mut self,
-        pair: Pair,
-        codec: &mut Codec,
-        world: &mut World<'_>,
-        reached: &mut Reached,
-    ) {
-        if self.entries.contains_key(&pair) {
-            return;
-        }
-        codec.decode(&[pair.0, pair.1], world);
-        let mut moves = Vec::new();
+    /// Runs a world that has no other thread.
+    fn work_out(&mut self, shared: u32, thread: u32) -> Entry {
+        self.codec.decode(&[shared, thread], &mut self.world);
+        let (world, mut moves) = (&self.world, Vec::new());
         world.moves(&mut moves);
-        let first = self.steps.len() as u32;
-        let (mut order, mut violates) = (Order::First, false);
+        let (first, mut violation) = (self.steps.len() as u32, None);
         for &step in &moves {
             let mut after = world.clone();
             let transition = after.apply(step);
-            reached.note(world, step, transition.act, &after);
-            violates = transition.violation.is_some();
-            order = order.min(world.order_of(0, transition.act, &after));
-            // A scenario has only so many calls, and the run state never goes back.
-            let is_progress = world.threads[0].stage == Stage::Ready
-                || after.ctl().run_state() > world.ctl().run_state();
-            let mut number = |index: usize| {
-                let thread = after
-                    .threads
-                    .get(index)
-                    .filter(|thread| thread.stage != Stage::Ended)?;
-                Some(codec.number_thread(&after, thread))
-            };
-            self.steps.push(Step {
-                thread: pair.1,
-                choice: step.choice,
-                thread_after: number(0),
-                started: number(1),
-                shared_after: codec.number_shared(&after),
-                may_loop: step.need != Need::Spurious && !is_progress,
-                runs_on: world.runs_on(0, transition.act, &after),
-            });
-            if violates {
+            self.reached.note(world, step, transition.act, &after);
+            if transition.violation.is_some() {
+                violation = Some(step.choice);
                 break;
             }
+            let mut number = |index: usize| {
+                let thread = after.threads.get(index)?;
+                (thread.stage != Stage::Ended).then(|| self.codec.number_thread(&after, thread))
+            };
+            let (thread_after, started) = (number(0).unwrap_or(ENDED), number(1));
+            let progress = |world: &World<'_>| {
+                let queue = world.queue().occupancy();
+                (world.ctl().run_state(), queue.len, queue.closed)
+            };
+            self.steps.push(Step {
+                shared,
+                thread,
+                choice: step.choice,
+                shared_after: self.codec.number_shared(&after),
+                thread_after,
+                started,
+                is_spurious: step.need == Need::Spurious,
+                is_progress: progress(world) != progress(&after)
+                    || started.is_some()
+                    || step.choice == Choice::Fail,
+            });
         }
-        let has = |need| moves.iter().any(|step| step.need == need);
-        let is_bound =
-            has(Need::Required) || has(Need::Optional) && world.threads[0].stage == Stage::Ready;
-        let entry = Entry {
-            steps: first..self.steps.len() as u32,
-            order: if is_bound && !has(Need::Spurious) {
-                order
-            } else {
-                Order::Any
-            },
-            must_step: has(Need::Required),
-            violates,
+        let duty = match moves.iter().map(|step| step.need).max() {
+            Some(Need::Required) => Duty::MustStep,
+            Some(Need::TaskEnds) => Duty::MayStay,
+            _ if world.threads[0].stage == Stage::Calling => Duty::MayStay,
+            _ => Duty::None,
         };
-        self.entries.insert(pair, entry);
+        Entry {
+            steps: first..self.steps.len() as u32,
+            violation,
+            duty,
+        }
     }
 }

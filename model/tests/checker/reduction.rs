@@ -104,8 +104,8 @@ fn the_number_of_threads_changes_nothing() {
             .run()
     };
     let alone = on(1);
-    // Threads are started only for a level of thousands of states.
-    assert!(alone.states > 200_000, "{}", alone.states);
+    // Threads are started only for thousands of successors at a time.
+    assert!(alone.states > 50_000, "{}", alone.states);
     assert_eq!(alone.verdict, Verdict::Holds);
     assert_eq!(on(3), alone);
 }
