@@ -19,7 +19,7 @@ pub enum Depth {
     Quick,
     /// What `ctlpool-check` runs by default.
     Standard,
-    /// The standard suite's pools, most with more submitters or tasks.
+    /// The standard suite's pools, most with more submitters or tasks, and the heaviest small pools.
     Deep,
 }
 
@@ -37,7 +37,7 @@ pub fn groups(depth: Depth) -> Vec<Group> {
     let rest = match depth {
         Depth::Quick => vec![quick()],
         Depth::Standard => themes(|standard, _| standard),
-        Depth::Deep => themes(|_, deep| deep),
+        Depth::Deep => [themes(|_, deep| deep), vec![heaviest()]].concat(),
     };
     [java_faults(Protocol::Ctlpool)]
         .into_iter()
@@ -184,6 +184,19 @@ fn themes(load: fn(Load, Load) -> Load) -> Vec<Group> {
                 .dropped().resizes(&[&[(1, 1)]]).load(load((1, 1), (1, 2))),
         ]),
     ]
+}
+
+/// The heaviest pools of max 2 and of max 1 with 2 submitters, 2 tasks each and 2 refused spawns.
+#[rustfmt::skip]
+fn heaviest() -> Group {
+    let grids = [
+        pools(&[(2, 2)]).threads_first().queues(&[1]),
+        pools(&[(0, 1)]).threads_first().queues(&[2]),
+    ];
+    group("heaviest", grids.map(|grid| {
+        grid.core_timeout().policies(&[DiscardOldest]).shutdowns(&[Both]).load((2, 2))
+            .set(|s| s.spawn_failures = Budget::UpTo(2))
+    }))
 }
 
 #[rustfmt::skip]

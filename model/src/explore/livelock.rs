@@ -14,17 +14,16 @@ use hashbrown::{HashMap, HashSet};
 
 use super::Limit;
 use super::components::components;
-use super::expand::Expander;
 use super::reduced::{Halt, key_bytes};
-use super::sets::{each_pick, key_of};
+use super::sets::{Sets, each_pick, key_of};
 use super::store::Store;
 use super::table::{ENDED, Step};
 use super::witness::{Ending, Witness};
 
 /// Stores at most `room` bytes of states.
-pub(super) fn find(expander: &mut Expander<'_>, store: &Store, room: usize) -> ControlFlow<Halt> {
-    let steps = expander.table.steps().iter();
-    for group in suspects(steps.filter(|step| !step.is_spurious).copied().collect()) {
+pub(super) fn find(steps: &[Step], sets: &Sets, store: &Store, room: usize) -> ControlFlow<Halt> {
+    let steps = steps.iter().filter(|step| !step.is_spurious);
+    for group in suspects(steps.copied().collect()) {
         let threads: HashSet<u32> = group.iter().map(|step| step.thread).collect();
         let mut shelves = Vec::from_iter(group.iter().map(|step| step.shared));
         shelves.sort_unstable();
@@ -34,7 +33,7 @@ pub(super) fn find(expander: &mut Expander<'_>, store: &Store, room: usize) -> C
             // A thread that stands still changes no other's steps. So one that could join a cycle
             // is picked so that it can, and any other is left out.
             let lists = store.sets(id).iter().map(|&set| {
-                let members = expander.sets.members(set).iter().copied();
+                let members = sets.members(set).iter().copied();
                 let list = Vec::from_iter(members.filter(|member| threads.contains(member)));
                 if list.is_empty() { vec![ENDED] } else { list }
             });
@@ -156,8 +155,11 @@ fn after(key: &[u32], step: &Step) -> Vec<u32> {
 
 #[cfg(test)]
 mod tests {
+    use std::num::NonZeroUsize;
+
     use super::*;
     use crate::Choice;
+    use crate::explore::store::Arrivals;
 
     fn step([shared, shared_after]: [u32; 2], [thread, thread_after]: [u32; 2]) -> Step {
         Step {
@@ -215,6 +217,25 @@ mod tests {
             ..step([0, 1], [1, 2])
         };
         assert!(loops(&[spawn, step([1, 0], [2, ENDED])], &[0, 1]));
+    }
+
+    #[test]
+    fn a_cycle_is_found_from_any_member_of_a_set() {
+        // Member 1 would need a thread in state 3.
+        let steps = [
+            step([0, 1], [1, 1]),
+            step([1, 0], [3, 3]),
+            step([0, 0], [2, 2]),
+        ];
+        let (mut sets, mut store) = (Sets::new(), Store::default());
+        let (mut arrivals, set) = (Arrivals::default(), sets.number(vec![1, 2]));
+        arrivals.add(None, 0, &[set], false);
+        arrivals.add(None, 1, &[], false);
+        store.add(arrivals, &sets, NonZeroUsize::MIN);
+        let Break(Halt::Violation(witness)) = find(&steps, &sets, &store, usize::MAX) else {
+            panic!("no livelock is found");
+        };
+        assert_eq!(witness.picks, [Some(2)]);
     }
 
     #[test]

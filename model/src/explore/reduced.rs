@@ -108,7 +108,7 @@ impl<'a> Explorer<'a> {
                 self.sooner.make_contiguous().sort_unstable();
             }
             if self.sooner.is_empty() {
-                return livelock::find(&mut self.expander, &self.store, room);
+                return livelock::find(self.expander.table.steps(), sets, &self.store, room);
             }
             let most_rested = self.rested_bytes.saturating_add(room);
             while arrivals.len() < BATCH

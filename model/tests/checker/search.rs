@@ -125,6 +125,22 @@ fn a_search_that_is_cut_short_never_holds() {
 }
 
 #[test]
+fn the_memory_limit_binds_where_one_product_has_countless_states_at_rest() {
+    // While the first task runs, each submitter may wait with any of its tasks.
+    let scenario = Scenario {
+        capacity: Scenario::HANDOFF,
+        policy: Policy::Block,
+        ..pool(1, 1, 30, 30)
+    };
+    let limits = Limits {
+        bytes: 8 << 20,
+        ..Limits::default()
+    };
+    let report = explore(&scenario, limits).unwrap();
+    assert_eq!(report.verdict, Verdict::Incomplete(Limit::Memory));
+}
+
+#[test]
 fn a_report_lists_what_its_scenario_never_reached() {
     use Situation::{BeyondBound, FullQueue, Gridlock, GrowthPastCore, Saturation, Timeout};
     let missed = |scenario: Scenario| explore(&scenario, Limits::default()).unwrap().never_reached;
