@@ -8,6 +8,7 @@
 
 mod host;
 
+use std::panic;
 use std::pin::pin;
 use std::sync::OnceLock;
 use std::task::{Context, Poll, Waker};
@@ -42,17 +43,27 @@ type Checked = Result<(), String>;
 
 pub(crate) fn check() -> Checked {
     static VERDICT: OnceLock<Checked> = OnceLock::new();
-    let verdict = VERDICT.get_or_init(|| {
-        check_words()?;
-        check_sizes()?;
-        check_sleepers()?;
-        let (mut random, loads) = (Rng::with_seed(1), Loads::new());
-        let pools: Vec<_> = (0..SAMPLES).map(|_| Pool::sample(&mut random)).collect();
-        check_loads(&pools, &loads)?;
-        check_waits(&pools, &loads)?;
-        effects().try_for_each(|effect| check_effect(effect, &pools, &loads))
-    });
-    verdict.clone()
+    VERDICT.get_or_init(|| refusing_panics(check_all)).clone()
+}
+
+/// The proof takes every effect to return, so a panic is a difference too. An overflow causes one.
+fn refusing_panics(check: fn() -> Checked) -> Checked {
+    panic::catch_unwind(check).unwrap_or_else(|payload| {
+        let formatted = payload.downcast_ref::<String>().map(String::as_str);
+        let message = formatted.or(payload.downcast_ref::<&str>().copied());
+        Err(format!("it panics: {}", message.unwrap_or("no message")))
+    })
+}
+
+fn check_all() -> Checked {
+    check_words()?;
+    check_sizes()?;
+    check_sleepers()?;
+    let (mut random, loads) = (Rng::with_seed(1), Loads::new());
+    let pools: Vec<_> = (0..SAMPLES).map(|_| Pool::sample(&mut random)).collect();
+    check_loads(&pools, &loads)?;
+    check_waits(&pools, &loads)?;
+    effects().try_for_each(|effect| check_effect(effect, &pools, &loads))
 }
 
 fn require(holds: bool, what: impl FnOnce() -> String) -> Checked {
@@ -289,5 +300,18 @@ impl Machine for Probe {
             Self::Load(effect) => Step::Next(Self::Last(effect)),
             Self::Last(_) => Step::Done(event),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_is_a_difference_with_its_message() {
+        let overflows = refusing_panics(|| panic!("overflow"));
+        assert_eq!(overflows, Err("it panics: overflow".into()));
+        let lacks = refusing_panics(|| panic!("no word for {}", EDGES.len()));
+        assert_eq!(lacks, Err("it panics: no word for 7".into()));
     }
 }
