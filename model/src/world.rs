@@ -13,19 +13,17 @@ use ctlpool_core::{
 use crate::calls::Call;
 use crate::{Action, Outcome, Place, Property, Protocol, Scenario, Steps, Unsupported, Violation};
 
-mod independence;
 mod invariants;
 mod java;
-mod leaving;
 mod moves;
 mod perform;
+mod reads;
 mod rest;
 mod shared;
 mod situation;
 mod thread;
 
-pub(crate) use independence::Order;
-pub(crate) use leaving::Leaving;
+use invariants::check_task_in_hand;
 pub use moves::{Choice, Move, Need};
 use shared::Progress;
 pub(crate) use shared::{Shared, Version};
@@ -152,7 +150,10 @@ impl<'a> World<'a> {
             self.shared.tally.add(thread);
         }
         self.expire_excuse();
-        let violation = checked.and_then(|()| self.check_state(before)).err();
+        let violation = checked
+            .and_then(|()| self.check_state(before))
+            .and_then(|()| check_task_in_hand(&self.threads[thread]))
+            .err();
         Transition {
             thread,
             act,
