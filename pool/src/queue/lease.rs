@@ -82,24 +82,42 @@ impl<T: Item> Lease<T> {
     fn push(&self, slot: &mut Option<T>) -> bool {
         let mut slots = self.0.slots.lock();
         let has_room = slots.tasks.len() < self.0.count.load(Relaxed);
-        let task = slot.take_if(|task| has_room && task.enter_lease());
-        task.map(|task| slots.tasks.push_back(task)).is_some()
+        let enters = has_room && slot.as_ref().is_some_and(T::enter_lease);
+        if enters && let Some(task) = slot.take() {
+            slots.tasks.push_back(task);
+        }
+        enters
     }
 
-    /// Claims the task that `pick` removes. If there is one, it also reports `tally` and gives the task
-    /// to `publish`, in the same action.
+    /// Claims the newest task, or the oldest, for the empty `slot`. If there is one, it also reports
+    /// `tally` and gives the task to `publish`, in the same action.
     #[inline(always)]
     pub(super) fn pop(
         &self,
+        oldest: bool,
+        slot: &mut Option<T>,
         tally: &mut Tally,
-        pick: impl FnOnce(&mut VecDeque<T>) -> Option<T>,
-        publish: impl FnOnce(&T),
-    ) -> Option<T> {
+        publish: impl FnOnce(Option<&T>),
+    ) {
         let mut slots = self.0.slots.lock();
-        let task = claimed(pick(&mut slots.tasks)?);
+        let tasks = &mut slots.tasks;
+        let Some(task) = (if oldest {
+            tasks.front_mut()
+        } else {
+            tasks.back_mut()
+        }) else {
+            return;
+        };
+        let claimed = task.claim();
+        debug_assert!(claimed, "a lease has no tombstones");
+        // Its drop would send the task by way of the stack.
+        mem::forget(slot.take());
+        match oldest {
+            true => *slot = tasks.pop_front(),
+            false => *slot = tasks.pop_back(),
+        }
         slots.report(tally);
-        publish(&task);
-        Some(task)
+        publish(slot.as_ref());
     }
 
     /// Takes the task that its worker joins, if it is here. As a rule that is the newest. `claim` empties

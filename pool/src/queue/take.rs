@@ -1,6 +1,5 @@
 //! The workers' side of the queue: announcing, taking, joining and leaving.
 
-use std::collections::VecDeque;
 use std::mem;
 use std::time::Duration;
 
@@ -107,18 +106,16 @@ impl<T: Item> TaskQueue<T> {
             let source = worker.leasing.next_source(|| Instant::now().since_origin());
             must_recall = source == Source::Recall;
             must_review = must_recall || source == Source::Review;
-            let pick = |tasks: &mut VecDeque<T>| match source {
-                Source::Oldest => tasks.pop_front(),
-                Source::Shared if !self.looks_empty() => None,
-                _ if must_review => None,
-                _ => tasks.pop_back(),
-            };
-            *slot = lease.pop(
-                &mut worker.tally,
-                pick,
-                #[inline(always)]
-                |next| publish(Some(next)),
-            );
+            let is_shared_first = must_review || source == Source::Shared && !self.looks_empty();
+            if !is_shared_first {
+                lease.pop(
+                    source == Source::Oldest,
+                    slot,
+                    &mut worker.tally,
+                    #[inline(always)]
+                    |next| publish(next),
+                );
+            }
             if slot.is_some() {
                 return;
             }
