@@ -21,6 +21,8 @@ const WIDEST_WINDOW: usize = 1024;
 /// Results that come faster than this are fetched in bursts. A switch of threads for each would
 /// cost a good part of what the task does.
 const BRISK_PACE: Duration = Duration::from_micros(100);
+/// So many results give a first idea of the pace.
+const FIRST_SAMPLE: usize = 8;
 /// The longest that a result waits for the rest of its burst.
 const LONGEST_BURST: Duration = Duration::from_millis(1);
 
@@ -59,11 +61,17 @@ struct Pace {
 }
 
 impl Pace {
-    /// Each measurement takes at least `window` results.
+    /// Results come in bursts, so a measurement takes `window` of them. The first takes only a few: it
+    /// begins with no result ready, and until it ends each costs a switch of threads.
     fn measure(&mut self, yielded: u64, window: usize) {
         let (since, before) = *self.start.get_or_insert_with(|| (Instant::now(), yielded));
+        let needed = if before == 0 {
+            window.min(FIRST_SAMPLE)
+        } else {
+            window
+        };
         if let Ok(count) = u32::try_from(yielded - before)
-            && count as usize >= window
+            && count as usize >= needed
         {
             let now = Instant::now();
             self.is_brisk = now.since(since) / count < BRISK_PACE;
