@@ -136,6 +136,10 @@ fn a_subscriber_that_panics_on_a_worker_loses_no_task_and_no_result() {
 #[test]
 fn a_task_that_resubmits_itself_in_a_span_keeps_few_open_and_stays_under_the_first() {
     fn tick(pools: Arc<[Handle; 2]>, left: usize, last: mpsc::Sender<Vec<&'static str>>) {
+        // If two threads let go of one span at once, `tracing-subscriber` may leave its grandparent open.
+        if left % 1000 == 998 {
+            assert!(pools[1 - (left + 1) / 1000 % 2].wait_idle(LIMIT));
+        }
         let _tick = info_span!("tick").entered();
         match left {
             0 => last.send(lineage()).unwrap(),
@@ -158,7 +162,6 @@ fn a_task_that_resubmits_itself_in_a_span_keeps_few_open_and_stays_under_the_fir
         Some(&"service")
     );
     drop(pools);
-    // A worker that is preempted keeps an old chain open beside the new one.
     assert!(spans.most() <= 100 && spans.now() == 0, "{}", spans.most());
 }
 
