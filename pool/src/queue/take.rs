@@ -108,6 +108,7 @@ impl<T: Item> TaskQueue<T> {
             must_review = must_recall || source == Source::Review;
             let is_shared_first = must_review || source == Source::Shared && !self.looks_empty();
             if !is_shared_first {
+                #[expect(clippy::redundant_closure, reason = "`&mut publish` is not inlined")]
                 lease.pop(
                     source == Source::Oldest,
                     slot,
