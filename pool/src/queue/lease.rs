@@ -77,8 +77,8 @@ impl<T: Item> Lease<T> {
         self.0.count.load(Relaxed) > 0
     }
 
-    /// Says whether it took the task.
-    #[inline(always)]
+    /// Says whether it took the task. Behind its caller's many tests, the compiler would think it cold.
+    #[inline(never)]
     fn push(&self, slot: &mut Option<T>) -> bool {
         let mut slots = self.0.slots.lock();
         let has_room = slots.tasks.len() < self.0.count.load(Relaxed);

@@ -167,6 +167,7 @@ impl<T: Item> TaskQueue<T> {
             self.search();
         }
         let (mut slept, mut deadline, mut next_patrol) = (None, Instant::NEVER, Instant::NEVER);
+        let mut nap_ends = Instant::ORIGIN;
         loop {
             let mut wakeups = Wakeups::default();
             let mut locked = self.lock();
@@ -204,9 +205,20 @@ impl<T: Item> TaskQueue<T> {
                 slept = None;
                 continue;
             }
+            // Others took the tasks that it was woken for. If it slept again at once, each burst of a
+            // quick series would pay for a wake-up, and none would gain from it.
+            if !mem::replace(&mut nap_ends, Instant::ORIGIN).has_passed() {
+                drop(locked);
+                self.sleep.begin_search();
+                self.search();
+                slept = None;
+                continue;
+            }
             slept = Some(self.sleep.fall_asleep(&mut locked.tail.asleep, patience));
             drop(locked);
-            let idle_since = *worker.idle_since.get_or_insert_with(Instant::now);
+            let now = Instant::now();
+            nap_ends = now.plus(TRICKLE);
+            let idle_since = *worker.idle_since.get_or_insert(now);
             if patience == Patience::KeepAlive {
                 deadline = idle_since.plus(idling.keep_alive);
             }

@@ -78,28 +78,37 @@ impl Runtime {
         result
     }
 
+    /// As `join`, for a thread that lacks a permit or is in a hook.
+    #[inline(never)]
+    fn join_as_worker(&self, cell: &Arc<AnyCell>, seen: Snapshot, deadline: Instant) {
+        let join = || self.join(cell, seen, deadline);
+        match context::holds_permit(self.id) {
+            // A frame must say whose task this is.
+            true => context::within(Frame::Worker(self), join),
+            false => worker::on_borrowed_permit(self, || self.to_arc().as_worker(join)),
+        }
+    }
+
     /// The core's `Join`. It has no `PoolHost`, which would make each level of nested joins cost far
     /// more of the stack.
     fn join(&self, cell: &Arc<AnyCell>, seen: Snapshot, deadline: Instant) {
-        let (mut state, mut claimed) = (Some(Join::START), None);
-        while let Some(join) = state {
-            let event = match (join.effect(), claimed.take()) {
-                (Effect::Load, _) => self.look(),
-                (Effect::Claim, _) => {
-                    claimed = self.claim(cell, seen);
-                    Event::Took(if claimed.is_some() {
-                        Take::Task
-                    } else {
-                        Take::Empty
-                    })
-                }
-                (Effect::RunTask, Some(task)) => {
-                    Event::Ran(self.run_joined(task, seen.is_leased(), deadline))
-                }
-                (effect, _) => unreachable!("a join has no {effect:?}"),
-            };
-            state = join.step(event).expect("it answers the effect").next();
-        }
+        // Step by step, where a loop would keep the compiler from knowing the states.
+        let answer = |join: Join, effect: Effect, event: Event| {
+            assert_eq!(join.effect(), effect);
+            join.step(event).expect("it answers the effect").next()
+        };
+        let Some(join) = answer(Join::START, Effect::Load, self.look()) else {
+            return;
+        };
+        let Some(claim) = self.claim(cell, seen) else {
+            return assert_eq!(answer(join, Effect::Claim, Event::Took(Take::Empty)), None);
+        };
+        let join = answer(join, Effect::Claim, Event::Took(Take::Task));
+        let ran = Event::Ran(self.run_joined(claim, seen.is_leased(), deadline));
+        assert_eq!(
+            join.map(|join| answer(join, Effect::RunTask, ran)),
+            Some(None)
+        );
     }
 
     #[inline(never)]
@@ -208,15 +217,11 @@ impl Owner for Runtime {
         true
     }
 
+    #[inline(always)]
     fn help(&self, cell: &Arc<AnyCell>, seen: Snapshot, deadline: Instant) {
-        let join = || self.join(cell, seen, deadline);
-        if !context::holds_permit(self.id) {
-            worker::on_borrowed_permit(self, || self.to_arc().as_worker(join));
-        } else if context::is_working_for(self) {
-            join();
-        } else {
-            // A joiner in a hook needs a frame that says whose task this is.
-            context::within(Frame::Worker(self), join);
+        match context::holds_permit(self.id) && context::is_working_for(self) {
+            true => self.join(cell, seen, deadline),
+            false => self.join_as_worker(cell, seen, deadline),
         }
     }
 

@@ -27,6 +27,7 @@ per_thread! {
 }
 
 /// Tells this thread from every other that is alive.
+#[inline]
 pub(crate) fn thread_key() -> usize {
     with(|context| (&raw const *context).addr())
 }

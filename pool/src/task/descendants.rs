@@ -37,9 +37,14 @@ pub(crate) fn with_root<R>(pool: &dyn Owner, scope: impl FnOnce(Option<&AnyCell>
             if open_root(|open| open.replace(outer)) != outer
                 && let Some(root) = root
             {
-                root.if_descendants(Descendants::prune);
+                prune(root);
             }
         }
+    }
+
+    #[cold]
+    fn prune(root: &AnyCell) {
+        root.if_descendants(Descendants::prune);
     }
 
     let is_own = context::is_working_for(pool);

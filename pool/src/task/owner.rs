@@ -51,6 +51,7 @@ pub(crate) enum FirstOwner<'a> {
 
 impl Tracked<'_> {
     /// Asks the pool that had the task when it was `seen`, or a later one, if that still exists.
+    #[inline(always)]
     fn ask_owner<R>(self, seen: Snapshot, ask: impl FnOnce(&dyn Owner) -> R) -> Option<R> {
         let has_moved = seen.phase() != Phase::Scheduled && seen.tag() > 0;
         let owner = match self.first_owner {
@@ -85,6 +86,7 @@ impl Tracked<'_> {
 
     /// Runs the task here if it is queued and this thread works for its pool, where waiting for it
     /// could be waiting for oneself. Returns the state that it went by.
+    #[inline(always)]
     pub(crate) fn help(self, deadline: Instant) -> Snapshot {
         let mut seen = self.cell.state();
         while seen.phase() == Phase::Queued && context::is_inside_any() {
@@ -98,6 +100,7 @@ impl Tracked<'_> {
     }
 
     /// Waits until the task is finished, and helps if it is or becomes queued.
+    #[inline]
     pub(crate) fn complete(self) {
         self.complete_unless(|| false);
     }

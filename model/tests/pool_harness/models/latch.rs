@@ -139,8 +139,16 @@ fn a_cancel_against_a_new_member() {
 }
 
 #[test]
-fn a_cancel_against_a_new_cell() {
+fn a_cancel_against_a_fork() {
     cancel_against_a_submission(AS_CELL);
+}
+
+#[test]
+fn a_cancel_against_a_new_cell() {
+    cancel_against_a_submission(|scope, task| {
+        AS_CELL(scope, Box::new(|| ()));
+        AS_CELL(scope, task);
+    });
 }
 
 #[test]

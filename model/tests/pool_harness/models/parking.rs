@@ -135,6 +135,20 @@ fn wait_idle_against_a_cancel() {
     });
 }
 
+/// It searches again before it sleeps, and the second push may fall into that search.
+#[test]
+fn a_sleeper_that_is_woken_in_vain_finds_the_next_push() {
+    Model::reaching(&["cancelled", "ran"]).noisy().check(|| {
+        let (pool, job) = (idle(sized(1, 1, Unbounded)), Job::new());
+        race(|| {
+            let cancelled = pool.submit(|| ()).unwrap().cancel();
+            reach(["ran", "cancelled"][usize::from(cancelled)]);
+            pool.execute(job.task()).unwrap();
+        });
+        assert_eq!(job.fate(), Ran);
+    });
+}
+
 /// The worker counts as searching while it wakes the joiner, whose pushes may then wake nobody.
 #[test]
 fn a_joiners_next_pushes_find_both_workers() {

@@ -4,8 +4,9 @@
 
 mod handle;
 mod roster;
+
 use std::marker::PhantomData;
-use std::panic::Location;
+use std::panic::{Location, RefUnwindSafe};
 use std::sync::Arc;
 use std::{fmt, mem, panic};
 
@@ -13,7 +14,6 @@ pub use self::handle::ScopedTaskHandle;
 pub(super) use self::roster::Roster;
 use super::Handle;
 use crate::runtime::RejectReason;
-
 use crate::sync::note;
 use crate::sync::unwind::{self, Payload};
 use crate::task::{
@@ -255,6 +255,7 @@ impl<'scope> Scope<'scope, '_> {
     /// The cells of the tasks that went wrong go to `failed`.
     #[inline]
     fn wait_for_tasks(&self, failed: &mut Vec<Arc<AnyCell>>) {
+        self.roster.help_fork();
         self.roster.wait(failed);
         // Tasks of either kind may submit the other. Once the latch has been open with no cell left
         // before or after, no task is left that could.
@@ -299,6 +300,9 @@ impl Handle {
         }
     }
 }
+
+// A panic cannot leave a scope half changed.
+impl RefUnwindSafe for Scope<'_, '_> {}
 
 impl fmt::Debug for Scope<'_, '_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

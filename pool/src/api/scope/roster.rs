@@ -6,34 +6,39 @@ use std::sync::Arc;
 
 use super::AbortOnUnwind;
 use crate::api::Handle;
-use crate::sync::Ordering::Relaxed;
+use crate::sync::Ordering::{AcqRel, Relaxed};
 use crate::sync::wait::Wake;
-use crate::sync::{Atomic, Instant, Mutex};
+use crate::sync::{Atomic, Instant, Mutex, SetOnce};
 use crate::task::{AnyCell, context};
 
 pub(in crate::api) struct Roster<'a> {
     pool: &'a Handle,
     /// The task whose [descendants](AnyCell::add_descendant) these are.
     root: Option<&'a AnyCell>,
-    /// 1 once it is cancelled. It is written under the lock of `tasks`.
+    /// 1 once it is cancelled. It is raised under the lock of `tasks`.
     cancelled: Atomic<usize>,
-    /// 1 once a task has been listed that `Tasks::waiter` must see to. It is written under that lock too.
+    /// The first task, if it comes from `forker`. A scope that has no other never locks `tasks`.
+    fork: SetOnce<Arc<AnyCell>>,
+    /// The key of the thread that opened the scope, until it waits. So a fork never comes during the wait.
+    forker: Atomic<usize>,
+    /// 1 once a task has been listed that `Tasks::waiter` must see to. It is written under the lock.
     has_news: Atomic<usize>,
-    /// 1 unless the scope's waiter has come to the last task. It is written under that lock too, and
+    /// 1 unless the scope's waiter has come to the last task. It is written under the lock too, and
     /// spares the waiter a last look. Whatever task raises it does so before it finishes.
     has_more: Atomic<usize>,
     /// The scope keeps its own list because a handle can be leaked.
-    tasks: Mutex<Tasks>,
+    tasks: Mutex<Option<Box<Tasks>>>,
 }
 
-/// Every task that is unfinished, or whose failure nobody has seen.
+type Cells = VecDeque<Arc<AnyCell>>;
+
+/// Every other task that is unfinished, or whose failure nobody has seen.
 #[derive(Default)]
 struct Tasks {
-    /// Those that the scope's waiter has yet to come to, oldest first. A fork of one task allocates no list.
-    first: Option<Arc<AnyCell>>,
-    later: VecDeque<Arc<AnyCell>>,
+    /// Those that the scope's waiter has yet to come to, oldest first.
+    unseen: Cells,
     /// Those that it has come to, and found with another thread.
-    started: VecDeque<Arc<AnyCell>>,
+    started: Cells,
     /// The one that it is running or waiting for.
     in_hand: Option<Arc<AnyCell>>,
     /// The scope's waiter, while it waits for that one and could run others.
@@ -46,8 +51,9 @@ impl<'a> Roster<'a> {
         Self {
             pool,
             root,
-
             cancelled: Atomic::default(),
+            fork: SetOnce::default(),
+            forker: Atomic::<usize>::new(context::thread_key()),
             has_news: Atomic::default(),
             has_more: Atomic::default(),
             tasks: Mutex::default(),
@@ -81,18 +87,37 @@ impl<'a> Roster<'a> {
     }
 
     /// Returns the cell if the scope has been cancelled.
+    #[inline(always)]
     fn list(&self, cell: Arc<AnyCell>) -> Option<Arc<AnyCell>> {
         if let Some(root) = self.root {
             root.add_descendant(self.pool.runtime.id, &cell);
         }
-        let mut tasks = self.tasks.lock();
+        let may_be_fork =
+            self.forker.load(Relaxed) == context::thread_key() && self.has_more.load(Relaxed) == 0;
+        let later = if may_be_fork {
+            self.fork.set(cell)
+        } else {
+            Some(cell)
+        };
+        if let Some(cell) = later {
+            return self.list_under_lock(cell);
+        }
+        // A load could miss a cancel that misses the fork. Of this write and the cancel's, the later
+        // sees all that came before the other.
+        (self.cancelled.fetch_add(0, AcqRel) > 0).then(|| self.fork.get().cloned())?
+    }
+
+    #[inline(never)]
+    fn list_under_lock(&self, cell: Arc<AnyCell>) -> Option<Arc<AnyCell>> {
+        let mut guard = self.tasks.lock();
+        let tasks = guard.get_or_insert_default();
         let too_late = self.is_cancelled().then(|| Arc::clone(&cell));
         tasks.push(cell);
         self.has_more.store(1, Relaxed);
         if let Some(waiter) = tasks.waiter.take() {
             // The unpark orders this before the waiter's next look.
             self.has_news.store(1, Relaxed);
-            drop(tasks);
+            drop(guard);
             waiter.deliver();
         }
         too_late
@@ -100,56 +125,86 @@ impl<'a> Roster<'a> {
 
     /// Marks the scope as cancelled. The first call gets its tasks, oldest first.
     pub(super) fn cancel(&self) -> Option<Vec<Arc<AnyCell>>> {
-        let tasks = self.tasks.lock();
-        if self.is_cancelled() {
+        let mut guard = self.tasks.lock();
+        let tasks = guard.get_or_insert_default();
+        if self.cancelled.fetch_or(1, AcqRel) > 0 {
             return None;
         }
-        self.cancelled.store(1, Relaxed);
         let seen = tasks.started.iter().chain(&tasks.in_hand);
-        let unseen = tasks.first.iter().chain(&tasks.later);
-        Some(seen.chain(unseen).cloned().collect())
+        let all = self.fork.get().into_iter().chain(seen).chain(&tasks.unseen);
+        Some(all.cloned().collect())
+    }
+
+    /// Begins the scope's wait. Runs the fork here if it can, and otherwise leaves it to `wait`.
+    #[inline(always)]
+    pub(super) fn help_fork(&self) {
+        self.forker.store(0, Relaxed);
+        if let Some(fork) = self.fork.get()
+            && matters(fork)
+        {
+            self.help(fork);
+        }
+    }
+
+    #[inline(always)]
+    fn help(&self, cell: &Arc<AnyCell>) {
+        self.pool.tracks(cell).help(Instant::NEVER);
+        if matters(cell) {
+            self.come_back_to(Arc::clone(cell), VecDeque::push_back);
+        }
+    }
+
+    #[inline(never)]
+    fn come_back_to(&self, cell: Arc<AnyCell>, push: fn(&mut Cells, Arc<AnyCell>)) {
+        let mut guard = self.tasks.lock();
+        push(&mut guard.get_or_insert_default().started, cell);
+        self.has_more.store(1, Relaxed);
     }
 
     /// Waits until no task is listed, and says whether one was. Those that went wrong go to `failed`.
+    #[inline(always)]
     pub(super) fn wait(&self, failed: &mut Vec<Arc<AnyCell>>) -> bool {
         let any = self.has_more.load(Relaxed) > 0;
-        let (mut is_new, mut must_look) = (false, false);
+        if any {
+            self.wait_for_listed(failed);
+        }
+        any
+    }
+
+    #[inline(never)]
+    fn wait_for_listed(&self, failed: &mut Vec<Arc<AnyCell>>) {
+        let mut is_new = false;
         // A task that lists another does so before it finishes.
-        while (mem::take(&mut must_look) || self.has_more.load(Relaxed) > 0)
+        while self.has_more.load(Relaxed) > 0
             && let Some(cell) = self.next_task(&mut is_new)
         {
             let task = self.pool.tracks(&cell);
             // Help them all before waiting for any: a running task may need a later one.
             if is_new {
-                task.help(Instant::NEVER);
-                if matters(&cell) {
-                    self.tasks.lock().started.push_back(cell);
-                    must_look = true;
-                }
+                self.help(&cell);
             } else if task.complete_unless(|| self.has_news.load(Relaxed) > 0) {
                 failed.extend(Some(cell).filter(|cell| matters(cell)));
             } else {
-                self.tasks.lock().started.push_front(cell);
-                must_look = true;
+                self.come_back_to(cell, VecDeque::push_front);
             }
         }
-        any
     }
 
     /// The task for the scope's waiter to see to. `is_new` says whether it sees it for the first time.
     #[inline(always)]
     fn next_task(&self, is_new: &mut bool) -> Option<Arc<AnyCell>> {
-        let mut tasks = self.tasks.lock();
-        let mut new = tasks.first.take().filter(|cell| matters(cell));
+        let mut guard = self.tasks.lock();
+        let tasks = guard.get_or_insert_default();
+        let mut new = None;
         while new.is_none()
-            && let Some(cell) = tasks.later.pop_front()
+            && let Some(cell) = tasks.unseen.pop_front()
         {
             new = Some(cell).filter(|cell| matters(cell));
         }
         *is_new = new.is_some();
         let next = new.or_else(|| tasks.started.pop_front());
         tasks.in_hand.clone_from(&next);
-        let has_more = !tasks.later.is_empty() || !tasks.started.is_empty();
+        let has_more = !tasks.unseen.is_empty() || !tasks.started.is_empty();
         self.has_more.store(has_more.into(), Relaxed);
         tasks.waiter = None;
         if next.is_some() && !*is_new {
@@ -163,16 +218,13 @@ impl<'a> Roster<'a> {
 impl Tasks {
     #[inline(always)]
     fn push(&mut self, cell: Arc<AnyCell>) {
-        if self.first.is_none() && self.later.is_empty() {
-            return self.first = Some(cell);
-        }
         // Pruning before the list grows keeps it in proportion to the unfinished tasks. A finished
         // cell that this drops has no handle, so it holds nothing of the user's.
-        if self.later.len() == self.later.capacity() {
-            self.later.retain(|cell| matters(cell));
-            self.later.reserve(self.later.len());
+        if self.unseen.len() == self.unseen.capacity() {
+            self.unseen.retain(|cell| matters(cell));
+            self.unseen.reserve(self.unseen.len());
         }
-        self.later.push_back(cell);
+        self.unseen.push_back(cell);
     }
 }
 
