@@ -275,3 +275,34 @@ fn a_worker_runs_a_later_task_of_its_scope_that_a_running_one_needs() {
     owner.unwrap().join().unwrap();
     assert_eq!(pool.stats().completed, 3);
 }
+
+#[apply(watched!)]
+fn a_scope_crosses_catch_unwind_and_still_waits() {
+    let (pool, ran) = (ThreadPool::single(), tally());
+    pool.scope(|scope| {
+        let caught = catch_unwind(|| {
+            scope.execute(|| _ = ran.fetch_add(1, SeqCst)).unwrap();
+            panic!("after the fork");
+        });
+        assert!(caught.is_err());
+    });
+    assert_eq!(ran.load(SeqCst), 1);
+}
+
+#[apply(watched!)]
+fn an_only_worker_starts_a_guests_earlier_task_before_its_own() {
+    let pool = ThreadPool::single();
+    let order = std::sync::Mutex::new(Vec::new());
+    let nested = || {
+        pool.scope(|scope| {
+            let add = |name| {
+                let order = &order;
+                scope.execute(move || order.lock().unwrap().push(name))
+            };
+            thread::scope(|guests| drop(guests.spawn(|| add("guest").unwrap())));
+            add("own").unwrap();
+        });
+    };
+    pool.scope(|outer| outer.execute(nested)).unwrap();
+    assert_eq!(order.into_inner().unwrap(), ["guest", "own"]);
+}
