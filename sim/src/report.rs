@@ -308,7 +308,7 @@ impl Report<'_> {
             Wait::Pool(WaitsFor::Idleness(pool)) => {
                 format!("{} to run out of tasks", self.pool_name(pool))
             }
-            Wait::Pool(WaitsFor::Termination(pool)) => {
+            Wait::Pool(WaitsFor::Termination(pool)) | Wait::PoolThread(pool, _) => {
                 format!("{} to terminate", self.pool_name(pool))
             }
             Wait::Pool(_) => "its pool".to_owned(),

@@ -22,7 +22,7 @@ impl Checker for Seam {
         Ok(world::spawn(body))
     }
 
-    fn join(&self, thread: usize) {
+    fn join(&self, thread: usize, _pool: pool::PoolId) {
         world::join(thread);
     }
 

@@ -74,6 +74,9 @@ impl Runtime {
         if !waits {
             return true;
         }
+        if deadline == Instant::NEVER {
+            self.join_started_threads();
+        }
         let terminated = self.await_termination(deadline);
         if terminated {
             self.join_threads(deadline);

@@ -32,7 +32,7 @@ pub(super) struct Threads {
 #[derive(Default)]
 struct Table {
     last_key: u64,
-    /// `None` until the thread's starter has its handle.
+    /// `None` until the thread's starter has its handle, and once the pool's owner has taken that.
     handles: BTreeMap<u64, Option<JoinHandle>>,
     /// Threads that have not run their last destructor, and starters that have not listed theirs.
     running: usize,
@@ -159,8 +159,8 @@ impl Runtime {
             false => table.handles.remove(&key).flatten(),
         });
         if let Some(handle) = own {
-            let name = format!("{}-joiner", self.name);
-            drop(self.spawn_thread(name, Some(0), || handle.join()));
+            let (name, id) = (format!("{}-joiner", self.name), self.id);
+            drop(self.spawn_thread(name, Some(0), move || handle.join(id)));
         }
     }
 
@@ -172,6 +172,15 @@ impl Runtime {
         if is_too_many(before, &self.control) && !self.threads.are_piling_up(&self.control) {
             self.queue.wake_everyone();
         }
+    }
+
+    /// Joins the threads that have been started so far, of a pool that is ending. Until they end, the
+    /// caller is on no list, so they are spared waking it at each step on their way out.
+    pub(super) fn join_started_threads(&self) {
+        let mut table = self.threads.table.lock();
+        let started = Vec::from_iter(table.handles.values_mut().filter_map(Option::take));
+        drop(table);
+        started.into_iter().for_each(|thread| thread.join(self.id));
     }
 
     /// Joins every thread of a pool that has terminated, unless `deadline` passes first.
@@ -186,7 +195,9 @@ impl Runtime {
             |table, _| table.is_quiet(),
         ) {
             let handles = mem::take(&mut table.lock().handles);
-            handles.into_values().flatten().for_each(JoinHandle::join);
+            for thread in handles.into_values().flatten() {
+                thread.join(self.id);
+            }
         }
     }
 }

@@ -41,8 +41,8 @@ pub trait Checker {
     /// Starts a thread, or refuses to.
     fn spawn(&self, name: String, body: Box<dyn FnOnce() + Send>) -> io::Result<usize>;
 
-    /// Waits for the end of a thread.
-    fn join(&self, thread: usize);
+    /// Waits for the end of a thread of `pool`.
+    fn join(&self, thread: usize, pool: PoolId);
 
     /// The running thread.
     fn current(&self) -> usize;

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::num::NonZero;
 use std::{io, thread};
 
-use super::{Instant, WaitsFor};
+use super::{Instant, PoolId, WaitsFor};
 
 /// Added to a chosen stack size for the pool's own frames, which are large without optimisation.
 const STACK_RESERVE: usize = 128 << 10;
@@ -63,13 +63,13 @@ pub(crate) enum JoinHandle {
 }
 
 impl JoinHandle {
-    pub(crate) fn join(self) {
+    pub(crate) fn join(self, _pool: PoolId) {
         match self {
             // The pool's threads contain every panic.
             Self::Real(thread) => drop(thread.join()),
             #[cfg(feature = "checker")]
             Self::Checked(thread) => {
-                if_checked!(checker => checker.join(thread));
+                if_checked!(checker => checker.join(thread, _pool));
             }
         }
     }

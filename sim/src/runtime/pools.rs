@@ -52,10 +52,10 @@ impl Checker for Simulator {
         Ok(spawn(Thread::new(Some(name.into()), None), 0, body))
     }
 
-    fn join(&self, thread: usize) {
+    fn join(&self, thread: usize, pool: PoolId) {
         block(
             Step::unseen("join", Kind::PoolPark),
-            Wait::Thread(thread),
+            Wait::PoolThread(pool, thread),
             None,
         );
     }

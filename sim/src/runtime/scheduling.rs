@@ -71,7 +71,7 @@ impl Execution {
             Wait::Lock(claim) => self.is_free(claim),
             Wait::Unpark => thread.unparked,
             Wait::Pool(_) => thread.unparked_by_pool,
-            Wait::Thread(other) => self.threads[other].ended,
+            Wait::Thread(other) | Wait::PoolThread(_, other) => self.threads[other].ended,
             Wait::Scope(key) => !self
                 .live
                 .iter()

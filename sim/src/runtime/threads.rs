@@ -90,6 +90,8 @@ pub(crate) enum Wait {
     },
     Unpark,
     Pool(WaitsFor),
+    /// The end of a thread of a pool that is ending.
+    PoolThread(PoolId, usize),
     Thread(usize),
     Scope(Key),
     /// Only the deadline.

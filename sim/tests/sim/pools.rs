@@ -188,7 +188,11 @@ fn a_failed_assertion_is_reported_although_the_pools_drop_never_returns() {
     });
     assert_says(
         &failure,
-        &["the cause", "main is unwinding, and waits in `drop`"],
+        &[
+            "the cause",
+            "main is unwinding, and waits in `drop`",
+            "to terminate",
+        ],
     );
 }
 

@@ -4,17 +4,27 @@ use std::sync::{Arc, Mutex};
 
 use super::prelude::*;
 
-#[test]
-fn drop_joins_its_worker() {
-    Model::reaching(SLEPT_OR_NOT).check(|| {
+fn joins_its_worker(end: fn(ThreadPool)) {
+    Model::reaching(SLEPT_OR_NOT).check(move || {
         let pool = sized(1, 1, Unbounded).build().unwrap();
         let gate = occupy(&pool);
         race(|| {
             gate.open();
-            noting_sleep(|| drop(pool));
+            noting_sleep(|| end(pool));
             assert_eq!(world::live_threads(), 0, "a thread outlived its pool");
         });
     });
+}
+
+#[test]
+fn drop_joins_its_worker() {
+    joins_its_worker(drop);
+}
+
+/// A join has no time limit, so this must first wait until the thread is past its destructors.
+#[test]
+fn shutdown_timeout_joins_its_worker() {
+    joins_its_worker(|pool| pool.shutdown_timeout(TIMEOUT).unwrap());
 }
 
 /// A thread that has detached itself may live a little longer, but holds nothing of the pool.
