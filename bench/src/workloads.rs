@@ -429,6 +429,8 @@ pub const WORKLOADS: &[Workload] = &[
             timed("100,000 timers: fire", TWICE_SCHEDULED),
             timed("100,000 timers: schedule, cancel and free", TWICE_SCHEDULED),
             timed("100,000 timers: schedule and fire", TWICE_SCHEDULED),
+            timed("a flow of timeouts: schedule", TWICE_SCHEDULED),
+            timed("a flow of timeouts: schedule and cancel", &[Target::None]),
         ],
     },
 ];

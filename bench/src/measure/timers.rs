@@ -1,5 +1,6 @@
 //! Scheduling, cancelling and firing, with a whole round of timers pending.
 
+use std::collections::VecDeque;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -15,6 +16,12 @@ const SPREAD: Duration = Duration::from_millis(1);
 /// The time allowed for setting up a round, before its first timer is due.
 const ALLOWANCE: Duration = Duration::from_millis(100);
 
+/// The timeouts of a steady flow are never due. So many are scheduled between two reads of the clock.
+const TIMEOUT: Duration = Duration::from_secs(600);
+const BATCH: u64 = 100;
+/// How often the flow replaces all that are pending.
+const TURNOVERS: u64 = 10;
+
 pub fn measure<P: Timers>(plan: &Plan) -> Result<Vec<f64>> {
     let mut round = Round {
         given: Tally::recorded(),
@@ -26,6 +33,7 @@ pub fn measure<P: Timers>(plan: &Plan) -> Result<Vec<f64>> {
     round.fire()?;
     let [schedule, cancel, discard] = round.cancel()?;
     let (free, fire) = (cancel + discard, round.fire()?);
+    let [flow_schedule, flow_cancel] = round.flow();
     let times = [
         schedule,
         cancel,
@@ -33,8 +41,14 @@ pub fn measure<P: Timers>(plan: &Plan) -> Result<Vec<f64>> {
         fire,
         schedule + free,
         schedule + fire,
+        flow_schedule,
+        flow_schedule + flow_cancel,
     ];
     Ok(times.map(|time| nanos(time) / plan.tasks as f64).into())
+}
+
+fn scatter(id: u64) -> Duration {
+    Duration::from_nanos(id.wrapping_mul(0x9e37_79b9_7f4a_7c15) % SPREAD.as_nanos() as u64)
 }
 
 struct Round<P> {
@@ -46,9 +60,25 @@ struct Round<P> {
 
 impl<P: Timers> Round<P> {
     fn schedule(&self, first_due: Instant, id: u64) -> P::Timer {
-        let scatter = id.wrapping_mul(0x9e37_79b9_7f4a_7c15) % SPREAD.as_nanos() as u64;
-        let due = first_due + Duration::from_nanos(scatter);
-        self.pool.after(due - Instant::now(), id)
+        self.pool
+            .after(first_due + scatter(id) - Instant::now(), id)
+    }
+
+    /// The times to schedule a round of timeouts and to cancel one, while another round is pending.
+    fn flow(&self) -> [Duration; 2] {
+        let timeout = |id: u64| self.pool.after(TIMEOUT + scatter(id), id);
+        let mut pending: VecDeque<P::Timer> = (0..self.timers).map(timeout).collect();
+        let (mut schedule, mut cancel) = (Duration::ZERO, Duration::ZERO);
+        for first in (0..TURNOVERS * self.timers).step_by(BATCH as usize) {
+            let began = Instant::now();
+            pending.extend((first..first + BATCH).map(timeout));
+            let scheduled = Instant::now();
+            pending.drain(..BATCH as usize).for_each(P::cancel);
+            cancel += scheduled.elapsed();
+            schedule += scheduled - began;
+        }
+        pending.into_iter().for_each(P::cancel);
+        [schedule, cancel].map(|time| time / TURNOVERS as u32)
     }
 
     /// Sleeps until `due`. If setting up overran it, says so, and allows longer for the next try.

@@ -106,7 +106,6 @@ impl Runtime {
         let offer = |(task, priority): (Task, Priority)| {
             let mut host = PoolHost::new(self);
             host.is_keeper = true;
-
             (host.submitted, host.priority) = (Some(task), priority);
             host.drive(Execute::on(Terms::Due));
             host.submitted.take().filter(Task::is_live)

@@ -111,7 +111,9 @@ impl<T: Entered> Agenda<T> {
     #[cold]
     fn rebuild(&mut self) {
         self.entries.retain(Option::is_some);
-        self.entries.shrink_to(2 * self.len + SLACK);
+        // Room for all that a steady flow adds until the next rebuild, which then needs no fresh memory.
+        self.entries
+            .shrink_to((SPARSENESS + 1) * self.len + 2 * SLACK);
         (self.keys, self.unkeyed) = Default::default();
         for (entry, (due, item)) in self.entries.iter().flatten().enumerate() {
             item.enter(entry);
