@@ -104,10 +104,14 @@ impl Handle {
         let scheduled =
             self.runtime
                 .schedule(Unclaimed::new(Arc::clone(&cell) as _), due, self.priority);
-        let handle = TaskHandle::new(cell, self.owner());
+        // Made in each arm, or it would go by way of the stack.
+        let handle = || TaskHandle::new(cell, self.owner());
         match scheduled {
-            Ok(()) => Ok(handle),
-            Err(rejected) => Err(*rejected),
+            Ok(()) => Ok(handle()),
+            Err(rejected) => {
+                drop(handle());
+                Err(*rejected)
+            }
         }
     }
 
