@@ -11,7 +11,7 @@ use crate::sync::Ordering::Relaxed;
 use crate::sync::wait::{Wakeups, waking};
 use crate::sync::{Instant, WaitsFor, thread, wait_briefly};
 
-/// After a sleep this long, a worker goes back to sleep without a search.
+/// After a sleep this long, a worker goes back to sleep without a search. A shorter one is a nap.
 const TRICKLE: Duration = Duration::from_micros(200);
 /// Roughly, to the thread that does the waking.
 const WAKE_UP_COST: Duration = Duration::from_micros(2);
@@ -167,7 +167,7 @@ impl<T: Item> TaskQueue<T> {
             self.search();
         }
         let (mut slept, mut deadline, mut next_patrol) = (None, Instant::NEVER, Instant::NEVER);
-        let mut nap_ends = Instant::ORIGIN;
+        let mut nap_ends: Option<Instant> = None;
         loop {
             let mut wakeups = Wakeups::default();
             let mut locked = self.lock();
@@ -207,7 +207,7 @@ impl<T: Item> TaskQueue<T> {
             }
             // Others took the tasks that it was woken for. If it slept again at once, each burst of a
             // quick series would pay for a wake-up, and none would gain from it.
-            if !mem::replace(&mut nap_ends, Instant::ORIGIN).has_passed() {
+            if nap_ends.take().is_some_and(|end| !end.has_passed()) {
                 drop(locked);
                 self.sleep.begin_search();
                 self.search();
@@ -217,7 +217,7 @@ impl<T: Item> TaskQueue<T> {
             slept = Some(self.sleep.fall_asleep(&mut locked.tail.asleep, patience));
             drop(locked);
             let now = Instant::now();
-            nap_ends = now.plus(TRICKLE);
+            nap_ends = Some(now.plus(TRICKLE));
             let idle_since = *worker.idle_since.get_or_insert(now);
             if patience == Patience::KeepAlive {
                 deadline = idle_since.plus(idling.keep_alive);

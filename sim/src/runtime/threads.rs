@@ -90,7 +90,7 @@ pub(crate) enum Wait {
     },
     Unpark,
     Pool(WaitsFor),
-    /// The end of a thread of a pool that is ending.
+    /// The end of one of a pool's threads, which the pool joins.
     PoolThread(PoolId, usize),
     Thread(usize),
     Scope(Key),

@@ -1,6 +1,7 @@
 //! A parallel map that reads its input no faster than its results are taken.
 
 mod open;
+
 use std::fmt;
 use std::iter::{Fuse, FusedIterator};
 use std::sync::Arc;
@@ -40,17 +41,21 @@ const LONGEST_BURST: Duration = Duration::from_millis(1);
 #[must_use = "a map does nothing until it is iterated"]
 pub struct Map<'scope, I: Iterator, T> {
     input: Fuse<I>,
-    wrap: Box<dyn Fn(I::Item) -> Ends<T> + Send + 'scope>,
+    wrap: Box<dyn Fn(I::Item) -> Ends<'scope, T> + Send + 'scope>,
     pool: Handle,
     scope: Option<&'scope Roster<'scope>>,
     window: Option<usize>,
     /// The item that was read last, if a result came before there was room for it.
-    unqueued: Option<Ends<T>>,
-    open: Open<T>,
+    unqueued: Option<Ends<'scope, T>>,
+    open: Open<Done<'scope, T>>,
     pace: Pace,
 }
 
-type Ends<T> = (Task, TaskHandle<T>);
+type Ends<'scope, T> = (Task, TaskHandle<Done<'scope, T>>);
+
+/// A result, and its task's reference to the closure. The consumer drops that, or all workers would
+/// fight over the count.
+type Done<'scope, T> = (T, Arc<dyn Send + Sync + 'scope>);
 
 /// How fast results have been yielded of late.
 #[derive(Default)]
@@ -98,7 +103,7 @@ impl Handle {
         let (pool, task) = (self.clone(), Arc::new(task));
         Map::new(self, None, input.into_iter(), move |item| {
             let task = Arc::clone(&task);
-            pool.tracked(move || task(item), Class::Protected)
+            pool.tracked(move || (task(item), task as _), Class::Protected)
         })
     }
 
@@ -135,7 +140,10 @@ impl<'scope> Scope<'scope, '_> {
         // The map's type confines each task and handle to `'scope`, and `submit` uses the roster.
         let wrap = move |item| {
             let task = Arc::clone(&task);
-            let cell = self.wrap(move || task(item), Snapshot::new(Class::Scoped));
+            let cell = self.wrap(
+                move || (task(item), task as _),
+                Snapshot::new(Class::Scoped),
+            );
             TaskHandle::pair(cell, self.pool.owner())
         };
         Map::new(self.pool, Some(&self.roster), input.into_iter(), wrap)
@@ -162,7 +170,7 @@ impl<'scope, I: Iterator, T> Map<'scope, I, T> {
         pool: &Handle,
         scope: Option<&'scope Roster<'scope>>,
         input: I,
-        wrap: impl Fn(I::Item) -> Ends<T> + Send + 'scope,
+        wrap: impl Fn(I::Item) -> Ends<'scope, T> + Send + 'scope,
     ) -> Self {
         Self {
             input: input.fuse(),
@@ -285,7 +293,7 @@ impl<I: Iterator, T> Iterator for Map<'_, I, T> {
             }
             self.open.wait(1, Instant::NEVER);
         }
-        Some(self.open.take())
+        Some(self.open.take().map(|(result, _)| result))
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {

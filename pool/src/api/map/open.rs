@@ -84,13 +84,13 @@ impl<T> Open<T> {
         true
     }
 
+    /// Looks at a whole burst at once, so that the cache misses overlap.
     fn fetch_unwatched(&mut self) -> bool {
-        let is_ready = (self.unwatched.front()).is_some_and(|first| first.state().is_finished());
-        if is_ready {
-            self.entries
-                .extend(self.unwatched.pop_front().map(Entry::Task));
-        }
-        is_ready
+        let is_finished = |handle: &&TaskHandle<T>| handle.state().is_finished();
+        let ready = self.unwatched.iter().take_while(is_finished).count();
+        self.entries
+            .extend(self.unwatched.drain(..ready).map(Entry::Task));
+        ready > 0
     }
 
     /// Follows a `fetch` that succeeded.

@@ -17,13 +17,14 @@ pub(in crate::api) struct Roster<'a> {
     root: Option<&'a AnyCell>,
     /// 1 once it is cancelled. It is raised under the lock of `tasks`.
     cancelled: Atomic<usize>,
-    /// The first task, if it comes from `forker`. A scope that has no other never locks `tasks`.
+    /// The first task, if it comes from `forker`. It enters `tasks` only if the waiter must come back to
+    /// it, so the usual fork takes no lock.
     fork: SetOnce<Arc<AnyCell>>,
     /// The key of the thread that opened the scope, until it waits. So a fork never comes during the wait.
     forker: Atomic<usize>,
     /// 1 once a task has been listed that `Tasks::waiter` must see to. It is written under the lock.
     has_news: Atomic<usize>,
-    /// 1 unless the scope's waiter has come to the last task. It is written under the lock too, and
+    /// 1 unless the scope's waiter has come to the last of `tasks`. It is written under the lock too, and
     /// spares the waiter a last look. Whatever task raises it does so before it finishes.
     has_more: Atomic<usize>,
     /// The scope keeps its own list because a handle can be leaked.
@@ -32,7 +33,7 @@ pub(in crate::api) struct Roster<'a> {
 
 type Cells = VecDeque<Arc<AnyCell>>;
 
-/// Every other task that is unfinished, or whose failure nobody has seen.
+/// With the fork, every task that is unfinished, or whose failure nobody has seen.
 #[derive(Default)]
 struct Tasks {
     /// Those that the scope's waiter has yet to come to, oldest first.
@@ -123,7 +124,7 @@ impl<'a> Roster<'a> {
         too_late
     }
 
-    /// Marks the scope as cancelled. The first call gets its tasks, oldest first.
+    /// Marks the scope as cancelled. The first call gets its tasks, oldest first, and the fork perhaps twice.
     pub(super) fn cancel(&self) -> Option<Vec<Arc<AnyCell>>> {
         let mut guard = self.tasks.lock();
         let tasks = guard.get_or_insert_default();
