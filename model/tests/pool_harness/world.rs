@@ -255,6 +255,7 @@ pub fn spawn(body: Box<dyn FnOnce() + Send>) -> usize {
 pub fn join(id: usize) {
     release();
     if !has_ended(id) {
+        with_own(|thread| thread.sleeps += 1);
         block(Status::Joining(id));
     }
     step("join", || synchronise(id, Acquire));
@@ -270,7 +271,7 @@ pub fn live_threads() -> usize {
     with(|world| world.threads[1..].iter().filter(is_live).count())
 }
 
-/// How often this thread has blocked in [`park`].
+/// How often this thread has blocked in [`park`] or [`join`].
 pub fn sleeps() -> usize {
     with_own(|thread| thread.sleeps)
 }
