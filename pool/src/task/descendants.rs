@@ -8,11 +8,10 @@
 //! scope. The tasks inside that were started by their own joiners, so as a rule nobody waits for them.
 
 use std::cell::Cell;
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::frames::innermost;
-use super::{AnyCell, Owner, Phase, context};
+use super::{AnyCell, Cells, Owner, Phase, context, push_pruning};
 use crate::sync::wait::WaitList;
 use crate::sync::{PoolId, TaskId, per_thread};
 
@@ -63,7 +62,7 @@ pub(super) struct Descendants {
     /// The pool that has them all. It is the root's own, unless the user has run that by hand.
     pool: Option<PoolId>,
     /// Oldest first, with some that have started.
-    cells: VecDeque<Arc<AnyCell>>,
+    cells: Cells,
     /// Joiners that would run one. They are also woken whenever the root's other waiters are.
     pub(super) joiners: WaitList,
 }
@@ -74,13 +73,8 @@ impl Descendants {
     #[inline]
     pub(super) fn add(&mut self, pool: PoolId, cell: &Arc<AnyCell>) {
         self.pop_started();
-        // Pruning before the list grows keeps it in proportion to the queued tasks.
-        if self.cells.len() == self.cells.capacity() {
-            self.cells.retain(|cell| is_queued(cell));
-            self.cells.reserve(self.cells.len());
-        }
         self.pool = Some(pool);
-        self.cells.push_back(Arc::clone(cell));
+        push_pruning(&mut self.cells, Arc::clone(cell), is_queued);
     }
 
     /// Whether `pool` has one that has not started.

@@ -11,6 +11,7 @@
 //! A cell and a latch have locks for their waiters, under which no other is taken.
 
 mod cell;
+mod cells;
 mod closure;
 pub(crate) mod context;
 mod descendants;
@@ -26,6 +27,7 @@ mod spill;
 mod state;
 
 pub(crate) use self::cell::{AnyCell, Cell, Claim, Finish, Output};
+pub(crate) use self::cells::{Cells, push_pruning};
 pub(crate) use self::closure::Closure;
 pub(crate) use self::descendants::with_root;
 pub use self::error::{Interrupted, JoinError, RejectReason};

@@ -128,7 +128,6 @@ impl<T> Open<T> {
             Some(last) if may_wait_for_one && !context::is_inside_any() => _ = last.park_until(end),
             Some(_) | None => {
                 self.watch_all();
-
                 if !self.fetch() {
                     self.watched
                         .wait_for_burst(count.min(self.watched.len()), end);

@@ -9,7 +9,7 @@ use crate::api::Handle;
 use crate::sync::Ordering::{AcqRel, Relaxed};
 use crate::sync::wait::Wake;
 use crate::sync::{Atomic, Instant, Mutex, SetOnce};
-use crate::task::{AnyCell, context};
+use crate::task::{AnyCell, Cells, context, push_pruning};
 
 pub(in crate::api) struct Roster<'a> {
     pool: &'a Handle,
@@ -30,8 +30,6 @@ pub(in crate::api) struct Roster<'a> {
     /// The scope keeps its own list because a handle can be leaked.
     tasks: Mutex<Option<Box<Tasks>>>,
 }
-
-type Cells = VecDeque<Arc<AnyCell>>;
 
 /// With the fork, every task that is unfinished, or whose failure nobody has seen.
 #[derive(Default)]
@@ -113,7 +111,8 @@ impl<'a> Roster<'a> {
         let mut guard = self.tasks.lock();
         let tasks = guard.get_or_insert_default();
         let too_late = self.is_cancelled().then(|| Arc::clone(&cell));
-        tasks.push(cell);
+        // A finished cell that this drops has no handle, so it holds nothing of the user's.
+        push_pruning(&mut tasks.unseen, cell, matters);
         self.has_more.store(1, Relaxed);
         if let Some(waiter) = tasks.waiter.take() {
             // The unpark orders this before the waiter's next look.
@@ -213,19 +212,6 @@ impl<'a> Roster<'a> {
             self.has_news.store(0, Relaxed);
         }
         next
-    }
-}
-
-impl Tasks {
-    #[inline(always)]
-    fn push(&mut self, cell: Arc<AnyCell>) {
-        // Pruning before the list grows keeps it in proportion to the unfinished tasks. A finished
-        // cell that this drops has no handle, so it holds nothing of the user's.
-        if self.unseen.len() == self.unseen.capacity() {
-            self.unseen.retain(|cell| matters(cell));
-            self.unseen.reserve(self.unseen.len());
-        }
-        self.unseen.push_back(cell);
     }
 }
 
