@@ -34,7 +34,8 @@ pub enum Kind {
     /// bound and at a large one, and the second over the first.
     Overload,
     /// Time to schedule a timer, to call cancel, to cancel it and free its entry, and to fire it.
-    /// Then the first added to each of the last two.
+    /// Then the first added to each of the last two. Then, in a steady flow, time to schedule a
+    /// timeout, and to schedule and cancel one.
     Timers,
 }
 

@@ -78,10 +78,10 @@ impl<T: Task, P: Platform, M: Memory> Pool<T, P, M> {
 
     /// Submits `task` under the pool's policy.
     ///
-    /// Under `Block`, a task of this or another pool waits for room only as long as room may come. If
-    /// every worker waits for room, here or in a ring of pools, or nothing leaves the queue for the pool's
-    /// [patience](Config::with_patience), it queues its task beyond the capacity. If fixed memory has
-    /// no slot for that, the task comes back as `Saturated`.
+    /// Under `Block`, a task of this pool, or of a ring of pools with it, queues its task beyond the
+    /// capacity if every worker waits for room, or nothing leaves the queue for the pool's
+    /// [patience](Config::with_patience). If fixed memory has no slot for that, the task comes back as
+    /// `Saturated`. Any other caller keeps the bound, so it must hold no lock that this pool's tasks need.
     ///
     /// If no thread will start and tasks are queued with no worker, the caller runs those tasks.
     ///
