@@ -36,6 +36,8 @@ pub enum Goal {
     OwnOverflow,
     /// Tasks to come. Up to core.
     Prestart,
+    /// Work that waits outside the queue. Up to max.
+    Surplus,
 }
 
 impl Goal {
@@ -43,7 +45,7 @@ impl Goal {
     const fn limit(self) -> Comparison {
         match self {
             Self::Task => Comparison::BelowTarget,
-            Self::Overflow | Self::OwnOverflow => Comparison::BelowMax,
+            Self::Overflow | Self::OwnOverflow | Self::Surplus => Comparison::BelowMax,
             Self::Prestart => Comparison::BelowCore,
         }
     }
@@ -52,7 +54,7 @@ impl Goal {
     #[inline]
     const fn latest(self) -> RunState {
         match self {
-            Self::Task | Self::Overflow | Self::Prestart => RunState::Running,
+            Self::Task | Self::Overflow | Self::Prestart | Self::Surplus => RunState::Running,
             Self::OwnOverflow => RunState::Shutdown,
         }
     }
@@ -61,7 +63,7 @@ impl Goal {
     const fn start(self) -> Start {
         match self {
             Self::Task | Self::Overflow | Self::OwnOverflow => Start::WithTask,
-            Self::Prestart => Start::Idle,
+            Self::Prestart | Self::Surplus => Start::Idle,
         }
     }
 }
@@ -108,6 +110,12 @@ impl AddWorker {
     /// The first state of Java's `prestartCoreThread`.
     pub const fn prestart() -> Self {
         Self::Load(Goal::Prestart)
+    }
+
+    /// As [`prestart`](Self::prestart), up to max. For a host whose scopes keep their own backlog, when that
+    /// reaches the bound.
+    pub const fn surplus() -> Self {
+        Self::Load(Goal::Surplus)
     }
 
     /// The step from [`Load`](Self::Load), for a caller that has just loaded.

@@ -170,7 +170,7 @@ impl Execute {
             Terms::Guest | Terms::Task(Policy::Block) | Terms::Awaited => {
                 Next(Self::WaitOrExceed(terms, until))
             }
-            Terms::Due => Next(Self::Exceed(terms)),
+            Terms::Due | Terms::Help | Terms::HelpOutside => Next(Self::Exceed(terms)),
         }
     }
 

@@ -11,7 +11,7 @@
 //! | accept a task for later, and be done with it | [`Defer`], [`LetGo::DEFERRAL`] |
 //! | join a task from a worker | [`Join`] |
 //! | be a worker | [`RunWorker`] |
-//! | start an idle core worker | [`AddWorker::prestart`] |
+//! | start an idle worker | [`AddWorker::prestart`], [`AddWorker::surplus`] |
 //! | shut down | [`Shutdown`] |
 //! | follow a change of [`Sizes`] | [`Resize`] |
 //! | follow the removal of queued tasks | [`TryTerminate`] |

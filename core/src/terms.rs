@@ -10,7 +10,8 @@ use crate::{Admit, Effect, Policy, RunState, Seen};
 /// | `Guest` | While the pool runs. | Waits, or exceeds the bound. |
 /// | `Task` | Also while it [finishes](crate::Shutdown::FINISH). | The policy, where `Block` may exceed the bound. |
 /// | `Awaited` | Until [`RunState::Stop`]. | Waits, or exceeds the bound. |
-/// | `Due` | Until [`RunState::Stop`]. | Exceeds the bound. |
+/// | `Due`, `Help` | Until [`RunState::Stop`]. | Exceeds the bound. |
+/// | `HelpOutside` | While the pool runs. | Exceeds the bound. |
 ///
 /// All but `Outside` need the methods that [`Host`](crate::Host) lists under "A pool that its own
 /// tasks use".
@@ -19,8 +20,7 @@ use crate::{Admit, Effect, Policy, RunState, Seen};
 pub enum Terms {
     /// From a thread outside every pool, whose wait for room holds up no task.
     Outside(Policy),
-    /// From a thread that holds no permit here, but whose wait could keep room from ever coming: a
-    /// hook, a task that its submitter runs, or a worker of another pool.
+    /// From a thread that holds no permit, and that an [elastic](crate::Elastic) queue may give extra room.
     Guest,
     /// From a thread that holds a permit, which it keeps until the call has ended.
     Task(Policy),
@@ -28,11 +28,16 @@ pub enum Terms {
     Awaited,
     /// For a task that [`Defer`](crate::Defer) accepted. The deferral outlasts the call.
     Due,
+    /// For one of the few tasks by which a scope, a batch or a join asks workers for help, from a thread
+    /// that holds a permit.
+    Help,
+    /// As `Help`, from a thread that holds none.
+    HelpOutside,
 }
 
 impl Terms {
     /// Every kind of submission.
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 11] = [
         Self::Outside(Policy::Refuse),
         Self::Outside(Policy::Block),
         Self::Outside(Policy::DiscardOldest),
@@ -42,6 +47,8 @@ impl Terms {
         Self::Task(Policy::DiscardOldest),
         Self::Awaited,
         Self::Due,
+        Self::Help,
+        Self::HelpOutside,
     ];
 
     /// Whether the run state lets the task in. The queue may still turn out to be closed.
@@ -55,22 +62,22 @@ impl Terms {
         state == RunState::Running
             || state == RunState::Shutdown
                 && match self {
-                    Self::Outside(_) | Self::Guest => false,
+                    Self::Outside(_) | Self::Guest | Self::HelpOutside => false,
                     Self::Task(_) => finishing,
-                    Self::Awaited | Self::Due => true,
+                    Self::Awaited | Self::Due | Self::Help => true,
                 }
     }
 
     /// Whether the submitter holds a permit.
     #[inline]
     pub const fn hold_permit(self) -> bool {
-        matches!(self, Self::Task(_) | Self::Awaited)
+        matches!(self, Self::Task(_) | Self::Awaited | Self::Help)
     }
 
     /// Whether the task belongs to work that the pool has accepted, and so passes a closed queue.
     #[inline(always)]
     pub const fn are_owed(self) -> bool {
-        matches!(self, Self::Awaited | Self::Due)
+        matches!(self, Self::Awaited | Self::Due | Self::Help)
     }
 
     /// Whether the pool cannot terminate during the call.

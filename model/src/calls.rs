@@ -6,7 +6,7 @@
 //! use ctlpool_model::Protocol;
 //!
 //! let from_tasks = Call::all(Protocol::Ctlpool).filter(|call| call.holding() == Holding::Permit);
-//! assert_eq!(from_tasks.count(), 6);
+//! assert_eq!(from_tasks.count(), 7);
 //! ```
 
 use ctlpool_core::shutdown::Mode;
@@ -25,6 +25,8 @@ pub enum Call {
     Execute(Terms),
     /// Start an idle core worker.
     Prestart,
+    /// Start an idle worker, up to max.
+    Surplus,
     /// Shut the pool down, or with [`Mode::Finish`] drop it.
     Shutdown(Mode),
     /// Remove queued tasks.
@@ -73,6 +75,7 @@ impl Call {
     pub fn all(protocol: Protocol) -> impl Iterator<Item = Self> {
         let others = [
             Self::Prestart,
+            Self::Surplus,
             Self::Shutdown(Mode::Graceful),
             Self::Shutdown(Mode::Now),
             Self::Shutdown(Mode::Finish),
@@ -104,6 +107,7 @@ impl Call {
             Self::Shutdown(Mode::Finish) => Occasion::Finish,
             Self::Shutdown(Mode::Graceful | Mode::Now)
             | Self::Prestart
+            | Self::Surplus
             | Self::Join
             | Self::Defer
             | Self::DeferFromTask
@@ -115,12 +119,13 @@ impl Call {
     pub const fn holding(self) -> Holding {
         match self {
             // Spelled out, since `Terms::hold_permit` is among the code that is judged.
-            Self::Execute(Terms::Task(_) | Terms::Awaited) | Self::Join | Self::DeferFromTask => {
-                Holding::Permit
-            }
+            Self::Execute(Terms::Task(_) | Terms::Awaited | Terms::Help)
+            | Self::Join
+            | Self::DeferFromTask => Holding::Permit,
             Self::Execute(Terms::Due) | Self::EndDeferral => Holding::Deferral,
             Self::Execute(_)
             | Self::Prestart
+            | Self::Surplus
             | Self::Shutdown(_)
             | Self::Cancel
             | Self::Resize
@@ -132,6 +137,7 @@ impl Call {
         match self {
             Self::Execute(terms) => Place::Execute(Execute::on(terms)),
             Self::Prestart => Place::Prestart(AddWorker::prestart()),
+            Self::Surplus => Place::Prestart(AddWorker::surplus()),
             Self::Shutdown(Mode::Graceful) => Place::Shutdown(Shutdown::GRACEFUL),
             Self::Shutdown(Mode::Now) => Place::Shutdown(Shutdown::NOW),
             Self::Shutdown(Mode::Finish) => Place::Shutdown(Shutdown::FINISH),
@@ -156,6 +162,7 @@ impl Call {
             Self::Shutdown(Mode::Now) => Place::JdkShutdown(jdk::Shutdown::NOW),
             Self::Cancel => Place::JdkCancel(jdk::TryTerminate::START),
             Self::Execute(_)
+            | Self::Surplus
             | Self::Shutdown(Mode::Finish)
             | Self::Resize
             | Self::Join

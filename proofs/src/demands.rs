@@ -114,7 +114,10 @@ impl Step<'_> {
     }
 
     fn is_owed(&self) -> bool {
-        matches!(self.has.submitted, Some(Terms::Awaited | Terms::Due))
+        matches!(
+            self.has.submitted,
+            Some(Terms::Awaited | Terms::Due | Terms::Help)
+        )
     }
 
     fn has_policy(&self, policy: Policy) -> bool {

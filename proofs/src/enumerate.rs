@@ -75,7 +75,7 @@ impl Builder<'_> {
         };
         let holding = Holding::at_start(call);
         let mut meaning = meaning::of_occasion(call.occasion());
-        if call == Call::Execute(Terms::Awaited) {
+        if matches!(call, Call::Execute(Terms::Awaited | Terms::Help)) {
             meaning = meaning.only_if(HostGuards);
         }
         let to = self.place(first, holding, false)?;

@@ -59,7 +59,7 @@ const STATEMENTS: [Statement; 10] = [
         calls: |call| {
             matches!(
                 call,
-                Call::Execute(Terms::Outside(_) | Terms::Guest) | Call::Defer
+                Call::Execute(Terms::Outside(_) | Terms::Guest | Terms::HelpOutside) | Call::Defer
             )
         },
         premise: |_, _| State.above(Running),
@@ -88,8 +88,13 @@ const STATEMENTS: [Statement; 10] = [
     },
     Statement {
         property: Property::QueueBound,
-        says: "only a due task, or one whose wait ended with `Exceed`, goes beyond the bound",
-        calls: |call| call != Call::Execute(Terms::Due),
+        says: "only a due task, a helper, or one whose wait ended with `Exceed`, goes beyond the bound",
+        calls: |call| {
+            !matches!(
+                call,
+                Call::Execute(Terms::Due | Terms::Help | Terms::HelpOutside)
+            )
+        },
         premise: |_, rule| (rule.event != Event::Waited(Wait::Exceed)).into(),
         demand: |from, _| {
             let beyond = [Effect::Push(Admit::Beyond), Effect::PushOwed(Admit::Beyond)];
@@ -129,7 +134,10 @@ const STATEMENTS: [Statement; 10] = [
         says: "a call that begins after the close is refused, unless its task is owed",
         calls: |call| {
             matches!(call, Call::Execute(_) | Call::Defer | Call::DeferFromTask)
-                && !matches!(call, Call::Execute(Terms::Awaited | Terms::Due))
+                && !matches!(
+                    call,
+                    Call::Execute(Terms::Awaited | Terms::Due | Terms::Help)
+                )
         },
         premise: |_, _| Closed.into(),
         demand: |_, rule| is_refused_or_goes_on(rule).into(),
