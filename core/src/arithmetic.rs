@@ -18,6 +18,8 @@ pub trait Number: Copy + Ord {
 
     /// The sum, or the largest number if that is smaller.
     fn saturating_add(self, other: Self) -> Self;
+    /// The difference, or zero if that is larger.
+    fn saturating_sub(self, other: Self) -> Self;
 }
 
 macro_rules! numbers {
@@ -29,6 +31,11 @@ macro_rules! numbers {
             #[inline(always)]
             fn saturating_add(self, other: Self) -> Self {
                 <$number>::saturating_add(self, other)
+            }
+
+            #[inline(always)]
+            fn saturating_sub(self, other: Self) -> Self {
+                <$number>::saturating_sub(self, other)
             }
         }
     )*};
@@ -185,6 +192,18 @@ impl<N: Number> Occupancy<N> {
         }
     }
 
+    /// The rule of [`Occupancy::exempting`](crate::Occupancy::exempting).
+    #[inline(always)]
+    pub fn exempting(self, exempt: N) -> Self {
+        self.widened(exempt.saturating_sub(self.takers))
+    }
+
+    #[inline(always)]
+    fn widened(self, slots: N) -> Self {
+        let capacity = self.capacity.saturating_add(slots);
+        Self { capacity, ..self }
+    }
+
     #[inline(always)]
     fn admits(self, admit: Admit) -> bool {
         match admit {
@@ -209,6 +228,8 @@ pub struct Census<W, N> {
     pub ctl: W,
     pub queue: Occupancy<N>,
     pub blocked: N,
+    pub joining: N,
+    pub extra: N,
     pub holds: N,
     pub deferred: N,
 }
@@ -247,7 +268,7 @@ impl<W: Word<Len = N>, N: Number> Census<W, N> {
     /// The rule of [`Census::is_gridlocked`](crate::Census::is_gridlocked).
     #[inline(always)]
     pub fn is_gridlocked(self) -> bool {
-        self.blocked > N::ZERO && self.blocked >= self.ctl.permits()
+        self.blocked > N::ZERO && self.blocked.saturating_add(self.joining) >= self.ctl.permits()
     }
 
     /// The rule of [`Census::wait_for_room`](crate::Census::wait_for_room).
@@ -263,6 +284,10 @@ impl<W: Word<Len = N>, N: Number> Census<W, N> {
             || queue.push(Admit::IfRoom) != Push::Full
         {
             Some(Wait::Retry)
+        } else if matches!(terms, Terms::Outside(_)) {
+            None
+        } else if queue.widened(self.extra).admits(Admit::IfRoom) {
+            Some(Wait::Exceed)
         } else {
             (terms.hold_permit() && self.is_gridlocked()).then_some(Wait::Exceed)
         }

@@ -12,6 +12,10 @@ pub struct Census {
     pub queue: Occupancy,
     /// Threads that hold a permit and are in [`Effect::WaitOrExceed`](crate::Effect::WaitOrExceed).
     pub blocked: usize,
+    /// Threads that hold a permit and wait for a task of this pool: in a join, at a scope's end, and so on.
+    pub joining: usize,
+    /// An elastic queue's [extra room](crate::Elastic::extra). It is 0 for a chosen bound.
+    pub extra: usize,
     /// Workers and shutdowns that have not yet run their last hook.
     pub holds: usize,
     /// Tasks that [`Defer`](crate::Defer) accepted, and that are yet to come or to be given up.
@@ -26,6 +30,8 @@ impl Census {
             ctl,
             queue,
             blocked: 0,
+            joining: 0,
+            extra: 0,
             holds: 0,
             deferred: 0,
         }
@@ -55,13 +61,14 @@ impl Census {
         self.rules().holds_back(change)
     }
 
-    /// Whether every thread that could make room is waiting for room.
+    /// Whether a thread that holds a permit waits for room, and all the others are blocked or joining.
     #[inline]
     pub fn is_gridlocked(self) -> bool {
         self.rules().is_gridlocked()
     }
 
-    /// The answer with which a wait for room must end now, or `None` if it may go on.
+    /// The answer with which a wait for room must end now, or `None` if it may go on. It is
+    /// [`Wait::Exceed`] in a gridlock, and where the task fits in the extra room.
     #[inline]
     pub fn wait_for_room(self, terms: Terms, until: Until, sizes: Sizes) -> Option<Wait> {
         self.rules().wait_for_room(terms, until, sizes.rules())
@@ -73,6 +80,8 @@ impl Census {
             ctl: self.ctl,
             queue: self.queue.rules(),
             blocked: self.blocked,
+            joining: self.joining,
+            extra: self.extra,
             holds: self.holds,
             deferred: self.deferred,
         }

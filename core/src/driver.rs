@@ -56,6 +56,7 @@ impl Driver {
         state: M,
         host: &mut (impl BlockingHost + ?Sized),
     ) -> Step<M, M::Outcome> {
+        host.trace(&state, None);
         let event = match perform(state.effect(), &mut self.loaded, host) {
             Performed::Now(event) => event,
             Performed::Take(patience) => Event::Took(host.take(patience)),
@@ -65,6 +66,7 @@ impl Driver {
             }
             Performed::RunTask => Event::Ran(host.run_task()),
         };
+        host.trace(&state, Some(event));
         answer(state, event)
     }
 
@@ -97,6 +99,7 @@ impl Default for Driver {
 pub async fn drive_async<M: Machine>(mut machine: M, host: &mut impl AsyncHost) -> M::Outcome {
     let mut loaded = Ctl::INITIAL;
     loop {
+        host.trace(&machine, None);
         let event = match perform(machine.effect(), &mut loaded, host) {
             Performed::Now(event) => event,
             Performed::Take(patience) => Event::Took(host.take(patience).await),
@@ -106,6 +109,7 @@ pub async fn drive_async<M: Machine>(mut machine: M, host: &mut impl AsyncHost) 
             }
             Performed::RunTask => Event::Ran(host.run_task().await),
         };
+        host.trace(&machine, Some(event));
         match answer(machine, event) {
             Step::Next(next) => machine = next,
             Step::Done(outcome) => return outcome,

@@ -37,13 +37,17 @@ impl Elastic {
     /// slow submitters at `brake`.
     #[inline]
     pub const fn limit(self, brake: usize) -> usize {
-        let each_millisecond = brake / Self::DOUBLING_WAIT;
-        let each_millisecond = if each_millisecond == 0 {
-            1
-        } else {
-            each_millisecond
+        brake.saturating_add(self.extra(brake))
+    }
+
+    /// How far the [`limit`](Self::limit) is above `brake`: the value for [`Census::extra`](crate::Census::extra).
+    #[inline]
+    pub const fn extra(self, brake: usize) -> usize {
+        let each_millisecond = match brake / Self::DOUBLING_WAIT {
+            0 => 1,
+            slots => slots,
         };
-        brake.saturating_add(each_millisecond.saturating_mul(self.waited as usize))
+        each_millisecond.saturating_mul(self.waited as usize)
     }
 
     /// How long the first in line waits for room before it calls [`stretch`](Self::stretch).

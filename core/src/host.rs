@@ -1,8 +1,10 @@
 //! The contract between the machines and an executor.
 
+use core::any::Any;
+
 use crate::{
-    Admit, Change, Ctl, Patience, Peek, Push, Run, RunState, Sizes, Spawn, Start, Swap, Take,
-    Terms, Until, Wait,
+    Admit, Change, Ctl, Event, Patience, Peek, Push, Run, RunState, Sizes, Spawn, Start, Swap,
+    Take, Terms, Until, Wait,
 };
 
 /// One thread's access to a pool, for the effects that never wait.
@@ -148,6 +150,11 @@ pub trait Host {
 
     /// Stops counting a deferred task.
     fn end_deferral(&mut self) {}
+
+    /// The drivers call this with a machine's state before its effect, and again with the answer. A host
+    /// under test passes both on to a log, which is then replayed against the proof's transition system.
+    #[inline(always)]
+    fn trace(&mut self, _state: &dyn Any, _answer: Option<Event>) {}
 }
 
 /// The effects that wait, for a host on threads.

@@ -9,7 +9,7 @@ use crate::{Effect, Event, WrongEvent};
 /// It holds no number and no task. The host keeps the tasks, and the driver keeps the `ctl` word
 /// that was last loaded. A machine must be run to its end, because it may hold a permit or a duty
 /// to look at the queue; the one state in which it may be dropped is [`Effect::WaitForRoom`].
-pub trait Machine: Copy + Ord + Hash + Debug {
+pub trait Machine: Copy + Ord + Hash + Debug + 'static {
     /// What the call returns.
     type Outcome: Copy + Ord + Hash + Debug;
 

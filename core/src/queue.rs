@@ -89,6 +89,15 @@ impl Occupancy {
         self.len.saturating_sub(self.takers)
     }
 
+    /// The same queue, where `exempt` of its tasks do not count against the bound: due timers and helpers.
+    /// Beside those, a take can make room.
+    #[inline]
+    #[must_use]
+    pub fn exempting(self, exempt: usize) -> Self {
+        let capacity = self.rules().exempting(exempt).capacity;
+        Self { capacity, ..self }
+    }
+
     /// The answer to a push.
     #[inline]
     pub fn push(self, admit: Admit) -> Push {

@@ -45,6 +45,8 @@ fn census() -> Census<SymbolicWord, Symbol> {
         ctl: SymbolicWord::current(),
         queue: queue(),
         blocked: Blocked.into(),
+        joining: Symbol::ZERO,
+        extra: Symbol::ZERO,
         holds: if ask(HostCountsHolds) {
             Holds.into()
         } else {

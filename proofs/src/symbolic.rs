@@ -112,11 +112,11 @@ pub(crate) fn either(question: &Term, yes: Term, no: Term) -> Term {
     }
 }
 
-/// A sum of variables and a constant. It is a whole number, so its sums are exact.
+/// A sum of variables and a constant, with signs. It is a whole number, so its sums are exact.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Symbol {
     /// How often each variable is in the sum.
-    times: [u8; Var::ALL.len()],
+    times: [i8; Var::ALL.len()],
     constant: i32,
 }
 
@@ -137,15 +137,15 @@ impl From<Var> for Symbol {
 
 impl From<Symbol> for Term {
     fn from(symbol: Symbol) -> Self {
-        let vars = Var::ALL.iter().zip(symbol.times);
-        let summands = vars.flat_map(|(&var, times)| (0..times).map(move |_| Self::Var(var)));
-        let size = symbol.constant.unsigned_abs();
-        match (summands.reduce(|a, b| a + b), symbol.constant) {
-            (Some(sum), 0) => sum,
-            (Some(sum), 1..) => sum + size,
-            (None, 0..) => size.into(),
-            (sum, ..0) => sum.unwrap_or(0.into()) - size,
-        }
+        let side = |sign: i8| {
+            let vars = Var::ALL.iter().zip(symbol.times);
+            let vars = vars.flat_map(|(&var, times)| (0..sign * times).map(move |_| var.into()));
+            let constant = u32::try_from(i32::from(sign) * symbol.constant).ok();
+            let constant = constant.filter(|&constant| constant > 0).map(Self::from);
+            vars.chain(constant).reduce(|a, b| a + b)
+        };
+        let added = side(1).unwrap_or(0.into());
+        side(-1).into_iter().fold(added, |a, b| a - b)
     }
 }
 
@@ -161,6 +161,16 @@ impl Number for Symbol {
         Self {
             times: std::array::from_fn(|var| self.times[var] + other.times[var]),
             constant: self.constant + other.constant,
+        }
+    }
+
+    fn saturating_sub(self, other: Self) -> Self {
+        if self <= other {
+            return Self::ZERO;
+        }
+        Self {
+            times: std::array::from_fn(|var| self.times[var] - other.times[var]),
+            constant: self.constant - other.constant,
         }
     }
 }
@@ -292,7 +302,7 @@ mod tests {
         let sum = a.saturating_add(a).saturating_add(N::ONE);
         let answers = [
             a < b,
-            a <= b,
+            a.saturating_sub(b) <= b.saturating_sub(N::ONE),
             a > N::ONE,
             sum >= b,
             a == b,
