@@ -1,7 +1,8 @@
 /* ctlpool: a thread pool for C and C++.
  *
  * Any thread may call any function, and so may a task. Every function returns CTLPOOL_NULL_POINTER
- * for a null pointer that it needs. */
+ * for a null pointer that it needs, and CTLPOOL_FORKED for a pool of the parent process. None is a
+ * cancellation point. */
 
 #ifndef CTLPOOL_H
 #define CTLPOOL_H
@@ -11,6 +12,31 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+/**
+ * A `queue_capacity` that slows submitters down at 65536 waiting tasks, and gives way when no room comes.
+ */
+#define CTLPOOL_ELASTIC (SIZE_MAX - 1)
+
+/**
+ * The version of this header. `ctlpool_version` gives that of the library.
+ */
+#define CTLPOOL_VERSION_MAJOR 0
+
+/**
+ * See `CTLPOOL_VERSION_MAJOR`.
+ */
+#define CTLPOOL_VERSION_MINOR 1
+
+/**
+ * See `CTLPOOL_VERSION_MAJOR`.
+ */
+#define CTLPOOL_VERSION_PATCH 0
+
+/**
+ * The same as one number, which grows with each release.
+ */
+#define CTLPOOL_VERSION (((CTLPOOL_VERSION_MAJOR * 1000000) + (CTLPOOL_VERSION_MINOR * 1000)) + CTLPOOL_VERSION_PATCH)
 
 /**
  * A timeout that never runs out.
@@ -50,17 +76,29 @@ typedef enum ctlpool_status_t {
    */
   CTLPOOL_SPAWN_FAILED = 6,
   /**
-   * The pool did not end in time.
+   * The time ran out.
    */
   CTLPOOL_TIMED_OUT = 7,
   /**
-   * A task would wait for the end of its own pool.
+   * A task or a thread of the pool would wait for itself.
    */
   CTLPOOL_INSIDE_TASK = 8,
   /**
    * A bug in the library, which has printed a message.
    */
   CTLPOOL_INTERNAL_ERROR = 9,
+  /**
+   * There is no memory to queue the task.
+   */
+  CTLPOOL_OUT_OF_MEMORY = 10,
+  /**
+   * The pool was in use before a `fork`, and this is the child.
+   */
+  CTLPOOL_FORKED = 11,
+  /**
+   * `reserved` is not zero: the settings are of a later version, or were not initialised.
+   */
+  CTLPOOL_UNKNOWN_SETTING = 12,
 } ctlpool_status_t;
 
 /**
@@ -72,7 +110,7 @@ typedef enum ctlpool_state_t {
    */
   CTLPOOL_RUNNING = 0,
   /**
-   * It refuses tasks, and runs those that are queued.
+   * It refuses tasks from outside, and runs those that are queued.
    */
   CTLPOOL_SHUTTING_DOWN = 1,
   /**
@@ -90,8 +128,7 @@ typedef enum ctlpool_state_t {
  */
 typedef enum ctlpool_policy_t {
   /**
-   * It waits for room. A task exceeds the capacity of its own pool, or of a ring of pools, where room
-   * may never come; see `patience_ms`.
+   * It waits for room.
    */
   CTLPOOL_BLOCK = 0,
   /**
@@ -110,6 +147,11 @@ typedef enum ctlpool_policy_t {
 typedef struct ctlpool_t ctlpool_t;
 
 /**
+ * A task, a hook, or what releases the argument of a task that will never run.
+ */
+typedef void (*ctlpool_callback_t)(void *argument);
+
+/**
  * How a pool behaves. Start from `ctlpool_config_default()`.
  */
 typedef struct ctlpool_config_t {
@@ -122,19 +164,13 @@ typedef struct ctlpool_config_t {
    */
   size_t max_threads;
   /**
-   * How many tasks may wait: 0 for a direct handoff, `SIZE_MAX` for no bound.
+   * How many tasks may wait: 0 for a direct handoff, `SIZE_MAX` for no bound, or `CTLPOOL_ELASTIC`.
    */
   size_t queue_capacity;
   /**
    * How long a surplus thread stays idle.
    */
   uint64_t keep_alive_ms;
-  /**
-   * How long, at least, the queue must stand still before a task that waits for room exceeds the
-   * capacity. With 0 the pool learns that time, and with `CTLPOOL_FOREVER` it exceeds the capacity
-   * only if all its workers wait for room, in it or in a ring of pools.
-   */
-  uint64_t patience_ms;
   /**
    * The bytes of stack for each thread, or 0 for 2 MiB.
    */
@@ -145,18 +181,34 @@ typedef struct ctlpool_config_t {
   int policy;
   /**
    * Whether the pool grows to `max_threads` before it queues, rather than once the queue is full.
+   * An elastic pool always does.
    */
   bool threads_first;
   /**
    * Whether idle core threads leave too.
    */
   bool core_timeout;
+  /**
+   * The name of each thread, or null for "ctlpool". It is copied. Linux shows its first 15 bytes.
+   */
+  const char *thread_name;
+  /**
+   * Called on each new thread before its first task, unless it is null.
+   */
+  ctlpool_callback_t on_thread_start;
+  /**
+   * Called on each thread after its last task, unless it is null.
+   */
+  ctlpool_callback_t on_thread_stop;
+  /**
+   * The argument of both hooks.
+   */
+  void *hook_argument;
+  /**
+   * Zero. Later settings take this space, so that the struct keeps its size.
+   */
+  uint64_t reserved[16];
 } ctlpool_config_t;
-
-/**
- * A task, or what releases the argument of a task that will never run.
- */
-typedef void (*ctlpool_callback_t)(void *argument);
 
 /**
  * A pool at one instant.
@@ -189,18 +241,23 @@ extern "C" {
 #endif // __cplusplus
 
 /**
- * The settings to start from: a thread for each processor, a queue of 1024 and `CTLPOOL_BLOCK`.
+ * The `CTLPOOL_VERSION` that the library was built with.
+ */
+uint32_t ctlpool_version(void);
+
+/**
+ * The settings to start from: a thread for each processor, `CTLPOOL_ELASTIC` and `CTLPOOL_BLOCK`.
  */
 struct ctlpool_config_t ctlpool_config_default(void);
 
 /**
  * Makes a pool and stores it in `*pool`, or stores null. Threads start on demand.
  *
- * Errors: `CTLPOOL_INVALID_SIZES`, `CTLPOOL_INVALID_POLICY`.
+ * Errors: `CTLPOOL_INVALID_SIZES`, `CTLPOOL_INVALID_POLICY`, `CTLPOOL_UNKNOWN_SETTING`.
  *
  * # Safety
  *
- * Each pointer is null or valid.
+ * Each pointer is null or valid. The hooks may be called on several threads at once, and they return.
  */
 enum ctlpool_status_t ctlpool_create(const struct ctlpool_config_t *config,
                                      struct ctlpool_t **pool);
@@ -212,7 +269,7 @@ enum ctlpool_status_t ctlpool_create(const struct ctlpool_config_t *config,
  * `ctlpool_shutdown_now` or `CTLPOOL_DISCARD_OLDEST` removes the task. `discard` and `argument` may
  * be null. After an error it calls neither, and `argument` is still yours.
  *
- * Errors: `CTLPOOL_SATURATED`, `CTLPOOL_SHUT_DOWN`, `CTLPOOL_SPAWN_FAILED`.
+ * Errors: `CTLPOOL_SATURATED`, `CTLPOOL_SHUT_DOWN`, `CTLPOOL_SPAWN_FAILED`, `CTLPOOL_OUT_OF_MEMORY`.
  *
  * # Safety
  *
@@ -223,6 +280,55 @@ enum ctlpool_status_t ctlpool_execute(struct ctlpool_t *pool,
                                       ctlpool_callback_t run,
                                       void *argument,
                                       ctlpool_callback_t discard);
+
+/**
+ * As `ctlpool_execute`, but never waits or discards: a full pool answers `CTLPOOL_SATURATED`.
+ *
+ * # Safety
+ *
+ * As for `ctlpool_execute`.
+ */
+enum ctlpool_status_t ctlpool_try_execute(struct ctlpool_t *pool,
+                                          ctlpool_callback_t run,
+                                          void *argument,
+                                          ctlpool_callback_t discard);
+
+/**
+ * As `ctlpool_execute`, but waits for room whatever the policy, for at most `timeout_ms`, which may be
+ * `CTLPOOL_FOREVER`. A pool that stays full answers `CTLPOOL_TIMED_OUT`.
+ *
+ * # Safety
+ *
+ * As for `ctlpool_execute`.
+ */
+enum ctlpool_status_t ctlpool_execute_timeout(struct ctlpool_t *pool,
+                                              ctlpool_callback_t run,
+                                              void *argument,
+                                              ctlpool_callback_t discard,
+                                              uint64_t timeout_ms);
+
+/**
+ * Starts the core threads that have not started yet.
+ *
+ * Errors: `CTLPOOL_SHUT_DOWN`, `CTLPOOL_SPAWN_FAILED`.
+ *
+ * # Safety
+ *
+ * `pool` is null or not yet destroyed.
+ */
+enum ctlpool_status_t ctlpool_prestart(struct ctlpool_t *pool);
+
+/**
+ * Waits until no task is queued or running, for at most `timeout_ms`, which may be `CTLPOOL_FOREVER`.
+ *
+ * Errors: `CTLPOOL_TIMED_OUT`, `CTLPOOL_INSIDE_TASK`.
+ *
+ * # Safety
+ *
+ * `pool` is null or not yet destroyed.
+ */
+enum ctlpool_status_t ctlpool_wait_idle(struct ctlpool_t *pool,
+                                        uint64_t timeout_ms);
 
 /**
  * Changes the numbers of threads. Surplus threads leave once they are idle.
@@ -247,7 +353,7 @@ enum ctlpool_status_t ctlpool_resize(struct ctlpool_t *pool,
 enum ctlpool_status_t ctlpool_stats(const struct ctlpool_t *pool, struct ctlpool_stats_t *stats);
 
 /**
- * Refuses new tasks. The queued ones still run. It does not wait.
+ * Refuses new tasks, also from the pool's own. The queued ones still run. It does not wait.
  *
  * # Safety
  *
@@ -278,7 +384,8 @@ enum ctlpool_status_t ctlpool_shutdown_now(struct ctlpool_t *pool, size_t *disca
 enum ctlpool_status_t ctlpool_await_termination(struct ctlpool_t *pool, uint64_t timeout_ms);
 
 /**
- * Shuts the pool down, waits for its tasks and for the end of its threads, and frees it.
+ * Runs the queued tasks and all that they submit, waits for the end of the threads, and frees the pool.
+ * In the child of a `fork` it only gives the pool up.
  *
  * Errors: `CTLPOOL_INSIDE_TASK`, which leaves the pool as it was.
  *

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 
 use ctlpool_embed::Task;
 
-use crate::Callback;
+use crate::types::Callback;
 
 /// Calls `run` if it is run, and `discard` if it is dropped.
 pub(crate) struct Job {

@@ -3,15 +3,28 @@
 
 #![allow(non_camel_case_types, reason = "these are the names in C")]
 
-use std::ffi::{CStr, c_int, c_void};
-use std::time::Duration;
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::{mem, time::Duration};
 
-use ctlpool_embed::{self as embed, Growth, RunState, Sizes};
+use ctlpool_embed::{self as embed, Cause, Executed, Growth, Rejected, RunState, Sizes};
+
+/// The version of this header. `ctlpool_version` gives that of the library.
+pub const CTLPOOL_VERSION_MAJOR: u32 = 0;
+/// See `CTLPOOL_VERSION_MAJOR`.
+pub const CTLPOOL_VERSION_MINOR: u32 = 1;
+/// See `CTLPOOL_VERSION_MAJOR`.
+pub const CTLPOOL_VERSION_PATCH: u32 = 0;
+/// The same as one number, which grows with each release.
+pub const CTLPOOL_VERSION: u32 =
+    CTLPOOL_VERSION_MAJOR * 1_000_000 + CTLPOOL_VERSION_MINOR * 1000 + CTLPOOL_VERSION_PATCH;
+
+/// The header defines it, since cbindgen cannot write `SIZE_MAX`.
+pub(crate) const CTLPOOL_ELASTIC: usize = usize::MAX - 1;
 
 /// A timeout that never runs out.
 pub const CTLPOOL_FOREVER: u64 = u64::MAX;
 
-/// A task, or what releases the argument of a task that will never run.
+/// A task, a hook, or what releases the argument of a task that will never run.
 pub type Callback = Option<unsafe extern "C" fn(argument: *mut c_void)>;
 
 /// How a call ended. `ctlpool_strerror` describes it.
@@ -32,12 +45,18 @@ pub enum Status {
     CTLPOOL_SHUT_DOWN = 5,
     /// The pool has no thread, and the system would not start one.
     CTLPOOL_SPAWN_FAILED = 6,
-    /// The pool did not end in time.
+    /// The time ran out.
     CTLPOOL_TIMED_OUT = 7,
-    /// A task would wait for the end of its own pool.
+    /// A task or a thread of the pool would wait for itself.
     CTLPOOL_INSIDE_TASK = 8,
     /// A bug in the library, which has printed a message.
     CTLPOOL_INTERNAL_ERROR = 9,
+    /// There is no memory to queue the task.
+    CTLPOOL_OUT_OF_MEMORY = 10,
+    /// The pool was in use before a `fork`, and this is the child.
+    CTLPOOL_FORKED = 11,
+    /// `reserved` is not zero: the settings are of a later version, or were not initialised.
+    CTLPOOL_UNKNOWN_SETTING = 12,
 }
 
 pub(crate) fn describe(status: c_int) -> &'static CStr {
@@ -56,12 +75,18 @@ pub(crate) fn describe(status: c_int) -> &'static CStr {
         ),
         (CTLPOOL_SHUT_DOWN, c"the pool is shut down"),
         (CTLPOOL_SPAWN_FAILED, c"no thread would start"),
-        (CTLPOOL_TIMED_OUT, c"the pool did not end in time"),
+        (CTLPOOL_TIMED_OUT, c"the time ran out"),
         (
             CTLPOOL_INSIDE_TASK,
-            c"a task cannot wait for the end of its own pool",
+            c"a task or a thread of a pool cannot wait for that pool",
         ),
         (CTLPOOL_INTERNAL_ERROR, c"a bug in ctlpool"),
+        (CTLPOOL_OUT_OF_MEMORY, c"out of memory"),
+        (CTLPOOL_FORKED, c"the pool belongs to the parent process"),
+        (
+            CTLPOOL_UNKNOWN_SETTING,
+            c"the settings are of a later version, or do not come from ctlpool_config_default",
+        ),
     ];
     let known = descriptions.iter().find(|it| it.0 as c_int == status);
     known.map_or(c"not a ctlpool_status_t", |it| it.1)
@@ -71,8 +96,7 @@ pub(crate) fn describe(status: c_int) -> &'static CStr {
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Policy {
-    /// It waits for room. A task exceeds the capacity of its own pool, or of a ring of pools, where room
-    /// may never come; see `patience_ms`.
+    /// It waits for room.
     CTLPOOL_BLOCK = 0,
     /// It returns `CTLPOOL_SATURATED`.
     CTLPOOL_REFUSE = 1,
@@ -88,28 +112,38 @@ pub struct Config {
     pub core_threads: usize,
     /// How many threads there may be.
     pub max_threads: usize,
-    /// How many tasks may wait: 0 for a direct handoff, `SIZE_MAX` for no bound.
+    /// How many tasks may wait: 0 for a direct handoff, `SIZE_MAX` for no bound, or `CTLPOOL_ELASTIC`.
     pub queue_capacity: usize,
     /// How long a surplus thread stays idle.
     pub keep_alive_ms: u64,
-    /// How long, at least, the queue must stand still before a task that waits for room exceeds the
-    /// capacity. With 0 the pool learns that time, and with `CTLPOOL_FOREVER` it exceeds the capacity
-    /// only if all its workers wait for room, in it or in a ring of pools.
-    pub patience_ms: u64,
     /// The bytes of stack for each thread, or 0 for 2 MiB.
     pub stack_size: usize,
     /// A `ctlpool_policy_t`.
     pub policy: c_int,
     /// Whether the pool grows to `max_threads` before it queues, rather than once the queue is full.
+    /// An elastic pool always does.
     pub threads_first: bool,
     /// Whether idle core threads leave too.
     pub core_timeout: bool,
+    /// The name of each thread, or null for "ctlpool". It is copied. Linux shows its first 15 bytes.
+    pub thread_name: *const c_char,
+    /// Called on each new thread before its first task, unless it is null.
+    pub on_thread_start: Callback,
+    /// Called on each thread after its last task, unless it is null.
+    pub on_thread_stop: Callback,
+    /// The argument of both hooks.
+    pub hook_argument: *mut c_void,
+    /// Zero. Later settings take this space, so that the struct keeps its size.
+    pub reserved: [u64; 16],
 }
 
 impl TryFrom<&Config> for embed::Config {
     type Error = Status;
 
     fn try_from(config: &Config) -> Result<Self, Status> {
+        if config.reserved != [0; 16] {
+            return Err(Status::CTLPOOL_UNKNOWN_SETTING);
+        }
         let policies = [
             (Policy::CTLPOOL_BLOCK, embed::Policy::Block),
             (Policy::CTLPOOL_REFUSE, embed::Policy::Refuse),
@@ -124,10 +158,25 @@ impl TryFrom<&Config> for embed::Config {
         let sizes = sizes(config.core_threads, config.max_threads)?
             .with_growth(growth)
             .with_core_timeout(config.core_timeout);
-        Ok(Self::new(sizes, config.queue_capacity)
+        let with_queue = match config.queue_capacity {
+            CTLPOOL_ELASTIC => Self::elastic(sizes),
+            capacity => Self::new(sizes, capacity),
+        };
+        Ok(with_queue
             .with_keep_alive(Duration::from_millis(config.keep_alive_ms))
-            .with_patience(timeout(config.patience_ms).unwrap_or(Duration::MAX))
             .with_policy(policy.ok_or(Status::CTLPOOL_INVALID_POLICY)?.1))
+    }
+}
+
+/// A task that the pool refused still belongs to the caller, so its `discard` is not called.
+pub(crate) fn refusal<T>(rejected: Rejected<T>) -> Status {
+    mem::forget(rejected.task);
+    match (rejected.reason, rejected.cause) {
+        (Executed::ShutDown, _) => Status::CTLPOOL_SHUT_DOWN,
+        (_, Some(Cause::OutOfMemory)) => Status::CTLPOOL_OUT_OF_MEMORY,
+        (Executed::Saturated, _) => Status::CTLPOOL_SATURATED,
+        (Executed::SpawnFailed, _) => Status::CTLPOOL_SPAWN_FAILED,
+        (Executed::Accepted, _) => Status::CTLPOOL_INTERNAL_ERROR,
     }
 }
 
@@ -146,7 +195,7 @@ pub(crate) fn sizes(core: usize, max: usize) -> Result<Sizes, Status> {
 pub enum State {
     /// It accepts tasks.
     CTLPOOL_RUNNING = 0,
-    /// It refuses tasks, and runs those that are queued.
+    /// It refuses tasks from outside, and runs those that are queued.
     CTLPOOL_SHUTTING_DOWN = 1,
     /// It refuses tasks, and only those that are running go on.
     CTLPOOL_STOPPING = 2,

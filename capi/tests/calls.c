@@ -9,7 +9,6 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "ctlpool.h"
@@ -63,6 +62,10 @@ static void bad_arguments_are_errors(void) {
     assert(ctlpool_create(NULL, &pool) == CTLPOOL_NULL_POINTER && !pool);
     assert(ctlpool_create(&config, NULL) == CTLPOOL_NULL_POINTER);
     assert(ctlpool_execute(NULL, hold, NULL, NULL) == CTLPOOL_NULL_POINTER);
+    assert(ctlpool_try_execute(NULL, hold, NULL, NULL) == CTLPOOL_NULL_POINTER);
+    assert(ctlpool_execute_timeout(NULL, hold, NULL, NULL, 0) == CTLPOOL_NULL_POINTER);
+    assert(ctlpool_prestart(NULL) == CTLPOOL_NULL_POINTER);
+    assert(ctlpool_wait_idle(NULL, 0) == CTLPOOL_NULL_POINTER);
     assert(ctlpool_resize(NULL, 1, 1) == CTLPOOL_NULL_POINTER);
     assert(ctlpool_stats(NULL, &unused) == CTLPOOL_NULL_POINTER);
     assert(ctlpool_shutdown(NULL) == CTLPOOL_NULL_POINTER);
@@ -74,6 +77,10 @@ static void bad_arguments_are_errors(void) {
     assert(create(settings(2, 1, 0, CTLPOOL_BLOCK)) == CTLPOOL_INVALID_SIZES);
     assert(create(settings(1, SIZE_MAX, 0, CTLPOOL_BLOCK)) == CTLPOOL_INVALID_SIZES);
     assert(create(settings(1, 1, 0, -1)) == CTLPOOL_INVALID_POLICY);
+    ctlpool_config_t later = config;
+    later.reserved[15] = 1;
+    assert(create(later) == CTLPOOL_UNKNOWN_SETTING);
+    assert(ctlpool_version() == CTLPOOL_VERSION);
 
     OK(create(config));
     assert(ctlpool_execute(pool, NULL, NULL, count_discard) == CTLPOOL_NULL_POINTER);
@@ -82,7 +89,7 @@ static void bad_arguments_are_errors(void) {
     OK(ctlpool_destroy(pool));
     assert(discarded == 0);
 
-    for (int status = CTLPOOL_OK; status <= CTLPOOL_INTERNAL_ERROR; status++)
+    for (int status = CTLPOOL_OK; status <= CTLPOOL_UNKNOWN_SETTING; status++)
         assert(strcmp(ctlpool_strerror(status), ctlpool_strerror(-1)) != 0);
 }
 
@@ -138,6 +145,7 @@ static void a_thread_may_fail_to_start(void) {
     config.stack_size = SIZE_MAX;
     OK(create(config));
     assert(submit() == CTLPOOL_SPAWN_FAILED);
+    assert(ctlpool_prestart(pool) == CTLPOOL_SPAWN_FAILED);
     OK(ctlpool_destroy(pool));
     assert(ran == 0 && discarded == 0);
 }
@@ -145,6 +153,7 @@ static void a_thread_may_fail_to_start(void) {
 static void call_back(void *unused) {
     (void)unused;
     assert(ctlpool_await_termination(pool, CTLPOOL_FOREVER) == CTLPOOL_INSIDE_TASK);
+    assert(ctlpool_wait_idle(pool, CTLPOOL_FOREVER) == CTLPOOL_INSIDE_TASK);
     assert(ctlpool_destroy(pool) == CTLPOOL_INSIDE_TASK);
     for (int i = 0; i < 10; i++) OK(submit());
 }
@@ -152,73 +161,69 @@ static void call_back(void *unused) {
 static void tasks_may_fill_their_own_pool(void) {
     OK(create(settings(2, 2, 1, CTLPOOL_BLOCK)));
     for (int i = 0; i < 4; i++) OK(ctlpool_execute(pool, call_back, NULL, NULL));
-    while (ran < 40) sched_yield();
+    OK(ctlpool_wait_idle(pool, CTLPOOL_FOREVER));
+    assert(ran == 40);
     OK(ctlpool_destroy(pool));
 }
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-
-static void need_lock(void *unused) {
-    (void)unused;
-    assert(pthread_mutex_lock(&lock) == 0);
-    ran++;
-    assert(pthread_mutex_unlock(&lock) == 0);
-}
-
-static void submit_under_lock(void *count) {
-    assert(pthread_mutex_lock(&lock) == 0);
-    for (int i = 0; i < *(int *)count; i++) OK(ctlpool_execute(pool, need_lock, NULL, NULL));
-    assert(pthread_mutex_unlock(&lock) == 0);
-}
-
-static void a_task_may_submit_under_a_lock(void) {
-    ctlpool_config_t config = ctlpool_config_default();
-    config.core_threads = config.max_threads = 2;
-    int count = (int)config.queue_capacity + 100;
-    OK(create(config));
-    OK(ctlpool_execute(pool, submit_under_lock, &count, NULL));
-    while (ran < count) sched_yield();
-    OK(ctlpool_destroy(pool));
-}
-
-static pthread_barrier_t both_busy;
-
-static void feed(void *other_pool) {
-    pthread_barrier_wait(&both_busy);
-    for (int i = 0; i < 5; i++) OK(ctlpool_execute(other_pool, count_run, NULL, NULL));
-}
-
-static void pools_may_feed_each_other(void) {
-    ctlpool_config_t config = settings(1, 1, 1, CTLPOOL_BLOCK);
-    ctlpool_t *other;
-    OK(create(config));
-    OK(ctlpool_create(&config, &other));
-    assert(pthread_barrier_init(&both_busy, NULL, 2) == 0);
-    OK(ctlpool_execute(pool, feed, other, NULL));
-    OK(ctlpool_execute(other, feed, pool, NULL));
-    while (ran < 10) sched_yield();
-    OK(ctlpool_destroy(pool));
-    OK(ctlpool_destroy(other));
-}
-
-static void time_a_wait(void *unused) {
-    (void)unused;
-    struct timespec began, ended;
-    assert(clock_gettime(CLOCK_MONOTONIC, &began) == 0);
-    OK(submit());
-    assert(clock_gettime(CLOCK_MONOTONIC, &ended) == 0);
-    assert((ended.tv_sec - began.tv_sec) * 1000 + (ended.tv_nsec - began.tv_nsec) / 1000000 >= 300);
+static void try_and_timed_submits_keep_the_bound(void) {
+    OK(create(settings(1, 1, 1, CTLPOOL_DISCARD_OLDEST)));
+    OK(ctlpool_try_execute(pool, hold, NULL, NULL));
+    OK(ctlpool_execute_timeout(pool, count_run, NULL, count_discard, 0));
+    assert(ctlpool_try_execute(pool, count_run, NULL, count_discard) == CTLPOOL_SATURATED);
+    assert(ctlpool_execute_timeout(pool, count_run, NULL, count_discard, 2) == CTLPOOL_TIMED_OUT);
+    assert(ctlpool_wait_idle(pool, 1) == CTLPOOL_TIMED_OUT);
     released = true;
+    OK(ctlpool_execute_timeout(pool, count_run, NULL, count_discard, 600000));
+    OK(ctlpool_execute_timeout(pool, count_run, NULL, count_discard, CTLPOOL_FOREVER));
+    OK(ctlpool_destroy(pool));
+    assert(ran == 3 && discarded == 0);
 }
 
-static void the_patience_can_be_set(void) {
-    ctlpool_config_t config = settings(2, 2, 0, CTLPOOL_BLOCK);
-    config.patience_ms = 300;
-    OK(create(config));
-    OK(ctlpool_execute(pool, hold, NULL, NULL));
-    OK(ctlpool_execute(pool, time_a_wait, NULL, NULL));
-    while (ran < 1) sched_yield();
+static void the_default_pool_grows_to_max_before_it_queues(void) {
+    OK(create(settings(0, 1, CTLPOOL_ELASTIC, CTLPOOL_BLOCK)));
+    OK(ctlpool_resize(pool, 1, 4));
+    for (int i = 0; i < 5; i++) OK(ctlpool_execute(pool, hold, NULL, NULL));
+    assert(stats().threads == 4 && stats().queued == 1);
+    released = true;
     OK(ctlpool_destroy(pool));
+}
+
+static void branch(void *depth) {
+    ran++;
+    while (stats().state == CTLPOOL_RUNNING) sched_yield();
+    for (int i = 0; i < 2 && depth; i++) OK(ctlpool_execute(pool, branch, (void *)((uintptr_t)depth - 1), NULL));
+}
+
+static void destroy_runs_a_whole_tree(void) {
+    const size_t capacities[] = {CTLPOOL_ELASTIC, 0};
+    for (int i = 0; i < 2; i++) {
+        OK(create(settings(2, 2, capacities[i], CTLPOOL_BLOCK)));
+        OK(ctlpool_execute(pool, branch, (void *)9, NULL));
+        OK(ctlpool_destroy(pool));
+        assert(ran == 1023);
+    }
+}
+
+static void count_hook(void *count) {
+    assert(ctlpool_destroy(pool) == CTLPOOL_INSIDE_TASK);
+    ++*(atomic_int *)count;
+}
+
+static void hooks_run_on_each_prestarted_thread(void) {
+    atomic_int calls = 0;
+    ctlpool_config_t config = settings(3, 4, 0, CTLPOOL_BLOCK);
+    config.on_thread_start = config.on_thread_stop = count_hook;
+    config.hook_argument = &calls;
+    OK(create(config));
+    OK(ctlpool_prestart(pool));
+    OK(ctlpool_prestart(pool));
+    while (calls < 3) sched_yield();
+    assert(stats().threads == 3 && calls == 3);
+    OK(ctlpool_shutdown(pool));
+    assert(ctlpool_prestart(pool) == CTLPOOL_SHUT_DOWN);
+    OK(ctlpool_destroy(pool));
+    assert(calls == 6);
 }
 
 static pthread_key_t thread_end;
@@ -253,6 +258,23 @@ static void no_thread_outlives_destroy(void) {
     }
 }
 
+static void destroy_own_pool(void *its_pool) {
+    assert(ctlpool_destroy(its_pool) == CTLPOOL_INSIDE_TASK);
+    released = true;
+}
+
+static void set_key(void *key) { assert(pthread_setspecific(*(pthread_key_t *)key, pool) == 0); }
+
+static void a_key_destructor_cannot_destroy_its_own_pool(void) {
+    pthread_key_t key;
+    assert(pthread_key_create(&key, destroy_own_pool) == 0);
+    OK(create(settings(1, 1, 1, CTLPOOL_BLOCK)));
+    OK(ctlpool_execute(pool, set_key, &key, NULL));
+    OK(ctlpool_shutdown(pool));
+    hold(NULL);
+    OK(ctlpool_destroy(pool));
+}
+
 int main(void) {
     alarm(600); /* A hang fails. */
     bad_arguments_are_errors();
@@ -261,9 +283,11 @@ int main(void) {
     a_resize_adds_and_removes_threads();
     a_thread_may_fail_to_start();
     tasks_may_fill_their_own_pool();
-    a_task_may_submit_under_a_lock();
-    pools_may_feed_each_other();
-    the_patience_can_be_set();
+    try_and_timed_submits_keep_the_bound();
+    the_default_pool_grows_to_max_before_it_queues();
+    destroy_runs_a_whole_tree();
+    hooks_run_on_each_prestarted_thread();
+    a_key_destructor_cannot_destroy_its_own_pool();
     no_thread_outlives_destroy();
     return EXIT_SUCCESS;
 }

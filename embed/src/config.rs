@@ -2,10 +2,9 @@
 
 use core::{error::Error, fmt, time::Duration};
 
-use ctlpool_core::{Policy, Sizes};
+use ctlpool_core::{Growth, Policy, Sizes};
 
-use crate::Memory;
-use crate::memory::Deque;
+use crate::memory::{Deque, Memory};
 
 /// How a pool behaves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,19 +18,31 @@ pub struct Config {
     pub keep_alive: Duration,
     /// What [`execute`](crate::Pool::execute) does when the queue is full and the pool cannot grow.
     pub policy: Policy,
-    /// See [`with_patience`](Self::with_patience). `None` for the memory's default.
-    pub patience: Option<Duration>,
+    /// Whether the capacity only slows submitters down; see [`elastic`](Self::elastic).
+    pub is_elastic: bool,
 }
 
 impl Config {
-    /// A pool whose surplus workers leave after 60 s, and whose submitters wait for room.
+    /// A pool in which `capacity` tasks may wait. Its surplus workers leave after 60 s, and its
+    /// submitters wait for room.
     pub const fn new(sizes: Sizes, capacity: usize) -> Self {
         Self {
             sizes,
             capacity,
             keep_alive: Duration::from_secs(60),
             policy: Policy::Block,
-            patience: None,
+            is_elastic: false,
+        }
+    }
+
+    /// A pool on the heap, on which a program finishes if it would on a queue with no bound.
+    ///
+    /// It grows to max before it queues. At 65,536 waiting tasks it slows submitters down, and gives
+    /// way when no room comes. Timeouts and the other policies answer at 65,536.
+    pub const fn elastic(sizes: Sizes) -> Self {
+        Self {
+            is_elastic: true,
+            ..Self::new(sizes, 1 << 16)
         }
     }
 
@@ -47,15 +58,28 @@ impl Config {
         Self { policy, ..self }
     }
 
-    /// Sets how long, at least, the queue must stand still before a task that waits for room in its own
-    /// pool, or in a ring of pools, goes beyond the capacity.
-    ///
-    /// By default a pool on the heap learns that time, from 25 ms, and one in fixed memory waits 2 s.
-    /// With `Duration::MAX`, a task must not submit under a lock that other tasks need.
-    #[must_use]
-    pub const fn with_patience(self, patience: Duration) -> Self {
-        let patience = Some(patience);
-        Self { patience, ..self }
+    /// `sizes`, with the order of growth that this queue calls for.
+    pub(crate) const fn adapt(&self, sizes: Sizes) -> Sizes {
+        match self.is_elastic {
+            true => sizes.with_growth(Growth::ThreadsFirst),
+            false => sizes,
+        }
+    }
+
+    /// Besides the tasks that wait, the queue holds one for each worker that is about to take it.
+    pub(crate) fn check<M: Memory>(&self, sizes: Sizes) -> Result<(), ConfigError> {
+        let max = sizes.max() as usize;
+        let tasks = match self.is_elastic {
+            true => usize::MAX,
+            false => self.capacity.saturating_add(max),
+        };
+        if max > M::Threads::<()>::LIMIT {
+            Err(ConfigError::TooFewThreadSlots)
+        } else if tasks > M::Tasks::<()>::LIMIT {
+            Err(ConfigError::TooFewTaskSlots)
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -65,22 +89,8 @@ impl Config {
 pub enum ConfigError {
     /// `THREADS` is below max.
     TooFewThreadSlots,
-    /// `TASKS` is below the capacity plus max.
+    /// `TASKS` is below the capacity plus max, or the queue is elastic.
     TooFewTaskSlots,
-}
-
-impl ConfigError {
-    /// Besides the tasks that wait, the queue holds one for each worker that is about to take it.
-    pub(crate) fn check<M: Memory>(sizes: Sizes, capacity: usize) -> Result<(), Self> {
-        let max = sizes.max() as usize;
-        if max > M::Threads::<()>::LIMIT {
-            Err(Self::TooFewThreadSlots)
-        } else if capacity.saturating_add(max) > M::Tasks::<()>::LIMIT {
-            Err(Self::TooFewTaskSlots)
-        } else {
-            Ok(())
-        }
-    }
 }
 
 impl fmt::Display for ConfigError {
@@ -88,7 +98,7 @@ impl fmt::Display for ConfigError {
         f.write_str(match self {
             Self::TooFewThreadSlots => "in Fixed<TASKS, THREADS>, THREADS must be at least max",
             Self::TooFewTaskSlots => {
-                "in Fixed<TASKS, THREADS>, TASKS must be at least the capacity plus max"
+                "in Fixed<TASKS, THREADS>, TASKS must be at least a fixed capacity plus max"
             }
         })
     }

@@ -1,143 +1,292 @@
 //! The core's effects, each one action under the pool's lock.
+//!
+//! The usual submit and the usual turn of a worker take the lock once for several effects. They run
+//! the same machines on the same methods, in a [`Call`] that already holds the lock.
 
-use core::mem;
+use core::{mem, time::Duration};
 
+use ctlpool_core::Step::{Done, Next};
+use ctlpool_core::ensure_worker::{EnsureWorker, Role};
+use ctlpool_core::get_task::GetTask;
 use ctlpool_core::{
-    Admit, BlockingHost, Ctl, Host, Patience, Peek, Policy, Push, Run, RunState, RunWorker, Sizes,
-    Spawn, Start, Take, Terms, Until, Wait, drive,
+    Admit, BlockingHost, Ctl, Driver, Elastic, Execute, Executed, Host, Patience, Peek, Policy,
+    Push, Run, RunWorker, Sizes, Spawn, Start, Step, Take, Terms, Until, Wait,
 };
 
-use crate::platform::Work;
-use crate::ring::{self, Ring};
-use crate::shared::{Ref, Shared};
+use crate::memory::Memory;
+use crate::outcome::Cause;
+use crate::platform::{Platform, Task};
+use crate::shared::Shared;
 use crate::slab::Key;
-use crate::state::Awaits;
-use crate::{Local, Memory, Platform, Task, Worker};
+use crate::state::{Awaits, State};
+use crate::time::{minus, times};
+use crate::worker::{Launcher, Work};
 
-const WORKERS_AND_SUBMITTERS: [Option<Awaits>; 2] = [Some(Awaits::Task), Some(Awaits::Room)];
-
-/// One call into the pool, or one worker.
-pub(crate) struct Call<'a, T: Task, P: Platform, M: Memory> {
-    shared: &'a Shared<T, P, M>,
-    /// The same pool, in the form that a new worker needs.
-    for_workers: &'a Ref<dyn Work>,
+/// What one call, or one worker, keeps between effects.
+pub(crate) struct Slots<T> {
     /// The task to place. Once that is placed, the task that it displaced, which the caller drops
     /// after the machine has ended, in case the destructor panics.
     pub submitted: Option<T>,
-    /// Borrowed, because with fixed memory it is as large as the queue.
-    pub drained: Option<&'a mut M::Tasks<T>>,
+    /// When the submitter gives up, on the platform's clock.
+    pub deadline: Option<Duration>,
+    pub cause: Option<Cause>,
     current: Option<T>,
     loaded_sizes: Option<Sizes>,
     /// The last task's outcome. A load follows every task, and records it without a further lock.
     unrecorded: Option<Run>,
-    /// Kept between tasks, so that the workers do not contend for the pool's reference count.
-    own_pool: Option<Ref<dyn Work>>,
 }
 
-impl<'a, T: Task, P: Platform, M: Memory> Call<'a, T, P, M> {
-    pub fn new(shared: &'a Shared<T, P, M>, for_workers: &'a Ref<dyn Work>) -> Self {
+impl<T> Slots<T> {
+    pub fn new(submitted: Option<T>) -> Self {
         Self {
-            shared,
-            for_workers,
-            submitted: None,
-            drained: None,
+            submitted,
+            deadline: None,
+            cause: None,
             current: None,
             loaded_sizes: None,
             unrecorded: None,
-            own_pool: None,
+        }
+    }
+}
+
+/// One call into the pool, or one worker.
+pub(crate) struct Call<'a, T: Task, P: Platform, M: Memory> {
+    shared: &'a Shared<T, P, M>,
+    /// `None` for a worker, whose machine starts no other.
+    launcher: Option<&'a Launcher>,
+    slots: &'a mut Slots<T>,
+    /// Borrowed, because with fixed memory it is as large as the queue.
+    pub drained: Option<&'a mut M::Tasks<T>>,
+    /// The state, inside [`with_lock`](Self::with_lock).
+    locked: Option<&'a mut State<T, P::Thread, M>>,
+}
+
+impl<'a, T: Task, P: Platform, M: Memory> Call<'a, T, P, M> {
+    pub fn new(
+        shared: &'a Shared<T, P, M>,
+        launcher: Option<&'a Launcher>,
+        slots: &'a mut Slots<T>,
+    ) -> Self {
+        Self {
+            shared,
+            launcher,
+            slots,
+            drained: None,
+            locked: None,
         }
     }
 
-    /// Waits for room, however long the queue stands still.
+    /// Runs [`Execute`]. Naming each state of the usual path lets the compiler fold the machine away.
+    #[inline(always)]
+    pub fn execute(&mut self, terms: Terms) -> Executed {
+        const ENSURE: Execute = Execute::Ensure(EnsureWorker::Load(Role::Submitter));
+        let mut driver = Driver::new();
+        let position = self.with_lock(|host| {
+            let mut position = driver.step(Execute::on(terms), host);
+            if let Next(Execute::HandOff(terms)) = position {
+                position = driver.step(Execute::HandOff(terms), host);
+            } else if let Next(Execute::Enqueue(terms)) = position {
+                position = driver.step(Execute::Enqueue(terms), host);
+            }
+            if let Next(ENSURE) = position {
+                position = driver.step(ENSURE, host);
+            }
+            position
+        });
+        match position {
+            Next(state) => driver.finish(state, self),
+            Done(executed) => executed,
+        }
+    }
+
+    /// A worker's steps from running one task to taking the next, as far as they need no wait.
+    #[inline(always)]
+    fn run_and_take(&mut self, driver: &mut Driver) -> Step<RunWorker, ()> {
+        const LOAD: RunWorker = RunWorker::GetTask(GetTask::START);
+        match driver.step(RunWorker::Run, self) {
+            Next(LOAD) => self.with_lock(|host| {
+                let mut position = driver.step(LOAD, host);
+                if let Next(RunWorker::GetTask(GetTask::Announce(patience))) = position {
+                    position = driver.step(RunWorker::GetTask(GetTask::Announce(patience)), host);
+                }
+                match position {
+                    Next(RunWorker::GetTask(GetTask::Take(patience))) if host.has_task() => {
+                        driver.step(RunWorker::GetTask(GetTask::Take(patience)), host)
+                    }
+                    position => position,
+                }
+            }),
+            position => position,
+        }
+    }
+
+    /// Makes the effects of `body` one action. They must be loads, pushes, announcements, and takes
+    /// that find a task: any other would take the lock again.
+    #[inline(always)]
+    fn with_lock<R>(&mut self, body: impl FnOnce(&mut Call<'_, T, P, M>) -> R) -> R {
+        let action = |state: &mut _| {
+            let mut host = Call::new(self.shared, None, self.slots);
+            host.locked = Some(state);
+            body(&mut host)
+        };
+        self.shared.change(action).0
+    }
+
+    /// An effect that may be part of [`with_lock`](Self::with_lock), and may end another's wait.
+    #[inline(always)]
+    fn change<R>(
+        &mut self,
+        effect: impl FnOnce(&mut State<T, P::Thread, M>, &mut Slots<T>) -> R,
+    ) -> R {
+        match &mut self.locked {
+            Some(state) => effect(state, self.slots),
+            None => self.shared.change(|state| effect(state, self.slots)).0,
+        }
+    }
+
+    fn has_task(&self) -> bool {
+        self.locked
+            .as_ref()
+            .is_some_and(|state| state.queue.occupancy().len > 0)
+    }
+
+    /// Waits for room within the capacity, until the deadline if there is one.
     fn wait_in_bound(&self, terms: Terms, until: Until) -> Wait {
-        self.shared.wait(Awaits::Room, None, |state, _| {
-            let answer = state.census().wait_for_room(terms, until, state.sizes);
-            answer.ok_or(None)
+        let now = || self.shared.platform.now();
+        let timeout = self.slots.deadline.map(|it| minus(it, now()));
+        self.wait_as_submitter(Awaits::Room, timeout, terms, until, |_, expired| {
+            expired.then_some(Wait::GaveUp)
         })
     }
 
-    /// Waits for room as a task does, whose wait may be what keeps the room from coming.
-    fn wait_as_task(&self, terms: Terms, until: Until) -> Wait {
-        let permits = usize::from(terms.hold_permit());
-        let mut is_counted = false;
-        self.shared.wait(Awaits::Room, None, |state, _| {
-            // Read under the lock, so that the watch never sees time go back.
-            let now = self.shared.platform.now();
-            if !mem::replace(&mut is_counted, true) {
-                state.blocked = state.blocked.saturating_add(permits);
-                state.watch.begin_wait(now);
-            }
+    /// Waits for room within the elastic limit, and stretches the limit if none comes.
+    ///
+    /// The first in line waits for [`Elastic::next_wait`], the second for twice that, and so on. So a
+    /// line that moves at that pace has no timeouts, and none has to keep time for another.
+    fn wait_or_stretch(&self, terms: Terms, until: Until) -> Wait {
+        let (has_extra_room, elastic, ahead) = self.shared.lock(|state| {
+            let ahead = state.waiting_for(Awaits::ExtraRoom).len();
+            (state.has_extra_room(), state.elastic, ahead)
+        });
+        if has_extra_room {
+            return Wait::Exceed;
+        }
+        let timeout = Some(times(elastic.next_wait(), ahead.saturating_add(1)));
+        self.wait_as_submitter(
+            Awaits::ExtraRoom,
+            timeout,
+            terms,
+            until,
+            |state, expired| {
+                if expired && state.elastic == elastic {
+                    state.elastic.stretch();
+                }
+                expired.then_some(Wait::Retry)
+            },
+        )
+    }
+
+    /// Waits until the core's rule or `otherwise` has an answer.
+    fn wait_as_submitter(
+        &self,
+        awaits: Awaits,
+        timeout: Option<Duration>,
+        terms: Terms,
+        until: Until,
+        otherwise: impl Fn(&mut State<T, P::Thread, M>, bool) -> Option<Wait>,
+    ) -> Wait {
+        // The queue has room by its numbers, so a retry would spin.
+        if let Some(Cause::OutOfMemory) = self.slots.cause {
+            return Wait::GaveUp;
+        }
+        // A wait with a deadline ends by itself, so it is no part of a gridlock and keeps the bound.
+        let is_timed = self.slots.deadline.is_some();
+        let permits = usize::from(terms.hold_permit() && !is_timed);
+        let mut uncounted = permits;
+        self.shared.wait(awaits, timeout, |state, expired| {
             // The worker that completes a gridlock sees it here, so nobody has to be woken for it.
-            let census = state.census();
-            let answer = match census.wait_for_room(terms, until, state.sizes) {
-                Some(answer) => answer,
-                None => state.watch.ask(now, census.queue).map(|()| Wait::Exceed)?,
-            };
+            state.blocked = state.blocked.saturating_add(mem::take(&mut uncounted));
+            let answer = state.census().wait_for_room(terms, until, state.sizes);
+            let answer = answer.filter(|&it| !(is_timed && it == Wait::Exceed));
+            let answer = answer.or_else(|| otherwise(state, expired))?;
             state.blocked = state.blocked.saturating_sub(permits);
-            state.watch.end_wait();
-            Ok(answer)
+            Some(answer)
         })
+    }
+
+    fn start_worker(&self, launch: Key) -> Result<(), Cause> {
+        let worker = self.launcher.and_then(|it| it.worker(launch));
+        self.shared
+            .platform
+            .try_spawn(worker.ok_or(Cause::OutOfMemory)?)
     }
 }
 
 impl<T: Task, P: Platform, M: Memory> Work for Shared<T, P, M> {
-    fn work(&self, pool: &Ref<dyn Work>, launch: Key) {
-        let mut host = Call::new(self, pool);
-        host.current = self.lock(|state| state.launches.remove(launch)).flatten();
-        let start = match host.current {
+    fn work(&self, launch: Key) {
+        let mut slots = Slots::new(None);
+        slots.current = self.lock(|state| state.launches.remove(launch)).flatten();
+        let mut position = Next(RunWorker::new(match slots.current {
             Some(_) => Start::WithTask,
             None => Start::Idle,
-        };
-        drive(RunWorker::new(start), &mut host);
+        }));
+        let (mut host, mut driver) = (Call::new(self, None, &mut slots), Driver::new());
+        while let Next(state) = position {
+            position = match state {
+                RunWorker::Run => host.run_and_take(&mut driver),
+                state => driver.step(state, &mut host),
+            };
+        }
     }
 }
 
 impl<T: Task, P: Platform, M: Memory> Host for Call<'_, T, P, M> {
+    #[inline(always)]
     fn load(&mut self) -> (Ctl, Sizes) {
-        self.shared.lock(|state| {
-            if let Some(run) = self.unrecorded.take() {
+        let mut load = |state: &mut State<T, P::Thread, M>| {
+            if let Some(run) = self.slots.unrecorded.take() {
                 state.record(run);
             }
-            self.loaded_sizes = Some(state.sizes);
+            self.slots.loaded_sizes = Some(state.sizes);
             (state.ctl, state.sizes)
-        })
+        };
+        match &mut self.locked {
+            Some(state) => load(state),
+            None => self.shared.lock(load),
+        }
     }
 
     fn compare_exchange(&mut self, current: Ctl, new: Ctl) -> bool {
         let mut won = false;
-        self.shared.broadcast(|state| {
+        self.shared.broadcast(Awaits::ALL_BUT_TASK, |state| {
             won = state.ctl == current;
-            if !won {
-                return [None, None];
+            if won {
+                state.ctl = new;
             }
-            state.ctl = new;
-            // One more worker is the only change that ends nobody's wait for room.
-            let only_grew = current.with_worker_added() == Some(new);
-            [
-                (!only_grew).then_some(Awaits::Room),
-                (new.run_state() == RunState::Terminated).then_some(Awaits::Termination),
-            ]
+            // One more worker is the only change that ends nobody's wait.
+            won && current.with_worker_added() != Some(new)
         });
         won
     }
 
+    #[inline(always)]
     fn push(&mut self, admit: Admit) -> Push {
-        let Some(task) = self.submitted.take() else {
-            return Push::Full;
-        };
-        let (answer, left_over) = self.shared.change(|state| {
-            let pushed = state.queue.push(task, admit);
-            if pushed.0 == Push::Queued && admit != Admit::Beyond {
-                state.watch.found_room();
+        self.change(|state, slots| {
+            let Some(task) = slots.submitted.take() else {
+                return Push::Full;
+            };
+            let answer;
+            (answer, slots.submitted) = state.queue.push(task, admit);
+            if answer == Push::Full && state.queue.occupancy().push(admit) != Push::Full {
+                slots.cause = Some(Cause::OutOfMemory);
             }
-            pushed
-        });
-        self.submitted = left_over;
-        answer
+            answer
+        })
     }
 
+    #[inline(always)]
     fn announce(&mut self) {
-        self.shared.change(|state| state.queue.announce());
+        self.change(|state, _| state.queue.announce());
     }
 
     fn withdraw(&mut self) {
@@ -149,19 +298,19 @@ impl<T: Task, P: Platform, M: Memory> Host for Call<'_, T, P, M> {
     }
 
     fn close(&mut self) {
-        self.shared.broadcast(|state| {
+        self.shared.broadcast(Awaits::ALL, |state| {
             state.queue.close();
-            WORKERS_AND_SUBMITTERS
+            true
         });
     }
 
     fn close_if_idle(&mut self) {
-        self.shared.broadcast(|state| {
-            let has_finished = state.census().has_finished();
-            if has_finished {
+        self.shared.broadcast(Awaits::ALL, |state| {
+            let closes = state.census().has_finished() && !state.queue.occupancy().closed;
+            if closes {
                 state.queue.close();
             }
-            WORKERS_AND_SUBMITTERS.map(|awaits| awaits.filter(|_| has_finished))
+            closes
         });
     }
 
@@ -172,42 +321,54 @@ impl<T: Task, P: Platform, M: Memory> Host for Call<'_, T, P, M> {
     }
 
     fn wake(&mut self) {
-        self.shared.broadcast(|_| WORKERS_AND_SUBMITTERS);
+        self.shared.broadcast(Awaits::ALL, |_| true);
     }
 
     fn spawn(&mut self, start: Start) -> Spawn {
         let shared = self.shared;
-        let task = self.submitted.take_if(|_| start == Start::WithTask);
-        let refused = match shared.lock(|state| state.launches.insert(task)) {
-            Ok(launch) => {
-                let pool = self.for_workers.clone();
-                if shared.platform.spawn(Worker { pool, launch }) {
-                    return Spawn::Started;
-                }
-                shared.lock(|state| state.launches.remove(launch)).flatten()
-            }
-            Err(task) => task,
+        let task = self.slots.submitted.take_if(|_| start == Start::WithTask);
+        let (cause, refused) = match shared.lock(|state| state.launches.insert(task)) {
+            Ok(launch) => match self.start_worker(launch) {
+                Ok(()) => return Spawn::Started,
+                Err(cause) => (
+                    cause,
+                    shared.lock(|state| state.launches.remove(launch)).flatten(),
+                ),
+            },
+            Err(task) => (Cause::OutOfMemory, task),
         };
-        self.submitted = self.submitted.take().or(refused);
+        self.slots.submitted = self.slots.submitted.take().or(refused);
+        // A submitter that found no memory for its task must still give up, and not wait.
+        self.slots.cause.get_or_insert(cause);
         Spawn::Refused
+    }
+
+    fn on_terminated(&mut self) {
+        self.shared.platform.on_terminated();
     }
 }
 
 impl<T: Task, P: Platform, M: Memory> BlockingHost for Call<'_, T, P, M> {
+    #[inline(always)]
     fn take(&mut self, patience: Patience) -> Take {
-        let timeout = (patience == Patience::KeepAlive).then_some(self.shared.config.keep_alive);
-        self.shared.wait(Awaits::Task, timeout, |state, expired| {
+        let mut look = |state: &mut State<T, P::Thread, M>, expired| {
             // The worker chose its patience by the sizes that it loaded, so with other sizes it
             // must choose again.
-            let resized = self.loaded_sizes != Some(state.sizes);
+            let is_empty = state.queue.occupancy().len == 0;
+            let resized = is_empty && self.slots.loaded_sizes != Some(state.sizes);
             let patience = if resized { Patience::Poll } else { patience };
-            let (answer, task) = state.queue.try_take(patience, expired).ok_or(None)?;
-            if task.is_some() {
-                state.watch.moved(|| self.shared.platform.now());
+            let answer;
+            (answer, self.slots.current) = state.queue.try_take(patience, expired)?;
+            if state.queue.occupancy().len == 0 {
+                state.elastic = Elastic::NONE;
             }
-            self.current = task;
-            Ok(answer)
-        })
+            Some(answer)
+        };
+        if let Some(answer) = self.locked.as_mut().and_then(|state| look(state, false)) {
+            return answer;
+        }
+        let timeout = (patience == Patience::KeepAlive).then_some(self.shared.config.keep_alive);
+        self.shared.wait(Awaits::Task, timeout, look)
     }
 
     fn wait_for_room(&mut self, until: Until) -> Wait {
@@ -215,29 +376,22 @@ impl<T: Task, P: Platform, M: Memory> BlockingHost for Call<'_, T, P, M> {
     }
 
     fn wait_or_exceed(&mut self, terms: Terms, until: Until) -> Wait {
-        let wait = |ring| match ring {
-            Ring::None => self.wait_in_bound(terms, until),
-            Ring::Possible => self.wait_as_task(terms, until),
-            Ring::Gridlocked => Wait::Exceed,
-        };
-        match self.shared.with_own_pool(|own_pool| own_pool.cloned()) {
-            Some(own_pool) => ring::waiting(&own_pool, self.for_workers, wait),
-            None => wait(Ring::Possible),
+        if self.shared.config.is_elastic && self.slots.deadline.is_none() {
+            self.wait_or_stretch(terms, until)
+        } else {
+            self.wait_in_bound(terms, until)
         }
     }
 
+    #[inline(always)]
     fn run_task(&mut self) -> Run {
-        let Some(task) = self.current.take() else {
+        let Some(task) = self.slots.current.take() else {
             return Run::Completed;
         };
         let platform = &self.shared.platform;
-        let own_pool = self
-            .own_pool
-            .take()
-            .unwrap_or_else(|| self.for_workers.clone());
-        let outer = platform.swap_local(Local(Some(own_pool)));
+        let outer = platform.swap_local(self.shared.local());
         let run = platform.run(task);
-        self.own_pool = platform.swap_local(outer).0;
-        *self.unrecorded.insert(run)
+        platform.swap_local(outer);
+        *self.slots.unrecorded.insert(run)
     }
 }

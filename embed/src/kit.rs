@@ -1,8 +1,11 @@
 //! Lets `ctlpool_model::kit` check a platform through the pool.
 
+use ctlpool_core::Sizes;
 use ctlpool_model::kit::{Body, Kept, Subject, Task};
 
-use crate::{Memory, Platform, Pool, Sizes};
+use crate::memory::Memory;
+use crate::platform::Platform;
+use crate::pool::Pool;
 
 impl<P: Platform, M: Memory> Subject for Pool<Task, P, M> {
     fn call(&self, task: Option<Task>, body: Body<'_>) -> Kept {
@@ -12,6 +15,6 @@ impl<P: Platform, M: Memory> Subject for Pool<Task, P, M> {
     }
 
     fn store_sizes(&self, sizes: Sizes) {
-        self.set_sizes(sizes);
+        self.update_sizes(|_| sizes);
     }
 }

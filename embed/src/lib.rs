@@ -1,6 +1,6 @@
 //! A ready thread pool on [`ctlpool_core`], for any platform that can lock, park and start a thread.
 //!
-//! It is `no_std`, has no `unsafe`, and needs no allocator. You choose three types:
+//! It is `no_std`, and needs no allocator. You choose three types:
 //!
 //! | Choose | From |
 //! |---|---|
@@ -11,7 +11,7 @@
 //! ```
 //! use ctlpool_embed::{Config, Pool, Sizes, Std};
 //!
-//! let config = Config::new(Sizes::new(2, 4)?, 64);
+//! let config = Config::elastic(Sizes::new(2, 4)?);
 //! let pool: Pool<Box<dyn FnOnce() + Send>, _> = Pool::new(Std::new(), config);
 //! pool.execute(Box::new(|| println!("on a worker")))?;
 //! pool.shutdown();
@@ -20,7 +20,6 @@
 //! ```
 
 #![no_std]
-#![forbid(unsafe_code)]
 
 #[cfg(feature = "alloc")]
 extern crate alloc;
@@ -35,7 +34,6 @@ mod memory;
 mod outcome;
 mod platform;
 mod pool;
-mod ring;
 mod shared;
 mod slab;
 mod state;
@@ -45,15 +43,16 @@ mod std_platform;
 mod tests;
 mod time;
 mod wait_list;
-mod watch;
+mod worker;
 
 pub use config::{Config, ConfigError};
 pub use ctlpool_core::{Executed, Growth, Policy, Run, RunState, SizeError, Sizes};
 #[cfg(feature = "alloc")]
 pub use memory::Heap;
 pub use memory::{Fixed, Memory};
-pub use outcome::{Drained, Rejected, Stats};
-pub use platform::{Local, Platform, Task, Worker};
+pub use outcome::{Cause, Drained, Rejected, Stats};
+pub use platform::{Local, Platform, Task};
 pub use pool::{Pool, Storage};
 #[cfg(feature = "std")]
 pub use std_platform::Std;
+pub use worker::Worker;

@@ -5,12 +5,18 @@ use alloc::collections::VecDeque;
 
 use ctlpool_core::Store;
 
+use crate::worker::Ticket;
+
 /// Where a pool keeps its tasks and its waiting threads: `Heap` or [`Fixed`].
 pub trait Memory: 'static {
     #[doc(hidden)]
     type Tasks<T: Send>: Deque<T>;
     #[doc(hidden)]
     type Threads<T: Send>: Deque<T>;
+    #[doc(hidden)]
+    type Tickets: AsMut<[Option<Ticket>]> + Send + Sync;
+    #[doc(hidden)]
+    const BLANK_TICKETS: Self::Tickets;
 }
 
 /// Memory that grows on demand. It needs the feature `alloc`.
@@ -22,19 +28,23 @@ pub enum Heap {}
 impl Memory for Heap {
     type Tasks<T: Send> = Growing<T>;
     type Threads<T: Send> = Growing<T>;
+    type Tickets = [Option<Ticket>; 0];
+    const BLANK_TICKETS: Self::Tickets = [];
 }
 
 /// Memory of a fixed size, all of it inside the pool's [`Storage`](crate::Storage).
 ///
 /// `TASKS` is at least the capacity plus max, because the queue also holds a task for each worker
-/// that is about to take one. `THREADS` is at least max. Up to `THREADS` callers can sleep until
-/// there is room, and as many until termination; any more look again every millisecond.
+/// that is about to take one. `THREADS` is at least max. Up to `THREADS` callers can sleep for each
+/// of room, idleness and termination; any more look again every millisecond.
 #[derive(Debug)]
 pub enum Fixed<const TASKS: usize, const THREADS: usize> {}
 
 impl<const TASKS: usize, const THREADS: usize> Memory for Fixed<TASKS, THREADS> {
     type Tasks<T: Send> = Ring<T, TASKS>;
     type Threads<T: Send> = Ring<T, THREADS>;
+    type Tickets = [Option<Ticket>; THREADS];
+    const BLANK_TICKETS: Self::Tickets = [const { None }; THREADS];
 }
 
 /// A sequence of at most `LIMIT` items. Other crates cannot name it, which seals [`Memory`].
@@ -72,6 +82,9 @@ impl<T> Store<T> for Growing<T> {
     }
 
     fn push(&mut self, item: T) -> Result<(), T> {
+        if self.0.try_reserve(1).is_err() {
+            return Err(item);
+        }
         self.0.push_back(item);
         Ok(())
     }

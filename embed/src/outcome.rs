@@ -4,7 +4,9 @@ use core::{error::Error, fmt};
 
 use ctlpool_core::{Executed, RunState, Store};
 
-use crate::Memory;
+#[cfg(feature = "alloc")]
+use crate::memory::Heap;
+use crate::memory::Memory;
 
 /// A task that the pool did not accept.
 #[non_exhaustive]
@@ -13,12 +15,44 @@ pub struct Rejected<T> {
     pub task: T,
     /// Why. It is never [`Executed::Accepted`].
     pub reason: Executed,
+    /// What the system lacked, if the pool asked it for memory or a thread in vain.
+    pub cause: Option<Cause>,
 }
+
+/// Why the pool got no memory or no thread.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Cause {
+    /// The allocator failed, or fixed memory has no free slot.
+    OutOfMemory,
+    /// The platform started no thread, and did not say why.
+    NoThread,
+    /// The platform started no thread, with this error code.
+    Code(i32),
+    /// The spawner's error.
+    #[cfg(feature = "std")]
+    Io(std::io::Error),
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::OutOfMemory => f.write_str("out of memory"),
+            Self::NoThread => f.write_str("the platform refused a thread"),
+            Self::Code(code) => write!(f, "the platform refused a thread with error {code}"),
+            #[cfg(feature = "std")]
+            Self::Io(error) => error.fmt(f),
+        }
+    }
+}
+
+impl Error for Cause {}
 
 impl<T> fmt::Debug for Rejected<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Rejected")
             .field("reason", &self.reason)
+            .field("cause", &self.cause)
             .finish_non_exhaustive()
     }
 }
@@ -34,12 +68,20 @@ impl<T> fmt::Display for Rejected<T> {
     }
 }
 
-impl<T> Error for Rejected<T> {}
+impl<T> Error for Rejected<T> {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        match self.cause.as_ref()? {
+            #[cfg(feature = "std")]
+            Cause::Io(error) => Some(error),
+            cause => Some(cause),
+        }
+    }
+}
 
 /// The tasks that were taken out of the queue without running, oldest first.
 pub struct Drained<
     T: Send,
-    #[cfg(feature = "alloc")] M: Memory = crate::Heap,
+    #[cfg(feature = "alloc")] M: Memory = Heap,
     #[cfg(not(feature = "alloc"))] M: Memory,
 >(pub(crate) M::Tasks<T>);
 

@@ -1,12 +1,11 @@
 //! What the embedder supplies.
 
-use core::{fmt, time::Duration};
+use core::time::Duration;
 
 use ctlpool_core::Run;
 
-use crate::ring::Member;
-use crate::shared::Ref;
-use crate::slab::Key;
+use crate::outcome::Cause;
+use crate::worker::Worker;
 
 /// A unit of work. Every `FnOnce()` is one.
 pub trait Task: Send + 'static {
@@ -23,13 +22,13 @@ impl<F: FnOnce() + Send + 'static> Task for F {
 /// A lock, a way to park, a clock and a way to start a thread.
 ///
 /// While the pool holds its lock it runs no task, and calls no method here but
-/// [`current`](Self::current) and [`now`](Self::now). So a critical section will do for a lock.
+/// [`current`](Self::current). So a critical section will do for a lock.
 pub trait Platform: Send + Sync + 'static {
     /// A value behind a lock.
     type Mutex<T: Send>: Send + Sync;
 
     /// Names a thread for [`unpark`](Self::unpark).
-    type Thread: Send;
+    type Thread: Clone + Send;
 
     /// Puts `value` behind a new lock.
     fn mutex<T: Send>(&self, value: T) -> Self::Mutex<T>;
@@ -52,9 +51,15 @@ pub trait Platform: Send + Sync + 'static {
     /// The time since any fixed instant, on a clock that never goes back.
     fn now(&self) -> Duration;
 
-    /// Starts a thread that calls [`Worker::run`], and returns true; or drops `worker`, and
-    /// returns false.
+    /// Has a thread call [`Worker::run`], and returns true; or drops `worker`, and returns false.
+    ///
+    /// The thread need not be new. Max threads that take workers from a queue are always enough.
     fn spawn(&self, worker: Worker) -> bool;
+
+    /// As [`spawn`](Self::spawn), for a platform that can tell the submitter why it failed.
+    fn try_spawn(&self, worker: Worker) -> Result<(), Cause> {
+        self.spawn(worker).then_some(()).ok_or(Cause::NoThread)
+    }
 
     /// Stores `value` in a variable that belongs to the calling thread, and returns what was there.
     /// The variable begins as [`Local::EMPTY`], and all pools share it. By it they know a call from a
@@ -66,45 +71,17 @@ pub trait Platform: Send + Sync + 'static {
         task.run();
         Run::Completed
     }
+
+    /// Called once, when the pool has run its last task and will start no more workers.
+    fn on_terminated(&self) {}
 }
 
-/// Names the pool whose task a thread is running. It is a few words, and is empty again before its
-/// thread ends, so the variable that holds it needs no destructor.
-pub struct Local(pub(crate) Option<Ref<dyn Work>>);
+/// Names the pool whose task a thread is running. It is a plain number, the size of a pointer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Local(pub usize);
 
 impl Local {
-    /// For a thread that runs no task.
-    pub const EMPTY: Self = Self(None);
-}
-
-impl fmt::Debug for Local {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Local").finish_non_exhaustive()
-    }
-}
-
-/// The life of one worker, for a new thread to run. It is a few words, and holds no task.
-#[must_use = "the pool counts on a worker that `spawn` has accepted"]
-pub struct Worker {
-    pub(crate) pool: Ref<dyn Work>,
-    /// Where the pool keeps this worker's first task, so that a failed start cannot lose it.
-    pub(crate) launch: Key,
-}
-
-/// A pool of any task, platform and memory, as its workers see it.
-pub(crate) trait Work: Member + Send + Sync {
-    fn work(&self, pool: &Ref<dyn Work>, launch: Key);
-}
-
-impl Worker {
-    /// Runs tasks until this worker is surplus or the pool has ended.
-    pub fn run(self) {
-        self.pool.work(&self.pool, self.launch);
-    }
-}
-
-impl fmt::Debug for Worker {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Worker").finish_non_exhaustive()
-    }
+    /// Zero, for a thread that runs no task.
+    pub const EMPTY: Self = Self(0);
 }

@@ -5,15 +5,21 @@ use alloc::sync::Arc;
 use core::{fmt, time::Duration};
 
 use ctlpool_core::{
-    AddWorker, Added, BlockingHost, Execute, Executed, Policy, Resize, RunState, Shutdown, Sizes,
+    AddWorker, Added, BlockingHost, Executed, Policy, Resize, RunState, Shutdown, Sizes, Terms,
     drive,
 };
 
-use crate::host::Call;
-use crate::platform::Work;
-use crate::shared::{Ref, Shared};
-use crate::state::Awaits;
-use crate::{Config, ConfigError, Drained, Memory, Platform, Rejected, Stats, Task};
+use crate::config::{Config, ConfigError};
+use crate::host::{Call, Slots};
+#[cfg(feature = "alloc")]
+use crate::memory::Heap;
+use crate::memory::Memory;
+use crate::outcome::{Drained, Rejected, Stats};
+use crate::platform::{Platform, Task};
+use crate::shared::Shared;
+use crate::state::{Awaits, State};
+use crate::time::plus;
+use crate::worker::{Launcher, Ref};
 
 /// A pool of threads that run tasks of type `T`. Threads start on demand.
 ///
@@ -22,20 +28,26 @@ use crate::{Config, ConfigError, Drained, Memory, Platform, Rejected, Stats, Tas
 pub struct Pool<
     T: Task,
     P: Platform,
-    #[cfg(feature = "alloc")] M: Memory = crate::Heap,
+    #[cfg(feature = "alloc")] M: Memory = Heap,
     #[cfg(not(feature = "alloc"))] M: Memory,
 > {
     shared: Ref<Shared<T, P, M>>,
-    for_workers: Ref<dyn Work>,
+    launcher: Launcher,
 }
 
 /// Static memory for one pool; see [`Pool::new_in`].
-pub struct Storage<T: Task, P: Platform, M: Memory>(Option<Shared<T, P, M>>);
+pub struct Storage<T: Task, P: Platform, M: Memory> {
+    shared: Option<Shared<T, P, M>>,
+    tickets: M::Tickets,
+}
 
 impl<T: Task, P: Platform, M: Memory> Storage<T, P, M> {
     /// Memory that holds no pool yet.
     pub const fn new() -> Self {
-        Self(None)
+        Self {
+            shared: None,
+            tickets: M::BLANK_TICKETS,
+        }
     }
 }
 
@@ -52,7 +64,7 @@ impl<T: Task, P: Platform> Pool<T, P> {
         let shared = Arc::new(Shared::new(platform, config));
         Self {
             shared: Ref::Counted(Arc::clone(&shared)),
-            for_workers: Ref::Counted(shared),
+            launcher: Launcher::new(shared),
         }
     }
 }
@@ -68,44 +80,74 @@ impl<T: Task, P: Platform, M: Memory> Pool<T, P, M> {
         platform: P,
         config: Config,
     ) -> Result<Self, ConfigError> {
-        ConfigError::check::<M>(config.sizes, config.capacity)?;
-        let shared: &'static _ = storage.0.insert(Shared::new(platform, config));
+        config.check::<M>(config.sizes)?;
+        let shared: &'static _ = storage.shared.insert(Shared::new(platform, config));
         Ok(Self {
             shared: Ref::Static(shared),
-            for_workers: Ref::Static(shared),
+            launcher: Launcher::new_in(shared, storage.tickets.as_mut()),
         })
     }
 
     /// Submits `task` under the pool's policy.
     ///
-    /// Under `Block`, a task of this pool, or of a ring of pools with it, queues its task beyond the
-    /// capacity if every worker waits for room, or nothing leaves the queue for the pool's
-    /// [patience](Config::with_patience). If fixed memory has no slot for that, the task comes back as
-    /// `Saturated`. Any other caller keeps the bound, so it must hold no lock that this pool's tasks need.
+    /// A chosen capacity is exact, as a bounded channel's is, so do not wait for room under a lock that
+    /// the tasks need. Only when every worker waits for room in its own pool does one go beyond it.
     ///
     /// If no thread will start and tasks are queued with no worker, the caller runs those tasks.
     ///
     /// # Errors
     ///
-    /// Gives the task back if the pool is saturated, is shut down, or cannot start its first thread.
+    /// Gives the task back if the pool is saturated, is shut down, is out of memory, or cannot start
+    /// its first thread.
+    #[inline]
     pub fn execute(&self, task: T) -> Result<(), Rejected<T>> {
         self.execute_with(task, self.shared.config.policy)
     }
 
     /// As [`execute`](Self::execute), under `policy`. A task that it displaces is dropped.
+    #[inline]
     pub fn execute_with(&self, task: T, policy: Policy) -> Result<(), Rejected<T>> {
-        let mut host = self.host();
-        host.submitted = Some(task);
-        let reason = drive(Execute::on(self.shared.terms(policy)), &mut host);
-        match host.submitted.filter(|_| reason != Executed::Accepted) {
-            Some(task) => Err(Rejected { task, reason }),
+        self.submit(task, policy, None)
+    }
+
+    /// As [`execute`](Self::execute), but waits for room for at most `timeout`, whatever the policy,
+    /// and never goes beyond the capacity.
+    pub fn execute_timeout(&self, task: T, timeout: Duration) -> Result<(), Rejected<T>> {
+        let deadline =
+            (timeout != Duration::MAX).then(|| plus(self.shared.platform.now(), timeout));
+        self.submit(task, Policy::Block, deadline)
+    }
+
+    fn submit(
+        &self,
+        task: T,
+        policy: Policy,
+        deadline: Option<Duration>,
+    ) -> Result<(), Rejected<T>> {
+        let terms = if self.is_inside_task() {
+            Terms::Task(policy)
+        } else if self.shared.config.is_elastic && policy == Policy::Block && deadline.is_none() {
+            Terms::Guest
+        } else {
+            Terms::Outside(policy)
+        };
+        let mut slots = Slots::new(Some(task));
+        slots.deadline = deadline;
+        let reason = self.host(&mut slots).execute(terms);
+        let cause = slots.cause;
+        match slots.submitted.filter(|_| reason != Executed::Accepted) {
+            Some(task) => Err(Rejected {
+                task,
+                reason,
+                cause,
+            }),
             None => Ok(()),
         }
     }
 
     /// Starts one core worker ahead of its first task, and says whether it did.
     pub fn prestart(&self) -> bool {
-        drive(AddWorker::prestart(), &mut self.host()) == Added::Started
+        drive(AddWorker::prestart(), &mut self.host(&mut Slots::new(None))) == Added::Started
     }
 
     /// Changes the sizes. Surplus workers leave once they are idle.
@@ -114,9 +156,13 @@ impl<T: Task, P: Platform, M: Memory> Pool<T, P, M> {
     ///
     /// If the sizes do not fit fixed memory. The pool is then unchanged.
     pub fn resize(&self, sizes: Sizes) -> Result<(), ConfigError> {
-        ConfigError::check::<M>(sizes, self.shared.config.capacity)?;
-        self.set_sizes(sizes);
-        drive(Resize::START, &mut self.host());
+        self.shared.config.check::<M>(sizes)?;
+        let sizes = self.shared.config.adapt(sizes);
+        self.update_sizes(|old| match old.is_finishing() {
+            true => sizes.finishing(),
+            false => sizes,
+        });
+        drive(Resize::START, &mut self.host(&mut Slots::new(None)));
         Ok(())
     }
 
@@ -132,12 +178,26 @@ impl<T: Task, P: Platform, M: Memory> Pool<T, P, M> {
 
     /// Refuses new tasks, also from the pool's own. The queued ones still run. It does not wait.
     pub fn shutdown(&self) {
-        drive(Shutdown::GRACEFUL, &mut self.host());
+        drive(Shutdown::GRACEFUL, &mut self.host(&mut Slots::new(None)));
+    }
+
+    /// Refuses new tasks from outside. The queued ones still run, and so do all that they submit. It
+    /// does not wait.
+    pub fn finish(&self) {
+        self.update_sizes(Sizes::finishing);
+        drive(Shutdown::FINISH, &mut self.host(&mut Slots::new(None)));
     }
 
     /// Refuses new tasks, and returns the queued ones. Running tasks go on to their ends.
     pub fn shutdown_now(&self) -> Drained<T, M> {
         self.with_host(None, |host| drive(Shutdown::NOW, host)).1
+    }
+
+    /// Waits until no task is queued or running, and says whether that came within `timeout`. Inside
+    /// one of the pool's tasks it cannot come, so this returns at once.
+    #[must_use]
+    pub fn wait_idle(&self, timeout: Option<Duration>) -> bool {
+        self.wait_until(Awaits::Idleness, timeout, State::is_idle)
     }
 
     /// Waits until the pool is shut down and its last task has ended, and says whether that came
@@ -146,19 +206,28 @@ impl<T: Task, P: Platform, M: Memory> Pool<T, P, M> {
     /// The workers' threads may still be on their way out.
     #[must_use]
     pub fn await_termination(&self, timeout: Option<Duration>) -> bool {
-        let shared = &self.shared;
-        !self.is_inside_task()
-            && shared.wait(Awaits::Termination, timeout, |state, expired| {
-                let is_terminated = state.ctl.run_state() == RunState::Terminated;
-                (is_terminated || expired)
-                    .then_some(is_terminated)
-                    .ok_or(None)
-            })
+        self.wait_until(Awaits::Termination, timeout, |state| {
+            state.ctl.run_state() == RunState::Terminated
+        })
     }
 
     /// Whether the calling thread is running one of this pool's tasks.
     pub fn is_inside_task(&self) -> bool {
-        self.shared.terms(Policy::Refuse).hold_permit()
+        self.shared.is_inside_task()
+    }
+
+    fn wait_until(
+        &self,
+        awaits: Awaits,
+        timeout: Option<Duration>,
+        condition: fn(&State<T, P::Thread, M>) -> bool,
+    ) -> bool {
+        !self.is_inside_task()
+            && self.shared.wait(awaits, timeout, |state, expired| {
+                condition(state)
+                    .then_some(true)
+                    .or(expired.then_some(false))
+            })
     }
 
     /// Passes a host value to `body`, and returns the submitted and the drained tasks that it then
@@ -168,20 +237,19 @@ impl<T: Task, P: Platform, M: Memory> Pool<T, P, M> {
         submitted: Option<T>,
         body: impl FnOnce(&mut dyn BlockingHost),
     ) -> (Option<T>, Drained<T, M>) {
-        let mut drained = Default::default();
-        let mut host = self.host();
-        host.submitted = submitted;
+        let (mut slots, mut drained) = (Slots::new(submitted), Default::default());
+        let mut host = self.host(&mut slots);
         host.drained = Some(&mut drained);
         body(&mut host);
-        (host.submitted, Drained(drained))
+        (slots.submitted, Drained(drained))
     }
 
-    pub(crate) fn set_sizes(&self, sizes: Sizes) {
-        self.shared.lock(|state| state.sizes = sizes);
+    pub(crate) fn update_sizes(&self, update: impl FnOnce(Sizes) -> Sizes) {
+        self.shared.lock(|state| state.sizes = update(state.sizes));
     }
 
-    fn host(&self) -> Call<'_, T, P, M> {
-        Call::new(&self.shared, &self.for_workers)
+    fn host<'a>(&'a self, slots: &'a mut Slots<T>) -> Call<'a, T, P, M> {
+        Call::new(&self.shared, Some(&self.launcher), slots)
     }
 }
 

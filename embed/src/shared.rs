@@ -3,49 +3,22 @@
 //! A thread joins a wait list in the same action in which it finds that it must wait, and parks
 //! afterwards. Whoever ends that reason finds it on the list, and an unpark that comes before the
 //! park is kept. Threads are unparked outside the lock, or they would wake only to block on it.
+//!
+//! A waker may be preempted between unlocking and unparking, so no action relies on an earlier one's
+//! wake-up. A sleeper stays on its list until it has the lock again, and each action wakes one thread
+//! of each list that could go on.
 
-#[cfg(feature = "alloc")]
-use alloc::sync::Arc;
-use core::{ops::Deref, ptr, time::Duration};
+use core::{ptr, time::Duration};
 
-use ctlpool_core::{Policy, Terms};
-
-use crate::platform::Work;
+use crate::config::Config;
+use crate::memory::Memory;
+use crate::platform::{Local, Platform, Task};
 use crate::state::{Awaits, State};
 use crate::time::minus;
-use crate::{Config, Local, Memory, Platform, Task};
 
-/// How often a thread looks again if fixed memory has no slot for it in a wait list.
+/// How soon a thread looks again if it found no slot in a wait list, or has woken another thread.
+/// That one may not get to run, and the next look wakes the next in turn.
 const POLL: Duration = Duration::from_millis(1);
-
-/// Keeps a pool alive, for its owner or for a worker that may outlive the owner.
-pub(crate) enum Ref<S: ?Sized + 'static> {
-    Static(&'static S),
-    #[cfg(feature = "alloc")]
-    Counted(Arc<S>),
-}
-
-impl<S: ?Sized> Clone for Ref<S> {
-    fn clone(&self) -> Self {
-        match self {
-            Self::Static(shared) => Self::Static(shared),
-            #[cfg(feature = "alloc")]
-            Self::Counted(shared) => Self::Counted(Arc::clone(shared)),
-        }
-    }
-}
-
-impl<S: ?Sized> Deref for Ref<S> {
-    type Target = S;
-
-    fn deref(&self) -> &S {
-        match self {
-            Self::Static(shared) => shared,
-            #[cfg(feature = "alloc")]
-            Self::Counted(shared) => shared,
-        }
-    }
-}
 
 pub(crate) struct Shared<T: Task, P: Platform, M: Memory> {
     pub platform: P,
@@ -63,82 +36,87 @@ impl<T: Task, P: Platform, M: Memory> Shared<T, P, M> {
         }
     }
 
-    /// One action that neither queues a task, nor makes room, nor ends a search.
+    /// One action that ends nobody's wait.
+    #[inline(always)]
     pub fn lock<R>(&self, body: impl FnOnce(&mut State<T, P::Thread, M>) -> R) -> R {
         self.platform.lock(&self.state, body)
     }
 
-    /// One action, and the wake-ups that it calls for.
-    pub fn change<R>(&self, body: impl FnOnce(&mut State<T, P::Thread, M>) -> R) -> R {
+    /// One action, and the wake-ups that it calls for. Also says whether there were any.
+    #[inline(always)]
+    pub fn change<R>(&self, body: impl FnOnce(&mut State<T, P::Thread, M>) -> R) -> (R, bool) {
         let (result, due) = self.lock(|state| (body(state), state.due_to_wake()));
-        for thread in due.into_iter().flatten() {
-            self.platform.unpark(thread);
+        let has_woken = due.iter().any(Option::is_some);
+        if has_woken {
+            self.unpark(due);
         }
-        result
+        (result, has_woken)
     }
 
-    /// One action, after which every thread wakes that sleeps for a reason that `body` returns.
-    pub fn broadcast(&self, body: impl FnOnce(&mut State<T, P::Thread, M>) -> [Option<Awaits>; 2]) {
-        let due = self.lock(|state| {
-            body(state).map(|it| it.map(|it| (it, state.waiting_for(it).sleepers().asleep)))
-        });
+    #[inline(never)]
+    fn unpark(&self, threads: [Option<P::Thread>; 4]) {
+        for thread in threads.into_iter().flatten() {
+            self.platform.unpark(thread);
+        }
+    }
+
+    /// One action. If `body` returns true, every thread wakes that sleeps for one of `reasons`.
+    pub fn broadcast<const N: usize>(
+        &self,
+        reasons: [Awaits; N],
+        body: impl FnOnce(&mut State<T, P::Thread, M>) -> bool,
+    ) {
+        let due = self
+            .lock(|state| body(state).then(|| reasons.map(|it| (it, state.waiting_for(it).len()))));
         // Threads that fall asleep meanwhile are newer, so they neither take another's wake-up nor
         // keep this loop going.
         for (awaits, asleep) in due.into_iter().flatten() {
             (0..asleep)
-                .map_while(|_| self.lock(|state| state.waiting_for(awaits).wake_oldest()))
+                .map_while(|_| self.lock(|state| state.waiting_for(awaits).next_in_turn()))
                 .for_each(|thread| self.platform.unpark(thread));
         }
     }
 
-    /// Sleeps until `look` has an answer. It is told whether `timeout` has run out. With no answer,
-    /// it may name a time after which to look again unwoken.
+    /// Sleeps until `look` has an answer. It is told whether `timeout` has run out.
+    #[inline(never)]
     pub fn wait<R>(
         &self,
         awaits: Awaits,
         timeout: Option<Duration>,
-        mut look: impl FnMut(&mut State<T, P::Thread, M>, bool) -> Result<R, Option<Duration>>,
+        mut look: impl FnMut(&mut State<T, P::Thread, M>, bool) -> Option<R>,
     ) -> R {
         let began = timeout.map(|_| self.platform.now());
-        let (mut left, mut turn) = (timeout, None);
+        let (mut left, mut place) = (timeout, None);
         loop {
-            let answer = self.change(|state| {
+            let (answer, has_woken) = self.change(|state| {
                 let answer = look(state, left == Some(Duration::ZERO));
-                // A thread that only looked again keeps its turn, or a long line would starve it.
                 let list = state.waiting_for(awaits);
-                if let Some(turn) = turn.take_if(|turn| answer.is_ok() || !list.is_asleep(*turn)) {
-                    list.leave(turn);
-                }
-                if answer.is_err() && turn.is_none() {
-                    turn = list.join(self.platform.current());
+                match (&answer, place) {
+                    (None, None) => place = list.join(self.platform.current()),
+                    (Some(_), Some(place)) => list.leave(place),
+                    (None, Some(_)) | (Some(_), None) => {}
                 }
                 answer
             });
-            let limits = match answer {
-                Ok(answer) => return answer,
-                Err(next_look) => [left, next_look, turn.is_none().then_some(POLL)],
-            };
-            self.platform.park(limits.into_iter().flatten().min());
+            if let Some(answer) = answer {
+                return answer;
+            }
+            let poll = (has_woken || place.is_none()).then_some(POLL);
+            self.platform.park(left.into_iter().chain(poll).min());
             left = timeout
                 .zip(began)
                 .map(|(timeout, began)| minus(timeout, minus(self.platform.now(), began)));
         }
     }
 
-    /// Looks at the pool whose task this thread is running.
-    pub fn with_own_pool<R>(&self, look: impl FnOnce(Option<&Ref<dyn Work>>) -> R) -> R {
-        let local = self.platform.swap_local(Local::EMPTY);
-        let result = look(local.0.as_ref());
-        self.platform.swap_local(local);
-        result
+    /// What a thread's variable holds while it runs a task of this pool.
+    pub fn local(&self) -> Local {
+        Local(ptr::from_ref(self).addr())
     }
 
-    /// The terms on which this thread submits.
-    pub fn terms(&self, policy: Policy) -> Terms {
-        self.with_own_pool(|own_pool| match own_pool {
-            Some(own_pool) if ptr::addr_eq(&raw const **own_pool, self) => Terms::Task(policy),
-            Some(_) if policy == Policy::Block => Terms::Guest,
-            Some(_) | None => Terms::Outside(policy),
-        })
+    pub fn is_inside_task(&self) -> bool {
+        let local = self.platform.swap_local(Local::EMPTY);
+        self.platform.swap_local(local);
+        local == self.local()
     }
 }

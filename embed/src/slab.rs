@@ -4,8 +4,7 @@ use core::mem;
 
 use ctlpool_core::Store;
 
-use crate::Memory;
-use crate::memory::Deque;
+use crate::memory::{Deque, Memory};
 
 pub(crate) type Key = usize;
 

@@ -1,51 +1,65 @@
 //! Everything behind the pool's one lock. The core's rules give every answer.
 
-use ctlpool_core::{Admit, Census, Ctl, Fifo, Push, Run, Sizes};
+use ctlpool_core::{Admit, Census, Ctl, Elastic, Fifo, Push, Run, Sizes};
 
-use crate::ring::Away;
+use crate::config::Config;
+use crate::memory::Memory;
+use crate::outcome::Stats;
 use crate::slab::Slab;
 use crate::wait_list::WaitList;
-use crate::watch::Watch;
-use crate::{Config, Memory, Stats};
 
 /// What a thread sleeps for.
 #[derive(Clone, Copy)]
 pub(crate) enum Awaits {
     Task,
+    /// Within the capacity.
     Room,
+    /// Within an elastic queue's limit.
+    ExtraRoom,
+    Idleness,
     Termination,
+}
+
+impl Awaits {
+    pub const ALL: [Self; 5] = [
+        Self::Task,
+        Self::Room,
+        Self::ExtraRoom,
+        Self::Idleness,
+        Self::Termination,
+    ];
+    pub const ALL_BUT_TASK: [Self; 4] = [
+        Self::Room,
+        Self::ExtraRoom,
+        Self::Idleness,
+        Self::Termination,
+    ];
 }
 
 pub(crate) struct State<T: Send, Thread: Send, M: Memory> {
     pub ctl: Ctl,
     pub sizes: Sizes,
     pub queue: Fifo<T, M::Tasks<T>>,
-    /// Tasks of this pool that wait for room in it.
+    pub elastic: Elastic,
+    /// Tasks of this pool that wait for room in it, with no deadline.
     pub blocked: usize,
-    pub away: Away,
-    pub watch: Watch<M>,
     /// For each worker whose thread has not yet begun, its first task if it has one.
     pub launches: Slab<Option<T>, M>,
-    idle_workers: WaitList<Thread, M>,
-    submitters: WaitList<Thread, M>,
-    awaiting_end: WaitList<Thread, M>,
+    wait_lists: [WaitList<Thread, M>; Awaits::ALL.len()],
     completed: u64,
     panicked: u64,
 }
 
-impl<T: Send, Thread: Send, M: Memory> State<T, Thread, M> {
+impl<T: Send, Thread: Clone + Send, M: Memory> State<T, Thread, M> {
     pub fn new(config: Config) -> Self {
         Self {
             ctl: Ctl::INITIAL,
-            sizes: config.sizes,
+            sizes: config.adapt(config.sizes),
             queue: Fifo::new_in(config.capacity, Default::default()),
+            elastic: Elastic::NONE,
             blocked: 0,
-            away: Away::default(),
-            watch: Watch::new(config.patience),
             launches: Slab::new(),
-            idle_workers: WaitList::new(),
-            submitters: WaitList::new(),
-            awaiting_end: WaitList::new(),
+            wait_lists: Awaits::ALL.map(|_| WaitList::new()),
             completed: 0,
             panicked: 0,
         }
@@ -54,30 +68,39 @@ impl<T: Send, Thread: Send, M: Memory> State<T, Thread, M> {
     pub fn census(&self) -> Census {
         let mut census = Census::new(self.ctl, self.queue.occupancy());
         census.blocked = self.blocked;
+        census.extra = self.elastic.extra(census.queue.capacity);
         census
     }
 
-    pub fn waiting_for(&mut self, awaits: Awaits) -> &mut WaitList<Thread, M> {
-        match awaits {
-            Awaits::Task => &mut self.idle_workers,
-            Awaits::Room => &mut self.submitters,
-            Awaits::Termination => &mut self.awaiting_end,
-        }
+    pub fn is_idle(&self) -> bool {
+        let queue = self.queue.occupancy();
+        queue.len == 0 && self.ctl.worker_count() as usize <= queue.takers
     }
 
-    /// The worker and the submitter that the core's wake rule calls for now.
+    pub fn has_extra_room(&self) -> bool {
+        let mut queue = self.queue.occupancy();
+        queue.capacity = self.elastic.limit(queue.capacity);
+        queue.push(Admit::IfRoom) != Push::Full
+    }
+
+    pub fn waiting_for(&mut self, awaits: Awaits) -> &mut WaitList<Thread, M> {
+        &mut self.wait_lists[awaits as usize]
+    }
+
+    /// One thread from each list whose threads could now go on.
     ///
-    /// The worker is the most recently idle: its stack is warm, and the others can time out. For
-    /// submitters the same rule holds with room in place of a task, and the oldest goes first.
-    pub fn due_to_wake(&mut self) -> [Option<Thread>; 2] {
+    /// The worker is the most recently idle: its stack is warm, and the others can time out. Callers
+    /// differ in priority and the first may not get to run, so they are woken in turn.
+    pub fn due_to_wake(&mut self) -> [Option<Thread>; 4] {
         let queue = self.queue.occupancy();
-        let room = usize::from(queue.push(Admit::IfRoom) != Push::Full);
-        let (workers, submitters) = (&mut self.idle_workers, &mut self.submitters);
-        let wakes_worker = workers.sleepers().wake_after_take(queue.len);
-        let wakes_submitter = submitters.sleepers().wake_after_take(room);
+        let has_room = queue.push(Admit::IfRoom) != Push::Full;
+        let (has_extra_room, is_idle) = (self.has_extra_room(), self.is_idle());
+        let [workers, room, extra_room, idleness, _] = &mut self.wait_lists;
         [
-            wakes_worker.then(|| workers.wake_newest()).flatten(),
-            wakes_submitter.then(|| submitters.wake_oldest()).flatten(),
+            (queue.len > 0).then(|| workers.newest()).flatten(),
+            has_room.then(|| room.next_in_turn()).flatten(),
+            has_extra_room.then(|| extra_room.next_in_turn()).flatten(),
+            is_idle.then(|| idleness.next_in_turn()).flatten(),
         ]
     }
 

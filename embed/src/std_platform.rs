@@ -1,9 +1,9 @@
 //! The platform of the standard library.
 
-use core::{cell::Cell, fmt, mem, mem::ManuallyDrop, time::Duration};
+use core::{cell::Cell, fmt, mem, time::Duration};
+use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::PoisonError;
-use std::{boxed::Box, io};
+use std::sync::{Arc, PoisonError, RwLock};
 #[cfg(not(test))]
 use std::{sync::Mutex, thread, thread_local, time::Instant};
 
@@ -11,11 +11,16 @@ use ctlpool_core::Run;
 #[cfg(test)]
 use ctlpool_sim::{sync::Mutex, thread, thread_local, time::Instant};
 
-use crate::{Local, Platform, Task, Worker};
+use crate::outcome::Cause;
+use crate::platform::{Local, Platform, Task};
+use crate::worker::Worker;
+
+type Spawner = Arc<dyn Fn(Worker) -> io::Result<()> + Send + Sync>;
 
 /// The standard library's threads, locks and clock. It catches a task's panic.
 pub struct Std {
-    spawner: Box<dyn Fn(Worker) -> io::Result<()> + Send + Sync>,
+    /// `None` once the pool has terminated.
+    spawner: RwLock<Option<Spawner>>,
     epoch: Instant,
 }
 
@@ -29,12 +34,13 @@ impl Std {
     }
 
     /// Threads that `spawner` starts, with a name and a stack of its choice. It either has a new
-    /// thread call [`Worker::run`], or returns an error. A panic counts as an error.
+    /// thread call [`Worker::run`], or returns an error. A panic counts as an error. The pool drops
+    /// `spawner` when it terminates.
     pub fn with_spawner(
         spawner: impl Fn(Worker) -> io::Result<()> + Send + Sync + 'static,
     ) -> Self {
         Self {
-            spawner: Box::new(spawner),
+            spawner: RwLock::new(Some(Arc::new(spawner))),
             epoch: Instant::now(),
         }
     }
@@ -75,18 +81,28 @@ impl Platform for Std {
     }
 
     fn spawn(&self, worker: Worker) -> bool {
-        contain(|| (self.spawner)(worker).is_ok()).unwrap_or(false)
+        self.try_spawn(worker).is_ok()
     }
 
+    fn try_spawn(&self, worker: Worker) -> Result<(), Cause> {
+        let spawner = self.spawner.read().ok().and_then(|it| it.clone());
+        let spawned = spawner.and_then(|spawner| contain(move || spawner(worker)));
+        spawned.ok_or(Cause::NoThread)?.map_err(Cause::Io)
+    }
+
+    #[inline]
     fn swap_local(&self, value: Local) -> Local {
-        // With no destructor it can still be used by those of other thread-locals.
-        type Variable = Cell<ManuallyDrop<Local>>;
-        thread_local!(static LOCAL: Variable = const { Cell::new(ManuallyDrop::new(Local::EMPTY)) });
-        ManuallyDrop::into_inner(LOCAL.with(|local| local.replace(ManuallyDrop::new(value))))
+        thread_local!(static LOCAL: Cell<Local> = const { Cell::new(Local::EMPTY) });
+        LOCAL.with(|local| local.replace(value))
     }
 
     fn run(&self, task: impl Task) -> Run {
         contain(|| task.run()).map_or(Run::Panicked, |()| Run::Completed)
+    }
+
+    fn on_terminated(&self) {
+        let spawner = self.spawner.write().ok().and_then(|mut it| it.take());
+        contain(|| drop(spawner));
     }
 }
 

@@ -1,83 +1,76 @@
-//! The threads that sleep for one reason, in the order in which they fell asleep.
+//! The threads that sleep for one reason.
 
-use ctlpool_core::Sleepers;
-
-use crate::Memory;
+use crate::memory::Memory;
 use crate::slab::{Key, Slab};
 
 struct Waiter<Thread> {
-    /// `None` once it has been woken, and is no longer linked.
-    thread: Option<Thread>,
+    thread: Thread,
     older: Option<Key>,
     newer: Option<Key>,
 }
 
-/// A doubly linked list, so that a thread whose wait times out leaves in constant time.
+/// A doubly linked list, so that any thread leaves in constant time. Only the thread itself does that:
+/// being woken does not remove it.
 pub(crate) struct WaitList<Thread: Send, M: Memory> {
     waiters: Slab<Waiter<Thread>, M>,
     oldest: Option<Key>,
     newest: Option<Key>,
-    /// A thread searches from when it is woken until it calls `leave`.
-    sleepers: Sleepers,
+    len: usize,
 }
 
-impl<Thread: Send, M: Memory> WaitList<Thread, M> {
+impl<Thread: Clone + Send, M: Memory> WaitList<Thread, M> {
     pub fn new() -> Self {
         Self {
             waiters: Slab::new(),
             oldest: None,
             newest: None,
-            sleepers: Sleepers::new(0, 0),
+            len: 0,
         }
     }
 
-    pub fn sleepers(&self) -> Sleepers {
-        self.sleepers
+    pub fn len(&self) -> usize {
+        self.len
     }
 
     /// Adds a thread that is about to park. `None` if the memory is full.
     pub fn join(&mut self, thread: Thread) -> Option<Key> {
-        let waiter = Waiter {
-            thread: Some(thread),
-            older: self.newest,
-            newer: None,
-        };
-        let key = self.waiters.insert(waiter).ok()?;
-        self.link(self.newest, Some(key));
-        self.link(Some(key), None);
-        self.sleepers.asleep = self.sleepers.asleep.saturating_add(1);
+        let (older, newer) = (None, None);
+        let key = self
+            .waiters
+            .insert(Waiter {
+                thread,
+                older,
+                newer,
+            })
+            .ok()?;
+        self.append(key);
+        self.len = self.len.saturating_add(1);
         Some(key)
     }
 
-    /// Removes a thread that has the lock again, whether it was woken or not.
     pub fn leave(&mut self, key: Key) {
-        self.mark_woken(key);
-        self.waiters.remove(key);
-        self.sleepers.searching = self.sleepers.searching.saturating_sub(1);
+        if let Some(waiter) = self.waiters.remove(key) {
+            self.link(waiter.older, waiter.newer);
+            self.len = self.len.saturating_sub(1);
+        }
     }
 
-    /// Whether nobody has woken this thread.
-    pub fn is_asleep(&mut self, key: Key) -> bool {
-        self.waiters.get(key).is_some_and(|it| it.thread.is_some())
+    pub fn newest(&mut self) -> Option<Thread> {
+        Some(self.waiters.get(self.newest?)?.thread.clone())
     }
 
-    /// Takes out the thread that fell asleep last. The caller must unpark it.
-    pub fn wake_newest(&mut self) -> Option<Thread> {
-        self.mark_woken(self.newest?)
+    /// Names the oldest thread and makes it the newest, so that repeated calls reach them all.
+    pub fn next_in_turn(&mut self) -> Option<Thread> {
+        let key = self.oldest?;
+        let newer = self.waiters.get(key)?.newer;
+        self.link(None, newer);
+        self.append(key);
+        self.newest()
     }
 
-    /// Takes out the thread that fell asleep first. The caller must unpark it.
-    pub fn wake_oldest(&mut self) -> Option<Thread> {
-        self.mark_woken(self.oldest?)
-    }
-
-    fn mark_woken(&mut self, key: Key) -> Option<Thread> {
-        let waiter = self.waiters.get(key)?;
-        let (thread, older, newer) = (waiter.thread.take()?, waiter.older, waiter.newer);
-        self.link(older, newer);
-        self.sleepers.asleep = self.sleepers.asleep.saturating_sub(1);
-        self.sleepers.searching = self.sleepers.searching.saturating_add(1);
-        Some(thread)
+    fn append(&mut self, key: Key) {
+        self.link(self.newest, Some(key));
+        self.link(Some(key), None);
     }
 
     /// Makes two waiters neighbours. `None` stands for an end of the list.

@@ -1,6 +1,6 @@
 //! The pool on [`Std`], which in these tests takes its threads from the simulator.
 
-mod stalls;
+mod room;
 
 use core::time::Duration;
 use std::{boxed::Box, io, println, sync::Arc, vec::Vec};
@@ -96,7 +96,7 @@ fn every_waiter_sees_termination_and_a_timeout_is_exact() {
 #[test]
 fn a_task_waits_for_room_while_another_worker_can_make_some() {
     Sim::new().exhaustive(1).check(|| {
-        let config = Config::new(Sizes::new(2, 2).unwrap(), 0).with_patience(Duration::MAX);
+        let config = Config::new(Sizes::new(2, 2).unwrap(), 0);
         let pool = Arc::new(Pool::<Task, _>::new(Std::new(), config));
         let (inner, minute) = (Arc::clone(&pool), Duration::from_secs(60));
         let (began, (report, waited)) = (Instant::now(), mpsc::channel());
