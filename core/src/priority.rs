@@ -28,7 +28,7 @@ impl Priority {
 /// assert_eq!(starts[..31], [Priority::High; 31]);
 /// assert_eq!(starts[31], Priority::Low);
 /// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Levels {
     passed_over: [u8; 3],
 }

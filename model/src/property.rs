@@ -50,13 +50,13 @@ properties! {
     LastResort "last-resort"
     "A caller runs a queued task only if it joins that task, or found no worker and its spawn was refused.",
     QueueBound "queue-bound"
-    "A push succeeds if and only if the queue is open and has room. Only a timer's task, or one whose wait answered `Exceed`, goes beyond the bound.",
+    "A push succeeds if and only if the queue is open and has room. Timers and helpers aside, a chosen bound is exceeded only in a gridlock. No submitter waits for ever on an elastic queue.",
     QuietAfterTidying "quiet-after-tidying"
     "From TIDYING on, no accepted task is queued, running or deferred, no other hook is left to run, and the count is 0.",
     TerminatedOnce "terminated-once"
     "The termination hook runs once, during TIDYING.",
     InOrder "in-order"
-    "With max 1, one submitter's tasks start in order.",
+    "While max has never been above 1, a task that is submitted after another of its priority was accepted starts after it.",
     CasFacts "cas-facts"
     "The facts that a CAS carries are true of the word and sizes that its thread loaded.",
     EventsListed "events-listed"
@@ -74,13 +74,17 @@ properties! {
     NoLivelock "no-livelock"
     "No schedule, fair or not, goes on for ever without spurious wake-ups or spurious CAS failures.",
     NoGridlock "no-gridlock"
-    "No set of threads that hold permits waits for room for ever, and none waits for a task that it could take out of the queue.",
+    "No thread waits for room for ever while all that hold permits wait for room or for a task, and none waits for a task that it could take out of the queue.",
     OwnTasksAccepted "own-tasks-accepted"
     "A dropped pool accepts its own tasks' tasks until all are done. Tasks of a scope or a timer are accepted until STOP.",
     StaysShut "stays-shut"
     "Once `shutdown` has returned, only tasks of a scope or a timer are accepted, also after a drop.",
     NoLostWakeUp "no-lost-wake-up"
-    "If a task is queued and a taker sleeps, another taker searches.",
+    "If every taker and submitter that waits is asleep, none of their waits has an answer.",
+    TimersKept "timers-kept"
+    "A deferred task is submitted and accepted, unless it is cancelled or the pool stops.",
+    NoStarvedLevel "no-starved-level"
+    "The highest priority that has a task goes first, except that none is passed over more than 32 times in a row.",
 }
 
 /// The names that `ctlpool-prove` first gave to the same claims.

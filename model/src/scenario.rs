@@ -94,8 +94,12 @@ pub struct Scenario {
     pub scoped: u8,
     /// How many times the running tasks may join a task of their own pool.
     pub joins: u8,
-    /// Threads that each submit one task as a guest: a hook, say, or a worker of another pool.
+    /// Threads that each submit one task to an elastic queue, which may give them extra room at any time.
     pub guests: u8,
+    /// Threads that each submit one helper of a scope. The running tasks may submit as many again.
+    pub helpers: u8,
+    /// Threads that each start one idle worker, up to max.
+    pub surplus: u8,
     /// Threads that each defer one task, which later comes due or is given up.
     pub timers: u8,
     /// How many tasks the running tasks may defer.
@@ -137,6 +141,8 @@ impl Scenario {
             scoped: 0,
             joins: 0,
             guests: 0,
+            helpers: 0,
+            surplus: 0,
             timers: 0,
             nested_timers: 0,
             drop: false,
@@ -176,6 +182,7 @@ impl Scenario {
         self.lasting_takers
             || self.has_timers()
             || [self.nested, self.scoped, self.joins, self.guests] != [0; 4]
+            || [self.helpers, self.surplus] != [0; 2]
     }
 
     /// Whether one submitter's tasks must start in order.
@@ -238,6 +245,8 @@ impl fmt::Display for Scenario {
             ("scoped", Budget::UpTo(self.scoped)),
             ("joins", Budget::UpTo(self.joins)),
             ("guests", Budget::UpTo(self.guests)),
+            ("helpers", Budget::UpTo(self.helpers)),
+            ("surplus", Budget::UpTo(self.surplus)),
             ("timers", Budget::UpTo(self.timers)),
             ("nested-timers", Budget::UpTo(self.nested_timers)),
             ("prestarts", Budget::UpTo(self.prestarts)),
@@ -293,12 +302,12 @@ impl fmt::Display for Unsupported {
             Self::JdkThreadsFirst => "--protocol jdk has no --growth threads-first",
             Self::JdkResize => "--protocol jdk does not model --resize or --resize-queue",
             Self::JdkOwnTasks => {
-                "--protocol jdk has no --nested, --scoped, --joins, --guests, --timers, \
-                 --nested-timers, --drop, --plain-host or --lasting-takers"
+                "--protocol jdk has no --nested, --scoped, --joins, --guests, --helpers, \
+                 --surplus, --timers, --nested-timers, --drop, --plain-host or --lasting-takers"
             }
             Self::PlainHost => {
-                "--plain-host has no --nested, --scoped, --joins, --guests, --timers, \
-                 --nested-timers or --lasting-takers"
+                "--plain-host has no --nested, --scoped, --joins, --guests, --helpers, \
+                 --surplus, --timers, --nested-timers or --lasting-takers"
             }
         })
     }

@@ -158,6 +158,12 @@ fn themes(load: fn(Load, Load) -> Load) -> Vec<Group> {
             pools(&[(0, 2)]).queues(&[1]).scoped(1).joins(1).shutdowns(&[Graceful]).refusals()
                 .load((1, 2)),
         ]),
+        group("helpers", [
+            kept().queues(tight).helpers(1).joins(1).shutdowns(&[Graceful, Now]).load((1, 1)),
+            pools(&[(0, 2), (1, 2)]).queues(&[HANDOFF]).helpers(1).refusals().dropped().load((0, 1)),
+            pools(&[(0, 2), (1, 2)]).queues(&[1]).surplus(1).refusals().shutdowns(&[Graceful])
+                .load(load((1, 1), (1, 2))),
+        ]),
         group("drop", [
             kept().queues(tight).policies(&[Block]).nested(2).dropped().load((2, 1)),
             pools(&[(0, 1), (1, 2)]).queues(&[1]).nested(1).dropped().shutdowns(&[Graceful, Now])
@@ -230,6 +236,8 @@ fn quick() -> Group {
         single().queues(&[1]).scoped(2).joins(1).shutdowns(&[Graceful, Now]),
         pools(&[(1, 2)]).queues(&[1]).nested(2).dropped(),
         single().nested(1).dropped().shutdowns(&[Graceful]),
+        single().queues(&[HANDOFF]).helpers(1).shutdowns(&[Graceful]).load((0, 1)),
+        pools(&[(1, 2)]).queues(&[HANDOFF]).surplus(1).refusals(),
         single().nested_timers(1).dropped(),
         lazy().queues(&[HANDOFF]).timers(1).refusals().shutdowns(&[Graceful, Now]).load((0, 1)),
         lazy().plain_host().dropped().load((1, 2)),

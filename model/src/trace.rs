@@ -213,6 +213,8 @@ fn thread_name(world: &World<'_>, index: usize) -> String {
         Role::Guest => format!("guest {}", alike.count()),
         Role::Scheduler => format!("scheduler {}", alike.count()),
         Role::Timer => format!("timer {}", alike.count()),
+        Role::Scope => format!("scope {}", alike.count()),
+        Role::Grower => format!("grower {}", alike.count()),
         Role::Prestarter => format!("prestarter {}", alike.count()),
         Role::Canceller => format!("canceller {}", alike.count()),
         Role::Worker => format!("worker {}", alike.count()),

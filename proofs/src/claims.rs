@@ -1,23 +1,25 @@
 //! What the properties say of states. It is stated in numbers, never through the code that it judges.
 //!
-//! A pool is *held up* when every thread is blocked in a wait or is inside a task. It is *at rest*
+//! A pool is *held up* when every thread is blocked in a wait or is inside a task, and no slot is held. It is *at rest*
 //! if each of those tasks is itself blocked, in a call into the pool. Neither counts on a timeout.
 
 use std::collections::BTreeSet;
 
 use ctlpool_core::RunState::{Running, Stop, Terminated, Tidying};
-use ctlpool_core::{Effect, Patience, Start, Take, Terms, Until};
+use ctlpool_core::{Effect, Patience, Take, Terms, Until};
 use ctlpool_model::{Action, Property};
 
+use crate::host_steps::HostStep;
 use crate::meaning::patience;
-use crate::shipped;
 use crate::system::{Place, System};
 use crate::term::Var::{
-    Blocked, Capacity, Closed, Core, CoreTimeout, Count, Deferred, HighestMax, Holds, Hooks,
-    HostCountsHolds, HostGuards, InTask, Len, Max, Refused, Resized, State, Takers, ThreadsFirst,
+    Capacity, Closed, Core, CoreTimeout, Count, Deferred, Dormant, EarlierInHand, EarlierQueued,
+    Elastic, Exempt, Extra, HighestMax, Holds, Hooks, HostCountsHolds, HostGuards, InTask, Joining,
+    LaterInHand, Len, Max, Refused, Resized, SlotHeld, Spent, State, Takers, ThreadsFirst,
     WakeOwed,
 };
-use crate::term::{Relate, Term, all};
+use crate::term::{Relate, Term, all, any};
+use crate::{shipped, sleep};
 
 /// In every state where the first formula holds, so does the second.
 pub(crate) type Claim = (Term, Term);
@@ -26,7 +28,7 @@ pub(crate) type Claim = (Term, Term);
 pub(crate) fn claims(property: Property, system: &System) -> Vec<Claim> {
     let threads = |keep: fn(&Place) -> bool| system.threads(keep);
     let always = |then| (true.into(), then);
-    let at_rest = || held_up(system) & InTask.is(0);
+    let at_rest = || held_up(system) & InTask.is(0) & Joining.is(0);
     let backlog = || held_up(system) & Len.above(0) & State.below(Stop);
     match property {
         Property::CountHeld => vec![always(Count.is(threads(|place| place.holding.permit)))],
@@ -65,7 +67,23 @@ pub(crate) fn claims(property: Property, system: &System) -> Vec<Claim> {
                 threads(|place| place.holding.worker && place.holding.hold).is(0),
             ),
         ],
-        Property::InOrder => vec![(HighestMax.is(1), threads(has_task_to_start).at_most(1))],
+        Property::InOrder => vec![(
+            HighestMax.is(1) & LaterInHand,
+            !EarlierQueued & !EarlierInHand,
+        )],
+        Property::QueueBound => elastic_waits_end(system),
+        Property::NoLostWakeUp => {
+            let lines = sleep::lines(system);
+            let [_, submitters] = &lines;
+            let all_asleep = all(lines.iter().map(|line| line.searching().is(0)));
+            let timed = Elastic & submitters.flexible_in_bed().above(0);
+            let given = moving(system).is(0) & all_asleep & !timed & !SlotHeld;
+            vec![(given, held_up(system))]
+        }
+        Property::TimersKept => vec![
+            always(Deferred.is(Dormant + Spent + threads(|place| place.holding.deferral))),
+            (State.at_least(Tidying), Dormant.is(0)),
+        ],
         Property::NoStrandedTask => vec![(at_rest(), Len.is(0))],
         Property::NoBlockedCaller => vec![
             (at_rest(), threads(|place| !place.holding.worker).is(0)),
@@ -78,8 +96,11 @@ pub(crate) fn claims(property: Property, system: &System) -> Vec<Claim> {
                 nested.map(|waits| !waits)
             });
             vec![
-                (waiting().at_least(Count) & !WakeOwed, must_go_on),
-                (at_rest(), waiting().is(0)),
+                (
+                    (waiting() + Joining).at_least(Count) & !WakeOwed,
+                    must_go_on,
+                ),
+                (held_up(system) & InTask.is(0), waiting().is(0)),
             ]
         }
         Property::Terminates => vec![(
@@ -125,12 +146,6 @@ pub(crate) fn until(place: &Place) -> Option<Until> {
     }
 }
 
-/// It has taken a task, or is handing one to a new worker. A join runs out of turn by design.
-fn has_task_to_start(place: &Place) -> bool {
-    (place.holding.current && !place.holding.nested)
-        || place.action == Action::Core(Effect::Spawn(Start::WithTask))
-}
-
 /// What must be true for a submitter to go on waiting at `place`.
 fn reason_to_wait(place: &Place) -> Option<Term> {
     let cannot_grow = match until(place)? {
@@ -142,24 +157,53 @@ fn reason_to_wait(place: &Place) -> Option<Term> {
         Terms::Task(_) => State.below(Stop) & !Closed,
         _ => State.is(Running),
     };
-    Some(Len.at_least(Capacity + Takers) & cannot_grow & accepted)
+    Some(Len.at_least(Capacity + Takers.or_more(Exempt)) & cannot_grow & accepted)
 }
 
 fn held_up(system: &System) -> Term {
-    let moving = system.threads(|place| place.waits_while.is_none() && !place.runs_task());
-    moving.is(0) & for_each_thread(system, Place::waits_while)
+    moving(system).is(0) & !SlotHeld & for_each_thread(system, Place::waits_while)
+}
+
+fn moving(system: &System) -> Term {
+    system.threads(|place| place.waits_while.is_none() && !place.runs_task())
+}
+
+/// While a submitter that may get extra room sleeps, the queue is bound to stretch, which the ranking
+/// shows to end. And none goes on waiting once its task fits.
+fn elastic_waits_end(system: &System) -> Vec<Claim> {
+    let [_, submitters] = sleep::lines(system);
+    if submitters.beds.is_empty() {
+        return Vec::new();
+    }
+    let stretches = system
+        .rules
+        .iter()
+        .filter(|rule| rule.host == Some(HostStep::Stretch));
+    let stretches = any(stretches.map(|rule| rule.guard.clone() & rule.cause.clone()));
+    let must_go_on = for_each_thread(system, |place| {
+        let is_flexible = !matches!(place.holding.submitted?, Terms::Outside(_));
+        place
+            .waits_while()
+            .filter(|_| is_flexible)
+            .map(|waits| !waits)
+    });
+    vec![
+        (Elastic & submitters.flexible_in_bed().above(0), stretches),
+        (
+            Len.below(Capacity + Extra) & !SlotHeld & !WakeOwed,
+            must_go_on,
+        ),
+    ]
 }
 
 /// For each thread, the formula that `says` gives for its place holds.
 fn for_each_thread(system: &System, says: impl Fn(&Place) -> Option<Term>) -> Term {
-    let blocked = system.threads(|place| {
-        place.holding.nested && matches!(place.action, Action::Core(Effect::WaitOrExceed(..)))
-    });
     let said: Vec<_> = system.places.iter().map(says).collect();
     let formulas: BTreeSet<_> = said.iter().flatten().collect();
     all(formulas.into_iter().map(|formula| {
         let places = said.iter().map(|other| other.as_ref() == Some(formula));
-        let formula = formula.with(&[(Blocked, blocked.clone())]);
-        Term::Threads(places.collect()).above(0).implies(formula)
+        Term::Threads(places.collect())
+            .above(0)
+            .implies(formula.clone())
     }))
 }

@@ -5,17 +5,19 @@ use ctlpool_core::RunState::{Running, Stop};
 use ctlpool_core::{
     Admit, Change, Effect, Event, Executed, Policy, Push, Spawn, Start, Swap, Terms, Wait,
 };
+use ctlpool_model::calls::Call;
 use ctlpool_model::{Action, Outcome, Property, Protocol, jdk};
 
 use crate::claims::waits_for_hooks;
 use crate::holding::Holding;
+use crate::host_steps::HostStep;
 use crate::meaning::{cas, patience};
 use crate::seen::SizeVars;
 use crate::shipped;
 use crate::system::{Place, Rule, System};
 use crate::term::Var::{
-    self, Blocked, Capacity, Closed, Count, Deferred, Finishing, HostAwaitsIdle, HostGuards, Len,
-    Max, State, Takers,
+    self, Capacity, Closed, Count, Deferred, Dormant, Elastic, Exempt, Finishing, HostAwaitsIdle,
+    HostGuards, Joining, Len, Max, SlotHeld, Spared, Spent, State, Takers,
 };
 use crate::term::{Relate, Term, all, any};
 
@@ -23,6 +25,9 @@ use crate::term::{Relate, Term, all, any};
 pub(crate) fn demand(property: Property, system: &System, rule: &Rule) -> Term {
     if property == Property::CasFacts {
         return backs_swaps(system, rule);
+    }
+    if property == Property::TimersKept {
+        return keeps_timers(system, rule);
     }
     let Some(from) = system.source(rule) else {
         return true.into();
@@ -57,6 +62,24 @@ pub(crate) fn demand(property: Property, system: &System, rule: &Rule) -> Term {
         Property::StaysShut => step.if_changed(Closed, |new| Closed.implies(new)),
         _ => true.into(),
     }
+}
+
+/// A deferred task stops waiting only to be submitted, by a cancel, or in a pool that has stopped. Its
+/// deferral is spent only in those last two ways, or by a submission that is accepted.
+fn keeps_timers(system: &System, rule: &Rule) -> Term {
+    let given_up = State.at_least(Stop) | (rule.host == Some(HostStep::CancelTimer));
+    let comes_due = rule.call == Some(Call::Execute(Terms::Due));
+    let accepted = rule.outcome == Some(Outcome::Executed(Executed::Accepted));
+    let if_changed =
+        |var, demand: &dyn Fn(Term) -> Term| rule.assigns(var).map_or(true.into(), demand);
+    let ends_deferral = system
+        .source(rule)
+        .is_some_and(|from| from.action == Effect::EndDeferral.into());
+    if_changed(Dormant, &|new| {
+        new.at_least(Dormant) | comes_due | given_up.clone()
+    }) & if_changed(Spent, &|new| {
+        new.at_most(Spent) | accepted | given_up.clone()
+    }) & if_changed(Deferred, &|new| new.at_least(Deferred) | ends_deferral)
 }
 
 /// A swap follows a load that shows its facts, and that leaves it a word to store. No other swap
@@ -187,7 +210,7 @@ impl Step<'_> {
                 if self.has_policy(Policy::Refuse) {
                     Count.at_least(Max) | full
                 } else if self.has_policy(Policy::DiscardOldest) {
-                    Len.at_most(Takers) & full
+                    (Len - Spared.or_more(0)).at_most(Takers) & full
                 } else {
                     (event == Event::Waited(Wait::GaveUp) && !due).into()
                 }
@@ -203,11 +226,12 @@ impl Step<'_> {
     }
 
     fn keeps_bound(&self) -> Term {
-        if let Action::Core(Effect::WaitOrExceed(terms, until)) = self.from.action {
-            let forced = shipped::wait_answers(terms, until, Some(Wait::Exceed));
-            let gridlock = Blocked.at_least(Count) & self.has.nested;
+        if let Action::Core(Effect::WaitOrExceed(terms, _)) = self.from.action {
+            let waiting = self.system.threads(Place::is_blocked);
+            let gridlock = (waiting + Joining).at_least(Count) & self.has.nested;
+            let exceeds = self.rule.event == Event::Waited(Wait::Exceed);
             let entitled = self.has.submitted == Some(terms) && !matches!(terms, Terms::Outside(_));
-            return forced.implies(gridlock) & entitled;
+            return exceeds.implies(Elastic | gridlock) & entitled;
         }
         let (Some((admit, owed)), Event::Pushed(answer)) = (self.push(), self.rule.event) else {
             return true.into();
@@ -217,17 +241,25 @@ impl Step<'_> {
         } else {
             Closed.into()
         };
-        let room = match admit {
+        let is_exempt = matches!(
+            self.has.submitted,
+            Some(Terms::Due | Terms::Help | Terms::HelpOutside)
+        );
+        let uncounted = is_exempt.choose(Takers, Takers.or_more(Exempt));
+        let room_beside = |held: Term| match admit {
             Admit::IfIdle => Len.below(Takers),
-            Admit::IfRoom | Admit::Displacing => Len.below(Capacity + Takers),
+            Admit::IfRoom | Admit::Displacing => (Len + held).below(Capacity + uncounted.clone()),
             Admit::Beyond => true.into(),
         };
-        let displaces = Len.above(Takers) & (admit == Admit::Displacing);
+        let (room, full) = (room_beside(0.into()), !room_beside(SlotHeld.one_or_zero()));
+        let may_displace = admit == Admit::Displacing;
         let is_true = match answer {
             Push::Closed => closed,
             Push::Queued => !closed & room,
-            Push::Displaced => !closed & !room & displaces,
-            Push::Full => !closed & !room & !displaces,
+            Push::Displaced => !closed & full & may_displace & Len.above(Takers),
+            Push::Full => {
+                !closed & full & may_displace.implies((Len - Spared.or_more(0)).at_most(Takers))
+            }
         };
         is_true & (!owed || self.is_owed())
     }

@@ -3,7 +3,7 @@
 //! A task's call into its own pool is a thread of its own. It takes one from `InTask` when it begins
 //! and gives it back when it ends, and a task can end only by taking one too. So the task's thread
 //! stays at `RunTask`, with its permit, for as long as the call lasts. A call for a deferred task
-//! borrows from `Dormant` in the same way.
+//! takes one from `Dormant` and gives one to `Spent`, from which the end of the deferral takes it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -16,9 +16,9 @@ use crate::holding::Holding;
 use crate::meaning::{self, Answers, Meaning};
 use crate::seen::Loads;
 use crate::system::{Place, Rule, System};
-use crate::term::Var::{self, Dormant, HostGuards, InTask, Len, Refused};
+use crate::term::Var::{self, Dormant, HostGuards, InTask, Marked, Refused, Spent};
 use crate::term::{Relate, Term};
-use crate::{Error, lasting};
+use crate::{Error, counters, host_steps, lasting, order, sleep};
 
 const LOAD: Action = Action::Core(Effect::Load);
 
@@ -35,6 +35,7 @@ impl System {
             loads: Loads::new(),
             stores_sizes: Call::all(protocol).any(stores_sizes),
             actions: BTreeMap::new(),
+            loaded: BTreeMap::new(),
             indices: BTreeMap::new(),
             system: Self {
                 protocol,
@@ -45,13 +46,17 @@ impl System {
         for call in Call::all(protocol) {
             builder.add_call(call)?;
         }
-        builder.add_forgetting();
         let mut next = 0;
         while next < builder.system.places.len() {
             builder.add_steps(next)?;
             next += 1;
         }
-        Ok(builder.system)
+        let mut system = builder.system;
+        host_steps::add(&mut system);
+        counters::add(&mut system);
+        order::add(&mut system);
+        sleep::add(&mut system);
+        Ok(system)
     }
 }
 
@@ -64,6 +69,8 @@ struct Builder<'a> {
     stores_sizes: bool,
     /// By action, and by whether the thread's sizes are stale.
     actions: BTreeMap<(Action, bool), Contract>,
+    /// The answers to the load at each state.
+    loaded: BTreeMap<At, Vec<(Event, Onward, Meaning)>>,
     indices: BTreeMap<Key, usize>,
     system: System,
 }
@@ -74,14 +81,30 @@ impl Builder<'_> {
             return Ok(());
         };
         let holding = Holding::at_start(call);
-        let mut meaning = meaning::of_occasion(call.occasion());
-        if matches!(call, Call::Execute(Terms::Awaited | Terms::Help)) {
-            meaning = meaning.only_if(HostGuards);
+        self.add_start(call, first, holding)?;
+        if holding.submitted.is_some() {
+            self.add_start(
+                call,
+                first,
+                Holding {
+                    later: true,
+                    ..holding
+                },
+            )?;
         }
+        Ok(())
+    }
+
+    fn add_start(&mut self, call: Call, first: At, holding: Holding) -> Result<(), Error> {
+        let needs_guard = matches!(call, Call::Execute(Terms::Awaited | Terms::Help));
+        let mut meaning = meaning::of_occasion(call.occasion())
+            .only_if(needs_guard.implies(HostGuards) & holding.later.implies(Marked));
         let to = self.place(first, holding, false)?;
         let runs = self.system.places[to].runs_task();
+        let is_due = call == Call::Execute(Terms::Due);
         meaning = transfer(meaning, InTask, holding.nested, u32::from(runs));
-        meaning = transfer(meaning, Dormant, holding.deferral, 0);
+        meaning = transfer(meaning, Dormant, is_due, 0);
+        meaning = transfer(meaning, Spent, holding.deferral && !is_due, 0);
         let equal_store = meaning::of_equal_store(call.occasion()).map(|it| (it, false));
         for (meaning, outdates) in [(meaning, stores_sizes(call))]
             .into_iter()
@@ -91,17 +114,10 @@ impl Builder<'_> {
                 call: Some(call),
                 to: vec![to],
                 outdates,
-                ..rule(format!("a call begins at {first:?}"), meaning)
+                ..Rule::new(format!("a call begins at {first:?}"), meaning)
             });
         }
         Ok(())
-    }
-
-    /// A refusal excuses a stall only until the queue is next empty.
-    fn add_forgetting(&mut self) {
-        let meaning = meaning::when(Len.is(0)).set(Refused, false);
-        let forget = rule("a refusal is forgotten".into(), meaning);
-        self.system.rules.push(forget);
     }
 
     fn add_steps(&mut self, from: usize) -> Result<(), Error> {
@@ -124,13 +140,15 @@ impl Builder<'_> {
                 let returning = |borrows: bool| u32::from(borrows && outcome.is_some());
                 let in_task = starting.count() as u32 + returning(kept.nested);
                 meaning = transfer(meaning, InTask, source.runs_task(), in_task);
-                meaning = transfer(meaning, Dormant, false, returning(kept.deferral));
+                let is_new = outcome == Some(Outcome::Deferred(true));
+                let stock = if is_new { Dormant } else { Spent };
+                meaning = transfer(meaning, stock, false, returning(kept.deferral));
                 self.system.rules.push(Rule {
                     from: Some(from),
                     event,
                     outcome,
                     to,
-                    ..rule(name(&source, event, onward), meaning)
+                    ..Rule::new(name(&source, event, onward), meaning)
                 });
             }
         }
@@ -140,7 +158,9 @@ impl Builder<'_> {
     /// Each answer at `place`, with where it leads. Loads that lead the same way are one answer.
     fn answers(&mut self, place: &Place) -> Result<Vec<(Event, Onward, Meaning)>, Error> {
         let mut answers = Vec::new();
-        if place.action == LOAD {
+        if let Some(known) = self.loaded.get(&place.at) {
+            return Ok(known.clone());
+        } else if place.action == LOAD {
             let events = self.loads.every.iter().map(|&seen| Event::Loaded(seen));
             let steps = events.clone().map(|event| self.step(place.at, event));
             let steps = steps.collect::<Result<Vec<_>, _>>()?;
@@ -150,6 +170,7 @@ impl Builder<'_> {
                     answers.push((event, onward, meaning::when(shown)));
                 }
             }
+            self.loaded.insert(place.at, answers.clone());
         }
         for (event, meaning) in &self.contract(place.action, place.stale).0 {
             answers.push((*event, self.step(place.at, *event)?, meaning.clone()));
@@ -231,22 +252,6 @@ fn transfer(meaning: Meaning, stock: Var, takes: bool, gives: u32) -> Meaning {
         (true, _) => meaning
             .only_if(stock.above(0))
             .set(stock, stock + gives - 1),
-    }
-}
-
-/// A rule that moves no thread.
-fn rule(name: String, meaning: Meaning) -> Rule {
-    Rule {
-        name,
-        call: None,
-        from: None,
-        event: Event::Done,
-        outcome: None,
-        to: Vec::new(),
-        guard: meaning.guard,
-        update: meaning.update,
-        outdates: false,
-        cause: meaning.cause,
     }
 }
 

@@ -27,13 +27,7 @@ impl<'a> Graph<'a> {
         // Kosaraju's algorithm.
         let (mut seen, mut finished) = (vec![false; places], Vec::new());
         (0..places).for_each(|place| visit(&forward, place, &mut seen, &mut finished));
-        seen.fill(false);
-        let mut component = vec![0; places];
-        for (number, &root) in finished.iter().rev().enumerate() {
-            let mut members = Vec::new();
-            visit(&backward, root, &mut seen, &mut members);
-            members.into_iter().for_each(|it| component[it] = number);
-        }
+        let component = number_from(finished.into_iter().rev(), &backward);
         Self { leaving, component }
     }
 
@@ -74,39 +68,47 @@ impl<'a> Graph<'a> {
         component.iter().map(|&number| weight[number]).collect()
     }
 
-    /// Calls `judge` on each cycle that passes no place twice, until it returns an error.
-    pub fn for_each_cycle<E>(
-        &self,
-        judge: &mut impl FnMut(&[&'a Rule]) -> Result<(), E>,
-    ) -> Result<(), E> {
-        let mut places = 0..self.leaving.len();
-        places.try_for_each(|start| self.extend(start, start, &mut Vec::new(), judge))
+    /// The rules of some cycle, if there is one.
+    pub fn cycle(&self) -> Vec<&'a Rule> {
+        let onward = |place: usize| {
+            let edges = self.leaving[place].iter();
+            let mut edges = edges.flat_map(|&rule| rule.to.iter().map(move |&to| (rule, to)));
+            edges.find(|&(_, to)| self.component[to] == self.component[place])
+        };
+        let mut path: Vec<&Rule> = Vec::new();
+        let mut edge = (0..self.leaving.len()).find_map(onward);
+        while let Some((rule, to)) = edge {
+            path.push(rule);
+            if let Some(start) = path.iter().position(|rule| rule.from == Some(to)) {
+                return path.split_off(start);
+            }
+            edge = onward(to);
+        }
+        path
     }
 
-    /// Finds the cycles that begin with `path`, from `start` to `end`, and have no lower place.
-    fn extend<E>(
-        &self,
-        start: usize,
-        end: usize,
-        path: &mut Vec<&'a Rule>,
-        judge: &mut impl FnMut(&[&'a Rule]) -> Result<(), E>,
-    ) -> Result<(), E> {
-        for rule in &self.leaving[end] {
-            path.push(rule);
-            for &to in &rule.to {
-                if to == start {
-                    judge(path)?;
-                } else if to > start
-                    && self.component[to] == self.component[start]
-                    && path.iter().all(|rule| rule.from != Some(to))
-                {
-                    self.extend(start, to, path, judge)?;
-                }
+    /// For each place, a number that it shares with all that rules connect it to, in either direction.
+    pub fn islands(&self) -> Vec<usize> {
+        let mut edges = vec![Vec::new(); self.leaving.len()];
+        for (from, rules) in self.leaving.iter().enumerate() {
+            for &to in rules.iter().flat_map(|rule| &rule.to) {
+                edges[from].push(to);
+                edges[to].push(from);
             }
-            path.pop();
         }
-        Ok(())
+        number_from(0..edges.len(), &edges)
     }
+}
+
+/// Gives each place the number of the first of `roots` that leads to it.
+fn number_from(roots: impl Iterator<Item = usize>, edges: &[Vec<usize>]) -> Vec<usize> {
+    let (mut seen, mut numbers) = (vec![false; edges.len()], vec![0; edges.len()]);
+    for (number, root) in roots.enumerate() {
+        let mut members = Vec::new();
+        visit(edges, root, &mut seen, &mut members);
+        members.into_iter().for_each(|it| numbers[it] = number);
+    }
+    numbers
 }
 
 /// A depth-first search, which lists each new place after those that it leads to.

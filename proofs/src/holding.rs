@@ -22,6 +22,8 @@ pub struct Holding {
     pub lasting: bool,
     /// It has the task that it submits on these terms.
     pub submitted: Option<Terms>,
+    /// Ghost: that task is the later one of two whose order is watched.
+    pub later: bool,
     /// It has a task to run.
     pub current: bool,
     /// It has a hold.
@@ -133,6 +135,7 @@ impl Holding {
                 | jdk::Effect::InterruptOne,
             ) => {}
         }
+        kept.later &= kept.submitted.is_some();
         (kept, worker)
     }
 }

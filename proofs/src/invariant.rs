@@ -5,17 +5,19 @@
 use ctlpool_core::Patience;
 use ctlpool_core::RunState::{Running, Shutdown, Stop, Terminated, Tidying};
 
-use crate::Error;
 use crate::claims::{target, waits_for_hooks};
 use crate::meaning::patience;
 use crate::search::Search;
 use crate::seen::SizeVars;
 use crate::system::{Place, System};
 use crate::term::Var::{
-    Capacity, Closed, Core, CoreTimeout, Count, Deferred, Dormant, Finishing, HighestMax, Holds,
-    Hooks, HostGuards, InTask, Len, Max, Refused, Resized, State, Takers, WakeOwed,
+    Blocked, Capacity, Closed, Core, CoreTimeout, Count, Deferred, Dormant, EarlierInHand,
+    EarlierIsFirst, EarlierQueued, Elastic, Exempt, Extra, Finishing, HighestMax, Holds, Hooks,
+    HostGuards, InTask, Joining, LaterInHand, LaterQueued, Len, Losers, Marked, Max, Refused,
+    Resized, SlotHeld, Spent, State, Takers, WakeOwed,
 };
-use crate::term::{Places, Relate, Term, Var, all};
+use crate::term::{Places, Relate, Term, Var, all, any, sum};
+use crate::{Error, order, shipped, sleep};
 
 /// One part of the invariant.
 #[derive(Clone, Debug)]
@@ -34,6 +36,8 @@ pub struct Invariant {
     pub(crate) sets: Vec<(&'static str, Places)>,
 }
 
+const GHOSTS: [Var; 4] = [EarlierQueued, EarlierInHand, LaterQueued, LaterInHand];
+
 fn drained() -> Term {
     Closed & Len.is(0)
 }
@@ -43,7 +47,8 @@ impl Invariant {
     pub(crate) fn shared() -> Self {
         let mut invariant = Self::default();
         let numbers = [
-            Count, Len, Takers, Capacity, Holds, Deferred, Dormant, InTask,
+            Count, Len, Takers, Capacity, Holds, Deferred, Dormant, Spent, InTask, Joining, Exempt,
+            Extra, Losers,
         ];
         let tidied = || State.at_least(Tidying);
         for (name, formula) in [
@@ -57,6 +62,18 @@ impl Invariant {
             (
                 "the count is within the highest max",
                 Count.at_most(HighestMax) & (Resized | HighestMax.is(Max)),
+            ),
+            ("the exempt tasks are queued", Exempt.at_most(Len)),
+            (
+                "only an elastic queue has extra room",
+                Elastic | Extra.is(0),
+            ),
+            (
+                "the ghost tasks come after the mark, and each is in one place",
+                (Marked | !any(GHOSTS.map(Term::Var)))
+                    & !(EarlierQueued & EarlierInHand)
+                    & order::queued().at_most(Len)
+                    & EarlierIsFirst.implies(EarlierInHand & Count.above(0)),
             ),
             ("every taker has a permit", Takers.at_most(Count)),
             (
@@ -92,7 +109,9 @@ impl Invariant {
         }
         self.add_holdings(search.system);
         self.add_sleepers(search.system);
+        self.add_beds(search.system);
         self.add_knowledge(search)?;
+        self.add_order(search.system);
         self.add_debts(search)?;
         self.add_backlog(search)
     }
@@ -122,6 +141,7 @@ impl Invariant {
         });
         let runners = set("runners", Place::runs_task);
         let nested = set("nested_calls", |place| place.holding.nested);
+        let blocked = set("blocked_holders", Place::is_blocked);
         let deferring = set("with_deferral", |place| place.holding.deferral);
         let tidiers = set("tidiers", |place| place.holding.tidying);
         let hooked = set("hooked", |place| place.holding.hooked);
@@ -135,11 +155,15 @@ impl Invariant {
         );
         self.lemma(
             "each call from a task has its own task",
-            runners.is(InTask + nested),
+            runners.is(InTask + nested + Joining),
+        );
+        self.lemma(
+            "the blocked threads are those that wait with a permit",
+            Blocked.is(blocked),
         );
         self.lemma(
             "each call for a deferred task has its own deferral",
-            Deferred.is(Dormant + deferring),
+            Deferred.is(Dormant + Spent + deferring),
         );
         self.lemma(
             "one thread tidies, and it runs the hook",
@@ -170,6 +194,63 @@ impl Invariant {
         self.lemma(
             "at most core workers wait without limit on the current sizes",
             untimed.at_most(CoreTimeout.choose(0, Core)),
+        );
+    }
+
+    /// Why no wake-up is lost: whatever would end a sleeper's wait is false, or a thread that is awake will see it.
+    fn add_beds(&mut self, system: &System) {
+        let [takers, submitters] = sleep::lines(system);
+        for line in [&takers, &submitters] {
+            self.set(line.name, line.places.clone());
+            let beds = line.beds.iter().map(|bed| {
+                bed.sleepers.at_least(0)
+                    & bed.sleepers.at_most(self.set(bed.name, bed.places.clone()))
+            });
+            let within = all(beds) & line.woken.at_least(0) & line.asleep().at_least(0);
+            self.lemma("each sleeper is a thread that waits", within);
+        }
+        self.lemma(
+            "no taker sleeps on a closed queue, nor beside a task unless another searches",
+            (takers.in_bed().above(0).implies(!Closed))
+                & (takers.asleep().above(0) & Len.above(0)).implies(takers.searching().above(0)),
+        );
+        self.lemma(
+            "a taker that sleeps on old sizes is owed a wake-up",
+            Var::SleepingStaleTakers.above(0).implies(WakeOwed),
+        );
+        let room = Len.below(Capacity + Takers.or_more(Exempt));
+        self.lemma(
+            "no submitter sleeps beside room unless another is awake",
+            (submitters.asleep().above(0) & room & !SlotHeld & !WakeOwed)
+                .implies(submitters.searching().above(0)),
+        );
+        let full = [
+            (Len, Capacity + Takers + Exempt + Extra),
+            (Blocked, 0.into()),
+        ];
+        let beds = submitters.beds.iter();
+        let only_room = beds.map(|bed| bed.sleepers.above(0).implies(bed.waits_while.with(&full)));
+        self.lemma(
+            "a submitter sleeps only while it would wait on a full queue",
+            all(only_room),
+        );
+        let holders = submitters.beds.iter().filter(|bed| bed.holds_permit);
+        self.lemma(
+            "in a gridlock, a thread that waits for room is awake",
+            shipped::is_gridlocked()
+                .implies(Blocked.above(sum(holders.map(|bed| bed.sleepers.into())))),
+        );
+    }
+
+    fn add_order(&mut self, system: &System) {
+        let hands = self.set("with_task", system.places_where(order::has_task));
+        self.lemma(
+            "a ghost task that is in hand has a thread",
+            order::in_hand().at_most(hands),
+        );
+        self.lemma(
+            "with max 1, the later task is in hand only once the earlier one has ended",
+            (HighestMax.is(1) & LaterInHand).implies(!EarlierQueued & !EarlierInHand),
         );
     }
 
@@ -217,6 +298,21 @@ impl Invariant {
                 "know_not_finishing",
                 "some places are left when the mark of finishing is stored",
                 !Finishing,
+            ),
+            (
+                "know_marked",
+                "the later task is submitted after the earlier one is marked",
+                Marked.into(),
+            ),
+            (
+                "know_not_first",
+                "with max 1, some places come only once no new worker has the earlier task",
+                Marked & HighestMax.is(1).implies(!EarlierIsFirst),
+            ),
+            (
+                "know_not_queued",
+                "with max 1, some places come only once the earlier task has left the queue for good",
+                Marked & HighestMax.is(1).implies(!EarlierIsFirst & !EarlierQueued),
             ),
         ] {
             let witnesses = self.set(set, search.witnesses(&fact)?);

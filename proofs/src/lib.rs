@@ -20,33 +20,38 @@
 
 pub mod term;
 
+mod agreement;
 mod check;
 mod claims;
-mod conformance;
+mod counters;
 mod demands;
 mod enumerate;
 mod error;
 mod graph;
 mod holding;
+mod host_steps;
 mod invariant;
 mod lasting;
+mod levels;
 mod meaning;
-mod progress;
+mod order;
 mod proof;
 mod property;
+mod ranking;
 mod runs;
 mod script;
 mod search;
 mod seen;
 mod shipped;
+mod sleep;
 mod smt;
 mod symbolic;
 mod system;
-mod wake;
 
 pub use ctlpool_model::Property;
 pub use error::Error;
 pub use holding::Holding;
+pub use host_steps::HostStep;
 pub use invariant::{Invariant, Lemma};
 pub use proof::{Gap, Proof};
 pub use system::{Place, Rule, System};

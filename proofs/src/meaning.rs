@@ -1,5 +1,7 @@
 //! What each action does to shared state. Conditions on numbers come from `shipped`. The rest is the
-//! host's contract, written by hand, and `conformance` checks it against the core.
+//! host's contract, written by hand, and `agreement` checks it against the core.
+
+use std::collections::BTreeMap;
 
 use ctlpool_core::{
     Admit, Cas, Change, Effect, Event, Patience, Peek, Policy, Push, Run, RunState, Spawn, Swap,
@@ -10,11 +12,10 @@ use ctlpool_model::{Action, jdk};
 
 use crate::seen::{Loads, SizeVars};
 use crate::shipped;
-use crate::symbolic::larger;
 use crate::term::Var::{
-    self, AnyCapacity, Capacity, Closed, Count, Deferred, Dormant, Finishing, HighestMax, Holds,
-    Hooks, HostAwaitsIdle, HostGuards, InTask, Len, Refused, Removed, Resized, State, Takers,
-    WakeOwed,
+    self, AnyCapacity, AnyElastic, Capacity, Closed, Count, Deferred, Elastic, Extra, Finishing,
+    HighestMax, Holds, Hooks, HostAwaitsIdle, HostGuards, Len, Refused, Removed, Resized, SlotHeld,
+    Spared, State, Takers, WakeOwed, Yields,
 };
 use crate::term::{Relate, Term, all};
 
@@ -38,7 +39,7 @@ impl Meaning {
         Self { guard, ..self }
     }
 
-    fn caused_by(self, cause: impl Into<Term>) -> Self {
+    pub fn caused_by(self, cause: impl Into<Term>) -> Self {
         let cause = cause.into();
         Self { cause, ..self }
     }
@@ -62,8 +63,13 @@ pub(crate) type Answers = Vec<(Event, Meaning)>;
 /// A new pool of any sizes and any capacity, on any host. A handoff has capacity 0, and a finite run
 /// cannot tell an unbounded queue from a large one.
 pub(crate) fn new_pool() -> Term {
-    all([Count, Len, Takers, Hooks, Holds, Deferred, Dormant, InTask].map(|var| var.is(0)))
-        & all([Closed, Finishing, Refused, Resized, WakeOwed].map(|var| !var))
+    let hosts = [HostGuards, Var::HostCountsHolds, HostAwaitsIdle];
+    let settings = [State, Capacity, Elastic, HighestMax];
+    let chosen = [&hosts[..], &settings, &SizeVars::CURRENT.vars()].concat();
+    let unset = |var: Var| if var.sort() == "Int" { var.is(0) } else { !var };
+    all(Var::lasting()
+        .filter(|var| !chosen.contains(var))
+        .map(unset))
         & State.is(RunState::Running)
         & Capacity.at_least(0)
         & SizeVars::CURRENT.valid()
@@ -78,17 +84,24 @@ pub(crate) fn of_occasion(occasion: Occasion) -> Meaning {
         Occasion::Remove => {
             when(Removed.at_least(0) & Removed.at_most(Len)).set(Len, Len - Removed)
         }
-        Occasion::Resize => when(new.valid() & AnyCapacity.at_least(0))
+        Occasion::Resize => store_queue()
+            .only_if(new.valid())
             .set(old.core, new.core)
             .set(old.max, new.max)
             .set(old.core_timeout, new.core_timeout)
             .set(old.threads_first, new.threads_first)
-            .set(Capacity, AnyCapacity)
-            .set(HighestMax, larger(HighestMax, new.max))
+            .set(HighestMax, HighestMax.or_more(new.max))
             .set(Resized, true)
             .set(WakeOwed, true),
         Occasion::Finish => always().set(Finishing, true).set(WakeOwed, true),
     }
+}
+
+fn store_queue() -> Meaning {
+    when(AnyCapacity.at_least(0))
+        .set(Capacity, AnyCapacity)
+        .set(Elastic, AnyElastic)
+        .set(Extra, AnyElastic.choose(Extra, 0))
 }
 
 /// As `of_occasion`, for a store of the very sizes that are in force. It makes no thread stale, so no
@@ -96,7 +109,7 @@ pub(crate) fn of_occasion(occasion: Occasion) -> Meaning {
 pub(crate) fn of_equal_store(occasion: Occasion) -> Option<Meaning> {
     let store = match occasion {
         Occasion::Call | Occasion::Submit | Occasion::Remove => return None,
-        Occasion::Resize => when(AnyCapacity.at_least(0)).set(Capacity, AnyCapacity),
+        Occasion::Resize => store_queue(),
         Occasion::Finish => when(Finishing),
     };
     Some(store.set(WakeOwed, true))
@@ -118,13 +131,18 @@ pub(crate) fn answers(action: Action, stale: bool, loads: &Loads) -> Answers {
 pub(crate) fn waits_while(action: Action, stale: bool, loads: &Loads) -> Option<Term> {
     if let Action::Core(Effect::WaitForRoom(until)) = action {
         let [by_queue, by_census] = plain_wait_goes_on(until, loads);
-        Some(by_queue | by_census | WakeOwed)
+        Some(less_a_slot_if(SlotHeld, by_queue | by_census) | WakeOwed)
     } else if let Action::Core(Effect::WaitOrExceed(terms, until)) = action {
-        Some(shipped::wait_answers(terms, until, None) | WakeOwed)
+        Some(less_a_slot_if(SlotHeld, shipped::wait_answers(terms, until, None)) | WakeOwed)
     } else {
         let waits = shipped::take(patience(action)?, false).when(&Option::is_none);
         (waits != false.into()).then(|| waits & Term::from(stale).implies(WakeOwed))
     }
+}
+
+/// `formula`, for a submitter that must leave a slot to another if `condition` holds.
+fn less_a_slot_if(condition: impl Into<Term>, formula: Term) -> Term {
+    formula.with(&[(Capacity, Capacity - condition.one_or_zero())])
 }
 
 /// A host may decide a plain wait for room by `Until::is_met` and the queue, or by the census.
@@ -169,9 +187,9 @@ fn of_core(effect: Effect, stale: bool, loads: &Loads) -> Answers {
             answers
         }
         Effect::ReleaseCount => done(always().set(Count, one_fewer(Count))),
-        Effect::Advance(state) => done(always().set(State, larger(State, state))),
-        Effect::Push(admit) => shipped::push(admit).into_iter().map(pushed).collect(),
-        Effect::PushOwed(admit) => shipped::push_owed(admit).into_iter().map(pushed).collect(),
+        Effect::Advance(state) => done(always().set(State, State.or_more(state))),
+        Effect::Push(admit) => push(shipped::push(admit)),
+        Effect::PushOwed(admit) => push(shipped::push_owed(admit)),
         Effect::Claim => vec![(Took(Take::Task), remove()), (Took(Take::Empty), always())],
         Effect::Announce => done(always().set(Takers, Takers + 1)),
         Effect::Withdraw => done(always().set(Takers, one_fewer(Takers))),
@@ -197,10 +215,12 @@ fn of_core(effect: Effect, stale: bool, loads: &Loads) -> Answers {
         }
         Effect::WaitOrExceed(terms, until) => {
             let over = shipped::wait_answers(terms, until, Some(Wait::Retry));
+            let must = shipped::wait_answers(terms, until, Some(Wait::Exceed));
+            let may = Elastic | less_a_slot_if(SlotHeld & Yields, must);
             vec![
                 (Waited(Wait::Retry), always().caused_by(over)),
                 (Waited(Wait::GaveUp), always()),
-                (Waited(Wait::Exceed), always()),
+                (Waited(Wait::Exceed), when(may)),
             ]
         }
         Effect::Wake => done(always().set(WakeOwed, false)),
@@ -266,12 +286,27 @@ fn swap(cas: Cas, stale: bool, allowed: Term) -> Answers {
     wins.chain([loses]).collect()
 }
 
-fn pushed((answer, condition): (Push, Term)) -> (Event, Meaning) {
-    let meaning = match answer {
-        Push::Queued => when(condition).set(Len, Len + 1),
-        Push::Displaced | Push::Full | Push::Closed => when(condition),
+/// The core's `answers`, which a host may narrow in two ways. It may keep a slot for a submitter that has
+/// waited long, and a push that fails for that alone counts as spurious. And it may have no task to displace,
+/// if takers are free for all that it does not spare.
+fn push(answers: BTreeMap<Push, Term>) -> Answers {
+    let found = |answer| {
+        let condition = answers.get(&answer).cloned().unwrap_or(false.into());
+        less_a_slot_if(SlotHeld & Yields, condition)
     };
-    (Event::Pushed(answer), meaning)
+    let no_victim = found(Push::Displaced) & (Len - Spared).at_most(Takers);
+    let meaning = |answer, condition: &Term| match answer {
+        Push::Queued => when(found(answer)).set(Len, Len + 1),
+        Push::Full if answers.contains_key(&Push::Displaced) => {
+            when(found(answer) | no_victim.clone())
+        }
+        Push::Full => when(found(answer)).caused_by(condition.clone()),
+        Push::Displaced | Push::Closed => when(found(answer)),
+    };
+    let answers = answers.iter();
+    answers
+        .map(|(&answer, condition)| (Event::Pushed(answer), meaning(answer, condition)))
+        .collect()
 }
 
 /// A take that could go on waiting may also be woken, and then answers `Empty`.
@@ -297,6 +332,6 @@ fn remove() -> Meaning {
     when(Len.above(0)).set(Len, Len - 1)
 }
 
-fn one_fewer(var: Var) -> Term {
+pub(crate) fn one_fewer(var: Var) -> Term {
     var.above(0).choose(var - 1, 0)
 }

@@ -15,7 +15,7 @@ use crate::script::{Failure, Script};
 use crate::search::Search;
 use crate::smt::Solver;
 use crate::system::System;
-use crate::{Error, conformance};
+use crate::{Error, agreement};
 
 /// A lemma that had to be given up.
 #[derive(Clone, Debug)]
@@ -37,6 +37,7 @@ pub struct Proof {
     pub gaps: Vec<Gap>,
     /// The properties that are not proved, each with a step that it fails on if it is about steps.
     pub unproved: Vec<(Property, Option<String>)>,
+    properties: Vec<Property>,
     /// What must follow from the invariant, and for which property.
     checks: Vec<(Property, Check)>,
 }
@@ -45,10 +46,19 @@ impl Proof {
     /// Proves what it can of `protocol`, with the solver `$Z3`, else `z3` on the path. `steps` is
     /// [`Shipped`](ctlpool_model::Shipped), or a change to the machines that is to be tried.
     pub fn of(protocol: Protocol, steps: &dyn Steps) -> Result<Self, Error> {
+        agreement::check().map_err(Error::Mismatch)?;
+        Self::of_system(System::of(protocol, steps)?, &properties(protocol))
+    }
+
+    /// As [`of`](Self::of), for only these properties and [`Property::CasFacts`], and for a system whose
+    /// rules may have been changed, to try another contract for the host.
+    pub fn of_system(system: System, wanted: &[Property]) -> Result<Self, Error> {
         let mut solver = Solver::start()?;
-        conformance::check().map_err(Error::Mismatch)?;
+        let mut properties = properties(system.protocol);
+        properties.retain(|it| *it == Property::CasFacts || wanted.contains(it));
         let mut proof = Self {
-            system: System::of(protocol, steps)?,
+            system,
+            properties,
             invariant: Invariant::shared(),
             gaps: Vec::new(),
             unproved: Vec::new(),
@@ -64,7 +74,7 @@ impl Proof {
 
     /// The properties that it set out to prove.
     pub fn properties(&self) -> Vec<Property> {
-        properties(self.system.protocol)
+        self.properties.clone()
     }
 
     /// Whether `property` holds for all sizes. Without [`Property::CasFacts`] none is proved,
@@ -80,17 +90,22 @@ impl Proof {
         self.unproved.is_empty()
     }
 
-    /// Writes the proof of the proved properties into `directory`, as three SMT-LIB files.
+    /// Writes the proof of the proved properties into `directory`, as four SMT-LIB files.
     pub fn write_certificates(&self, directory: &Path) -> io::Result<()> {
         let (system, invariant) = (&self.system, &self.invariant);
         let proved = self.checks.iter().filter(|(it, _)| self.proves(*it));
-        let proved = proved.map(|(_, check)| check.clone()).collect();
+        let (ranking, others) = proved.partition(|(it, _)| *it == Property::NoLivelock);
+        let [ranking, others] = [ranking, others].map(|checks: Vec<&(_, Check)>| {
+            let checks = checks.into_iter().map(|(_, check)| check.clone());
+            Script::new(system, invariant, checks.collect())
+        });
         let smt = ContextBuilder::new().build()?;
         fs::create_dir_all(directory)?;
         for (file, script) in [
             ("initial.smt2", Script::initial(system, invariant)),
             ("induction.smt2", Script::induction(system, invariant)),
-            ("properties.smt2", Script::new(system, invariant, proved)),
+            ("properties.smt2", others),
+            ("ranking.smt2", ranking),
         ] {
             let mut out = BufWriter::new(File::create(directory.join(file))?);
             script.write(&smt, &mut out)?;
@@ -103,7 +118,7 @@ impl Proof {
     fn propose(&mut self, solver: &mut Solver) -> Result<(), Error> {
         let mut search = Search::new(&self.system, solver);
         self.invariant.propose(&mut search)?;
-        for property in properties(self.system.protocol) {
+        for property in self.properties() {
             match property::checks(property, &mut search)? {
                 Ok(checks) => self
                     .checks
@@ -160,18 +175,17 @@ impl Proof {
     }
 
     fn check_properties(&mut self, solver: &mut Solver) -> Result<(), Error> {
-        let checks = self.checks.iter().map(|(_, check)| check.clone()).collect();
-        let script = Script::new(&self.system, &self.invariant, checks);
-        script.declared(solver, |solver| {
-            for property in properties(self.system.protocol) {
-                let own = (0..self.checks.len()).filter(|&it| self.checks[it].0 == property);
-                if let Some(failure) = script.first_failure(solver, own)? {
-                    let step = failure.rules.first().map(|rule| rule.name.clone());
-                    self.unproved.push((property, step));
-                }
+        for property in self.properties() {
+            let own = self.checks.iter().filter(|(it, _)| *it == property);
+            let checks = own.map(|(_, check)| check.clone()).collect();
+            let script = Script::new(&self.system, &self.invariant, checks);
+            let run = |solver: &mut Solver| script.first_failure(solver, 0..script.checks.len());
+            if let Some(failure) = script.declared(solver, run)? {
+                let step = failure.rules.first().map(|rule| rule.name.clone());
+                self.unproved.push((property, step));
             }
-            Ok(())
-        })
+        }
+        Ok(())
     }
 
     /// A claim about no state would be true for nothing, so the denial of each premise must fail.

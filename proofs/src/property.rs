@@ -6,7 +6,7 @@ use crate::check::Check;
 use crate::claims::claims;
 use crate::demands::demand;
 use crate::search::Search;
-use crate::{Error, progress, runs, wake};
+use crate::{Error, levels, ranking, runs};
 
 /// What is proved of both protocols.
 const COMMON: [Property; 20] = [
@@ -33,11 +33,13 @@ const COMMON: [Property; 20] = [
 ];
 
 /// What speaks of things that Java's protocol does not have.
-const OWN: [Property; 4] = [
+const OWN: [Property; 6] = [
     Property::NoGridlock,
     Property::OwnTasksAccepted,
     Property::StaysShut,
     Property::NoLostWakeUp,
+    Property::TimersKept,
+    Property::NoStarvedLevel,
 ];
 
 /// The properties to prove of `protocol`.
@@ -54,9 +56,9 @@ pub(crate) fn checks(
     search: &mut Search,
 ) -> Result<Result<Vec<Check>, String>, Error> {
     if property == Property::NoLivelock {
-        return progress::checks(search);
-    } else if property == Property::NoLostWakeUp {
-        return Ok(Ok(wake::checks()));
+        return ranking::checks(search);
+    } else if property == Property::NoStarvedLevel {
+        return Ok(levels::check().map(|()| Vec::new()));
     }
     let (system, title) = (search.system, property.name());
     let claims = claims(property, system).into_iter();

@@ -6,18 +6,16 @@
 
 use ctlpool_core::RunState::{Running, Stop};
 use ctlpool_core::shutdown::Mode;
-use ctlpool_core::{
-    Admit, Effect, Event, Executed, Policy, Push, Spawn, Start, Terms, Until, Wait,
-};
+use ctlpool_core::{Admit, Effect, Event, Executed, Policy, Push, Spawn, Terms, Until, Wait};
 use ctlpool_model::calls::Call;
-use ctlpool_model::{Action, Outcome, Property, Protocol, jdk};
+use ctlpool_model::{Action, Outcome, Property, Protocol};
 
 use crate::Error;
 use crate::check::Check;
 use crate::claims::until;
 use crate::search::Search;
 use crate::system::{Place, Rule};
-use crate::term::Var::{Closed, Core, Count, HighestMax, Len, State};
+use crate::term::Var::{Closed, Core, Count, Max, State};
 use crate::term::{Relate, Term};
 
 /// A formula about a step from a place, in terms of the state before it.
@@ -31,19 +29,22 @@ struct Statement {
     demand: OfStep,
 }
 
-const STATEMENTS: [Statement; 10] = [
-    // Take an earlier task. Once it has left the queue it is in a thread's hands until it starts,
-    // and `claims` shows that there is at most one such task. The queue is first in, first out. So
-    // only a task that goes straight to a new worker could overtake it, while it is still queued.
+const STATEMENTS: [Statement; 11] = [
     Statement {
-        property: Property::InOrder,
-        says: "with max 1, no task goes straight to a worker while an earlier one is queued",
-        calls: |call| matches!(call, Call::Execute(_)),
-        premise: |_, _| HighestMax.is(1) & Len.above(0),
-        demand: |from, _| {
-            let bypasses = does(from, Effect::Spawn(Start::WithTask))
-                || from.action == Action::Jdk(jdk::Effect::Start(Start::WithTask));
-            (!bypasses).into()
+        property: Property::TimersKept,
+        says: "only the call that takes a spent deferral ends one",
+        calls: |call| call != Call::EndDeferral,
+        premise: |_, _| true.into(),
+        demand: |from, _| (!does(from, Effect::EndDeferral)).into(),
+    },
+    Statement {
+        property: Property::TrueAnswer,
+        says: "a surplus worker is started below max, unless a spawn is refused",
+        calls: |call| call == Call::Surplus,
+        premise: |_, rule| (rule.event != Event::Spawned(Spawn::Refused)).into(),
+        demand: |_, rule| {
+            let gives_up = rule.outcome == Some(Outcome::Prestarted(false));
+            gives_up.implies(Count.at_least(Max) | State.above(Running))
         },
     },
     Statement {

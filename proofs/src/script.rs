@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
+use std::rc::Rc;
 
 use easy_smt::{Context, SExpr};
 
@@ -10,7 +11,7 @@ use crate::check::{Check, Goal};
 use crate::invariant::Invariant;
 use crate::smt::{Solver, apply, encode, preamble};
 use crate::system::{Rule, System};
-use crate::term::{Places, Relate, Term, Valuation, Var, all};
+use crate::term::{Relate, Term, Valuation, Var, all};
 
 /// How many checks the solver is sent at once.
 const BATCH: usize = 16;
@@ -25,6 +26,8 @@ pub(crate) struct Script<'a> {
     /// For each place, its counter. Places share one if no set in the script tells them apart, and
     /// it has the name of the first.
     counters: Vec<usize>,
+    /// The weighted sums that the checks speak of.
+    weights: Vec<Rc<[u32]>>,
 }
 
 /// A state in which a check fails.
@@ -78,23 +81,28 @@ impl<'a> Script<'a> {
     /// `checks` follow from the invariant.
     pub fn new(system: &'a System, invariant: &'a Invariant, checks: Vec<Check>) -> Self {
         let mut sets: BTreeSet<_> = invariant.sets.iter().map(|(_, set)| set).collect();
+        let mut weights = BTreeSet::new();
         for term in checks.iter().flat_map(Check::terms) {
             term.for_each_leaf(&mut |leaf| {
                 if let Term::Threads(set) = leaf {
                     sets.insert(set);
+                } else if let Term::Weight(weight) = leaf {
+                    weights.insert(Rc::clone(weight));
                 }
             });
         }
         let mut first_places = BTreeMap::new();
         let counters = (0..system.places.len()).map(|place| {
             let memberships: Vec<_> = sets.iter().map(|set| set.contains(place)).collect();
-            *first_places.entry(memberships).or_insert(place)
+            let weighs: Vec<_> = weights.iter().map(|weight| weight[place]).collect();
+            *first_places.entry((memberships, weighs)).or_insert(place)
         });
         Self {
             system,
             invariant,
             assumes_invariant: true,
             counters: counters.collect(),
+            weights: Vec::from_iter(weights),
             checks,
         }
     }
@@ -177,6 +185,13 @@ impl<'a> Script<'a> {
             let sum = self.sum(smt, places.iter());
             commands.extend([declare(name), assert(smt.eq(smt.atom(*name), sum))]);
         }
+        for (index, weights) in self.weights.iter().enumerate() {
+            let places = self.first_places().filter(|&place| weights[place] > 0);
+            let parts = places
+                .map(|place| smt.times(smt.numeral(weights[place]), smt.atom(counter(place))));
+            let (name, sum) = (weight(index), smt.plus_many(parts.chain([smt.numeral(0)])));
+            commands.extend([declare(&name), assert(smt.eq(smt.atom(name), sum))]);
+        }
         let parameters = self.invariant.parameters();
         let parameters = parameters.map(|(name, sort, _)| apply(smt, name, [smt.atom(sort)]));
         let body = self.encode(smt, &self.invariant.formula());
@@ -245,7 +260,14 @@ impl<'a> Script<'a> {
     }
 
     fn encode(&self, smt: &Context, term: &Term) -> SExpr {
-        encode(smt, term, &|places: &Places| {
+        encode(smt, term, &|leaf| {
+            let Term::Threads(places) = leaf else {
+                let index = self
+                    .weights
+                    .iter()
+                    .position(|it| Term::Weight(Rc::clone(it)) == *leaf);
+                return smt.atom(weight(index.expect("`new` has found every weight")));
+            };
             let named = self.invariant.sets.iter().find(|(_, set)| set == places);
             named.map_or_else(|| self.sum(smt, places.iter()), |(name, _)| smt.atom(*name))
         })
@@ -262,6 +284,10 @@ impl<'a> Script<'a> {
 
 fn counter(place: usize) -> String {
     format!("p{place}")
+}
+
+fn weight(index: usize) -> String {
+    format!("weight{index}")
 }
 
 fn arguments(invariant: &Invariant) -> impl Iterator<Item = Term> {

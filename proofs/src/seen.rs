@@ -38,7 +38,7 @@ impl SizeVars {
         if stale { Self::ANY } else { Self::CURRENT }
     }
 
-    /// The sizes that the proof covers. `conformance` checks that `Sizes::new` accepts no others.
+    /// The sizes that the proof covers. `agreement` checks that `Sizes::new` accepts no others.
     pub fn valid(self) -> Term {
         self.core.at_least(0)
             & self.core.at_most(self.max)

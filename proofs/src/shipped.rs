@@ -13,8 +13,8 @@ use crate::seen::SizeVars;
 use crate::symbolic::{Cases, Symbol, SymbolicWord, ask, formula};
 use crate::term::Term;
 use crate::term::Var::{
-    self, Asleep, Blocked, Capacity, Closed, Count, Deferred, Finishing, Holds, HostCountsHolds,
-    Len, Searching, Takers,
+    self, Asleep, Blocked, Capacity, Closed, Count, Deferred, Exempt, Extra, Finishing, Holds,
+    HostCountsHolds, Joining, Len, Searching, Takers,
 };
 
 fn sizes(vars: SizeVars) -> Sizes<Symbol> {
@@ -38,6 +38,7 @@ fn queue() -> Occupancy<Symbol> {
         capacity: Capacity.into(),
         closed: ask(Closed),
     }
+    .exempting(Exempt.into())
 }
 
 fn census() -> Census<SymbolicWord, Symbol> {
@@ -45,8 +46,8 @@ fn census() -> Census<SymbolicWord, Symbol> {
         ctl: SymbolicWord::current(),
         queue: queue(),
         blocked: Blocked.into(),
-        joining: Symbol::ZERO,
-        extra: Symbol::ZERO,
+        joining: Joining.into(),
+        extra: Extra.into(),
         holds: if ask(HostCountsHolds) {
             Holds.into()
         } else {

@@ -6,7 +6,7 @@ use std::{env, io};
 use easy_smt::{Context, ContextBuilder, Response, SExpr};
 
 use crate::Error;
-use crate::term::{Op, Places, Term, Valuation, Var};
+use crate::term::{Op, Term, Valuation, Var};
 
 /// `(head arguments...)`
 pub(crate) fn apply(
@@ -17,13 +17,13 @@ pub(crate) fn apply(
     smt.list([smt.atom(head)].into_iter().chain(arguments).collect())
 }
 
-/// `sum` gives the expression for the threads at a set of places.
-pub(crate) fn encode(smt: &Context, term: &Term, sum: &impl Fn(&Places) -> SExpr) -> SExpr {
+/// `sum` gives the expression for a leaf that counts or weighs threads.
+pub(crate) fn encode(smt: &Context, term: &Term, sum: &impl Fn(&Term) -> SExpr) -> SExpr {
     match term {
         Term::Bool(value) => smt.atom(value.to_string()),
         Term::Number(value) => smt.numeral(*value),
         Term::Var(var) => smt.atom(var.name()),
-        Term::Threads(places) => sum(places),
+        Term::Threads(_) | Term::Weight(_) => sum(term),
         Term::Apply(op, args) => {
             let head = match op {
                 Op::Add => "+",
@@ -141,13 +141,15 @@ impl Solver {
         self.within([self.assertion(assumption)], work)
     }
 
-    /// Whether a formula about the variables alone can hold.
+    /// Whether a formula can hold, if one unknown stands for every sum of threads. That suits only a search.
     pub fn is_possible(&mut self, formula: &Term) -> Result<bool, Error> {
         Ok(self.each_is_satisfiable(&[self.assertion(formula)])? == [true])
     }
 
     fn assertion(&self, formula: &Term) -> SExpr {
-        let formula = encode(&self.smt, formula, &|_| unreachable!("it counts threads"));
+        let formula = encode(&self.smt, formula, &|_| {
+            self.smt.atom(Var::AnyAmount.name())
+        });
         apply(&self.smt, "assert", [formula])
     }
 

@@ -218,7 +218,7 @@ impl Ord for Symbol {
     }
 }
 
-/// The `ctl` word as two integers. That [`Ctl`] acts so is among the checks of `conformance`.
+/// The `ctl` word as two integers. That [`Ctl`] acts so is among the checks of `agreement`.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct SymbolicWord {
     /// The state has been raised to this one.
@@ -239,7 +239,7 @@ impl SymbolicWord {
     pub fn update(self) -> Vec<(Var, Term)> {
         let mut update = Vec::new();
         if self.floor > RunState::Running {
-            update.push((Var::State, larger(Var::State, self.floor)));
+            update.push((Var::State, Var::State.or_more(self.floor)));
         }
         if Term::from(self.count) != Var::Count.into() {
             update.push((Var::Count, self.count.into()));
@@ -283,11 +283,6 @@ impl Word for SymbolicWord {
         let floor = self.floor.max(state);
         Self { floor, ..self }
     }
-}
-
-/// The larger of the two.
-pub(crate) fn larger(var: Var, other: impl Into<Term> + Copy) -> Term {
-    var.below(other).choose(other, var)
 }
 
 #[cfg(test)]

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::rc::Rc;
 
 use ctlpool_core::{Cas, Effect, Event};
 use ctlpool_model::calls::Call;
 use ctlpool_model::{Action, Outcome, Protocol};
 
 use crate::holding::Holding;
-use crate::meaning;
+use crate::host_steps::HostStep;
+use crate::meaning::{self, Meaning};
 use crate::term::{Places, Relate, Term, Valuation, Var};
 
 /// Threads that are alike in all that the protocol can tell.
@@ -26,12 +28,13 @@ pub struct Place {
     pub outdated: usize,
     /// All that it may do before its next load.
     pub(crate) ahead: BTreeSet<Action>,
-    pub(crate) waits_while: Option<Term>,
+    /// The condition under which a thread may stay blocked here, timeouts aside. `None` if its action
+    /// ends by itself.
+    pub waits_while: Option<Term>,
 }
 
 impl Place {
-    /// The condition under which a thread may stay blocked here, timeouts aside. `None` if its
-    /// action ends by itself.
+    /// A copy of [`waits_while`](Self#structfield.waits_while).
     pub fn waits_while(&self) -> Option<Term> {
         self.waits_while.clone()
     }
@@ -40,6 +43,11 @@ impl Place {
     /// that joins it, whose thread is at such a place already.
     pub fn runs_task(&self) -> bool {
         self.action == Action::Core(Effect::RunTask) && !self.holding.nested
+    }
+
+    /// Whether a thread here holds a permit and waits for room.
+    pub fn is_blocked(&self) -> bool {
+        self.holding.nested && matches!(self.action, Action::Core(Effect::WaitOrExceed(..)))
     }
 
     /// The swaps that rely on its last load.
@@ -55,6 +63,7 @@ impl fmt::Display for Place {
             (self.holding.nested, " from a task"),
             (self.holding.deferral, " for a deferred task"),
             (self.holding.lasting, " still a taker"),
+            (self.holding.later, " with the later task"),
             (self.stale, " with stale sizes"),
         ] {
             if applies {
@@ -72,7 +81,9 @@ pub struct Rule {
     pub name: String,
     /// The call that it begins.
     pub call: Option<Call>,
-    /// The place that a thread leaves. `None` for a new call.
+    /// What the host does, if it is a step of no machine.
+    pub host: Option<HostStep>,
+    /// The place that a thread leaves. `None` for a new call, and for a step of the host.
     pub from: Option<usize>,
     /// The answer that the thread gets there. For a load, it is one of those that lead the same way.
     pub event: Event,
@@ -86,11 +97,39 @@ pub struct Rule {
     pub update: Vec<(Var, Term)>,
     /// Whether it stores sizes, which moves every other thread to [`Place::outdated`].
     pub outdates: bool,
-    /// Where this does not hold, the step is a spurious wake-up.
+    /// Where this does not hold, the step is spurious, or is something that a caller chooses to do.
     pub cause: Term,
 }
 
 impl Rule {
+    /// A rule that moves no thread.
+    pub(crate) fn new(name: String, meaning: Meaning) -> Self {
+        Self {
+            name,
+            call: None,
+            host: None,
+            from: None,
+            event: Event::Done,
+            outcome: None,
+            to: Vec::new(),
+            guard: meaning.guard,
+            update: meaning.update,
+            outdates: false,
+            cause: meaning.cause,
+        }
+    }
+
+    /// Makes it give `value` to `var`, in place of any other.
+    pub fn set(&mut self, var: Var, value: impl Into<Term>) {
+        self.update.retain(|(assigned, _)| *assigned != var);
+        self.update.push((var, value.into()));
+    }
+
+    /// Adds a condition to its guard.
+    pub(crate) fn only_if(&mut self, condition: Term) {
+        self.guard = self.guard.clone() & condition;
+    }
+
     /// Where the thread itself arrives.
     pub(crate) fn next(&self) -> Option<usize> {
         self.to.first().copied().filter(|_| self.outcome.is_none())
@@ -102,7 +141,7 @@ impl Rule {
     }
 
     /// The value that it gives to `var`, if it gives it one.
-    pub(crate) fn assigns(&self, var: Var) -> Option<Term> {
+    pub fn assigns(&self, var: Var) -> Option<Term> {
         let assigned = self.update.iter().find(|(assigned, _)| *assigned == var);
         assigned.map(|(_, value)| value.clone())
     }
@@ -130,6 +169,7 @@ impl System {
         term.replace(&|leaf| match leaf {
             Term::Var(var) => rule.assigns(*var).unwrap_or(Term::Var(*var)),
             Term::Threads(places) => self.threads_after(rule, places),
+            Term::Weight(weights) => self.weight_after(rule, weights),
             Term::Bool(_) | Term::Number(_) | Term::Apply(..) => leaf.clone(),
         })
     }
@@ -154,6 +194,13 @@ impl System {
         })
     }
 
+    /// Lets `change` amend each rule. It is given the system without its rules.
+    pub fn change_rules(&mut self, change: impl Fn(&Self, &mut Rule)) {
+        let mut rules = std::mem::take(&mut self.rules);
+        rules.iter_mut().for_each(|rule| change(self, rule));
+        self.rules = rules;
+    }
+
     /// The place that `rule` takes a thread from.
     pub(crate) fn source(&self, rule: &Rule) -> Option<&Place> {
         rule.from.map(|from| &self.places[from])
@@ -166,6 +213,24 @@ impl System {
     /// How many threads are at the places that `keep` accepts.
     pub(crate) fn threads(&self, keep: impl Fn(&Place) -> bool) -> Term {
         Term::Threads(self.places_where(keep))
+    }
+
+    fn weight_after(&self, rule: &Rule, weights: &Rc<[u32]>) -> Term {
+        let others = Term::Weight(match rule.outdates {
+            true => self
+                .places
+                .iter()
+                .map(|place| weights[place.outdated])
+                .collect(),
+            false => Rc::clone(weights),
+        });
+        let arrive: u32 = rule.to.iter().map(|&to| weights[to]).sum();
+        let leave = rule.from.map_or(0, |from| weights[from]);
+        if arrive == leave {
+            others
+        } else {
+            others + arrive - leave
+        }
     }
 
     fn threads_after(&self, rule: &Rule, places: &Places) -> Term {

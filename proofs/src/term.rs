@@ -66,6 +66,14 @@ variables! {
     Closed: Bool = "closed",
     /// How many tasks may wait.
     Capacity: Int = "capacity",
+    /// Queued tasks that do not count against the bound.
+    Exempt: Int = "exempt",
+    /// Whether the queue is elastic.
+    Elastic: Bool = "elastic",
+    /// An elastic queue's extra room.
+    Extra: Int = "extra",
+    /// Whether the host keeps one slot for a submitter that has waited long.
+    SlotHeld: Bool = "slot_held",
     /// The core size.
     Core: Int = "core",
     /// The max size.
@@ -80,10 +88,40 @@ variables! {
     Holds: Int = "holds",
     /// Deferred tasks.
     Deferred: Int = "deferred",
-    /// Deferred tasks for which no call is under way.
+    /// Deferred tasks that wait for their time.
     Dormant: Int = "dormant",
-    /// Threads that are inside a task, and not in a call that needs their permit.
+    /// Deferrals whose task has been submitted or given up, and whose end has not begun.
+    Spent: Int = "spent",
+    /// Threads that are inside a task, and neither in a call that needs their permit nor joining.
     InTask: Int = "in_task",
+    /// Permit holders that wait for room.
+    Blocked: Int = "blocked",
+    /// Permit holders that wait for a task of this pool.
+    Joining: Int = "joining",
+    /// Takers that have fallen asleep on the current sizes, and have not run since.
+    SleepingTakers: Int = "sleeping_takers",
+    /// The same, on sizes that have been replaced.
+    SleepingStaleTakers: Int = "sleeping_stale_takers",
+    /// How many of both have been woken.
+    WokenTakers: Int = "woken_takers",
+    /// Submitters from outside that have fallen asleep, and have not run since.
+    SleepingOutsiders: Int = "sleeping_outsiders",
+    /// The same, after a refused spawn.
+    SleepingRefusedOutsiders: Int = "sleeping_refused_outsiders",
+    /// The same, for guests.
+    SleepingGuests: Int = "sleeping_guests",
+    /// The same, for guests after a refused spawn.
+    SleepingRefusedGuests: Int = "sleeping_refused_guests",
+    /// The same, for tasks.
+    SleepingTasks: Int = "sleeping_tasks",
+    /// The same, for tasks after a refused spawn.
+    SleepingRefusedTasks: Int = "sleeping_refused_tasks",
+    /// The same, for tasks that submit an awaited one.
+    SleepingAwaiters: Int = "sleeping_awaiters",
+    /// The same, for those after a refused spawn.
+    SleepingRefusedAwaiters: Int = "sleeping_refused_awaiters",
+    /// How many of all these submitters have been woken.
+    WokenSubmitters: Int = "woken_submitters",
     /// Whether the host has its own `compare_exchange_guarded`, `push_owed` and `defer`.
     HostGuards: Bool = "host_guards",
     /// Whether the host has its own `hold` and `end_hold`.
@@ -100,6 +138,20 @@ variables! {
     WakeOwed: Bool = "wake_owed",
     /// History: the highest max size there has been.
     HighestMax: Int = "highest_max",
+    /// History: at most so many threads are yet to swap on a word that has changed since their load.
+    Losers: Int = "losers",
+    /// Ghost: whether a task has been chosen as the earlier one.
+    Marked: Bool = "marked",
+    /// Ghost: whether the earlier task is in the queue.
+    EarlierQueued: Bool = "earlier_queued",
+    /// Ghost: whether a thread has it, other than by a join.
+    EarlierInHand: Bool = "earlier_in_hand",
+    /// Ghost: whether that thread is a worker that was started with it.
+    EarlierIsFirst: Bool = "earlier_is_first",
+    /// Ghost: whether the later task is in the queue.
+    LaterQueued: Bool = "later_queued",
+    /// Ghost: whether a thread has it, other than by a join.
+    LaterInHand: Bool = "later_in_hand",
     /// A step's free choice: a core size.
     AnyCore: Int = "any_core",
     /// A step's free choice: a max size.
@@ -112,11 +164,25 @@ variables! {
     AnyCapacity: Int = "any_capacity",
     /// A step's free choice: how many tasks to remove.
     Removed: Int = "removed",
-    /// Permit holders in `WaitOrExceed`. A property puts the sum of their places in for it.
-    Blocked: Int = "blocked",
-    /// For the wake rule only: takers that sleep.
+    /// A step's free choice: whether the queue is elastic.
+    AnyElastic: Bool = "any_elastic",
+    /// A step's free choice: how much of some number to add.
+    AnyAmount: Int = "any_amount",
+    /// A step's free choice: by how much the number of exempt tasks changes.
+    AnyExempt: Int = "any_exempt",
+    /// A step's free choice: how many queued tasks are protected from this push, or more urgent.
+    Spared: Int = "spared",
+    /// A step's free choice: whether a held slot is another submitter's.
+    Yields: Bool = "yields",
+    /// A step's free choice: whether its thread was asleep, and has timed out.
+    WasAsleep: Bool = "was_asleep",
+    /// A step's free choice: whether the task that it moves is the earlier one.
+    PicksEarlier: Bool = "picks_earlier",
+    /// A step's free choice: whether it is the later one.
+    PicksLater: Bool = "picks_later",
+    /// An argument of the wake rule, for which each use puts in a sum: the threads that sleep.
     Asleep: Int = "asleep",
-    /// For the wake rule only: takers that search.
+    /// Its other argument: the threads that search.
     Searching: Int = "searching",
 }
 
@@ -153,6 +219,8 @@ pub enum Term {
     Var(Var),
     /// How many threads are at these places.
     Threads(Places),
+    /// The sum of the threads' weights, given the weight of each place.
+    Weight(Rc<[u32]>),
     /// A function's value.
     Apply(Op, Rc<[Term]>),
 }
@@ -194,6 +262,12 @@ impl Term {
             Self::Number(value) => i64::from(*value),
             Self::Var(var) => at.get(*var),
             Self::Threads(places) => places.iter().filter_map(|p| at.threads.get(p)).sum(),
+            Self::Weight(weights) => {
+                let places = weights.iter().zip(&at.threads);
+                places
+                    .map(|(&weight, threads)| i64::from(weight) * threads)
+                    .sum()
+            }
             Self::Apply(op, args) => {
                 let arg = |index: usize| args[index].value(at);
                 match op {
@@ -225,8 +299,21 @@ impl Term {
         }
     }
 
+    /// The formulas that this one is the conjunction of.
+    pub(crate) fn conjuncts(&self) -> Vec<&Self> {
+        match self {
+            Self::Apply(Op::And, parts) => parts.iter().flat_map(Self::conjuncts).collect(),
+            Self::Bool(_)
+            | Self::Number(_)
+            | Self::Var(_)
+            | Self::Threads(_)
+            | Self::Weight(_)
+            | Self::Apply(..) => vec![self],
+        }
+    }
+
     /// This term with new values put in for some variables, all at once.
-    pub(crate) fn with(&self, values: &[(Var, Self)]) -> Self {
+    pub fn with(&self, values: &[(Var, Self)]) -> Self {
         self.replace(&|leaf| {
             let assigned = values.iter().find(|(var, _)| Self::Var(*var) == *leaf);
             assigned.map_or(leaf, |(_, value)| value).clone()
@@ -305,9 +392,30 @@ pub trait Relate: Into<Term> {
         !self.into() | other
     }
 
+    /// 1 if `self`, else 0.
+    fn one_or_zero(self) -> Term {
+        self.choose(1, 0)
+    }
+
+    /// The larger of the two.
+    fn or_more(self, other: impl Into<Term>) -> Term {
+        let (this, other): (Term, Term) = (self.into(), other.into());
+        this.clone().below(other.clone()).choose(other, this)
+    }
+
+    /// The smaller of the two.
+    fn or_less(self, other: impl Into<Term>) -> Term {
+        let (this, other): (Term, Term) = (self.into(), other.into());
+        this.clone().below(other.clone()).choose(this, other)
+    }
+
     /// `yes` if `self`, else `no`.
     fn choose(self, yes: impl Into<Term>, no: impl Into<Term>) -> Term {
-        Term::Apply(Op::IfThenElse, [self.into(), yes.into(), no.into()].into())
+        match self.into() {
+            Term::Bool(true) => yes.into(),
+            Term::Bool(false) => no.into(),
+            condition => Term::Apply(Op::IfThenElse, [condition, yes.into(), no.into()].into()),
+        }
     }
 }
 
@@ -321,6 +429,11 @@ pub fn all(terms: impl IntoIterator<Item = Term>) -> Term {
 /// The disjunction.
 pub fn any(terms: impl IntoIterator<Item = Term>) -> Term {
     connect(Op::Or, false, terms)
+}
+
+/// The sum.
+pub fn sum(terms: impl IntoIterator<Item = Term>) -> Term {
+    terms.into_iter().reduce(Add::add).unwrap_or(0.into())
 }
 
 fn negate(term: Term) -> Term {

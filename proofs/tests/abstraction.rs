@@ -5,15 +5,15 @@
 use std::collections::{BTreeSet, HashMap};
 
 use ctlpool_core::shutdown::Mode;
-use ctlpool_core::{Growth, Policy, Resize, Shutdown, Sizes, Step, Terms};
+use ctlpool_core::{Event, Growth, Policy, Resize, Shutdown, Sizes, Step, Terms, Wait};
 use ctlpool_model::calls::Call;
 use ctlpool_model::suite::{self, Depth};
 use ctlpool_model::{
     Act, Budget, Need, Outer, Place, Protocol, Scenario, Search, Shipped, Shutdowns, Stage, Thread,
     Transition, Verdict, World,
 };
-use ctlpool_proofs::System;
 use ctlpool_proofs::term::{Term, Valuation, Var};
+use ctlpool_proofs::{HostStep, Rule, System};
 use fastrand::Rng;
 
 const CURRENT_SIZES: [Var; 4] = [Var::Core, Var::Max, Var::CoreTimeout, Var::ThreadsFirst];
@@ -24,7 +24,7 @@ const CHOSEN_SIZES: [Var; 4] = [
     Var::AnyThreadsFirst,
 ];
 /// What the explorer and the system must agree on, besides the sizes and the threads.
-const SHARED: [Var; 11] = [
+const SHARED: [Var; 12] = [
     Var::State,
     Var::Count,
     Var::Len,
@@ -36,6 +36,7 @@ const SHARED: [Var; 11] = [
     Var::Deferred,
     Var::Dormant,
     Var::InTask,
+    Var::Blocked,
 ];
 
 /// What tells the system's places apart, staleness aside.
@@ -73,7 +74,7 @@ impl Judge {
                 current: has.current,
                 deferral: has.deferral,
             };
-            if !place.stale {
+            if !place.stale && !has.later {
                 assert_eq!(places.insert(looks, index), None, "{place} is ambiguous");
             }
         }
@@ -149,6 +150,18 @@ impl Judge {
         state.set(Var::Removed, state.get(Var::Len) - expected.get(Var::Len));
         state.set(Var::AnyCapacity, expected.get(Var::Capacity));
         set_sizes(&mut state, CHOSEN_SIZES, after.sizes());
+        // The explorer lets any wait exceed the bound, as only an elastic queue may.
+        let exceeds = matches!(
+            step.act,
+            Act::Effect {
+                event: Event::Waited(Wait::Exceed),
+                ..
+            }
+        );
+        state.set(Var::Elastic, exceeds);
+        if step.act == Act::Begin(Call::EndDeferral) {
+            self.fire_first(|it| it.host == Some(HostStep::CancelTimer), &mut state);
+        }
         let (from, ends) = match step.act {
             Act::Store(_) | Act::Bound(_) | Act::Begin(_) | Act::Remove => (None, false),
             Act::Effect { next, .. } => {
@@ -182,11 +195,15 @@ impl Judge {
 
     /// Returns the call's first place.
     fn begin(&mut self, call: Call, state: &mut Valuation) -> usize {
+        self.fire_first(|it| it.call == Some(call), state).to[0]
+    }
+
+    fn fire_first(&mut self, pick: impl Fn(&Rule) -> bool, state: &mut Valuation) -> &Rule {
         let rules = &self.system.rules;
-        let index = rules.iter().position(|it| it.call == Some(call)).unwrap();
+        let index = rules.iter().position(pick).unwrap();
         self.rules_used.insert(index);
         *state = self.system.fire(&rules[index], state).unwrap();
-        rules[index].to[0]
+        &rules[index]
     }
 
     fn assert_blocked_threads_count_as_blocked(&self, scenario: &Scenario, world: &World) {
@@ -354,6 +371,8 @@ fn random_scenario(random: &mut Rng) -> Scenario {
         scoped: own(4),
         joins: own(2),
         guests: own(2),
+        helpers: own(2),
+        surplus: own(1),
         timers: own(3),
         nested_timers: own(1),
         lasting_takers: own(1) == 1,
@@ -387,7 +406,8 @@ fn the_system_has_every_transition_of_random_schedules() {
     }
     judge.print_coverage();
     let (used, rules) = (judge.rules_used.len(), judge.system.rules.len());
-    assert!(used * 2 > rules, "the schedules are too tame");
+    // Nearly half of the rules are copies for the later ghost task, which no schedule has.
+    assert!(used * 4 > rules, "the schedules are too tame");
 }
 
 #[test]

@@ -36,7 +36,12 @@ fn the_shipped_protocol_is_proved_and_its_certificates_stand_alone() {
 
     let z3 = env::var_os("Z3").filter(|z3| !z3.is_empty());
     let mut certified = String::new();
-    for name in ["initial.smt2", "induction.smt2", "properties.smt2"] {
+    for name in [
+        "initial.smt2",
+        "induction.smt2",
+        "properties.smt2",
+        "ranking.smt2",
+    ] {
         let file = out.join(name);
         let text = fs::read_to_string(&file).unwrap();
         let checks = text.matches("(check-sat)").count();
@@ -52,10 +57,10 @@ fn the_shipped_protocol_is_proved_and_its_certificates_stand_alone() {
         );
         certified += &text;
     }
-    // The enumeration alone shows that every event is listed.
+    let by_enumeration = [Property::EventsListed, Property::NoStarvedLevel];
     for property in Property::ALL {
         assert!(
-            certified.contains(&format!("\n; {property}")) || *property == Property::EventsListed,
+            certified.contains(&format!("\n; {property}")) || by_enumeration.contains(property),
             "{property:?}"
         );
     }

@@ -117,6 +117,14 @@ impl Grid {
         self.set(|s| s.guests = threads)
     }
 
+    pub(super) fn helpers(self, threads: u8) -> Self {
+        self.set(|s| s.helpers = threads)
+    }
+
+    pub(super) fn surplus(self, threads: u8) -> Self {
+        self.set(|s| s.surplus = threads)
+    }
+
     pub(super) fn timers(self, threads: u8) -> Self {
         self.set(|s| s.timers = threads)
     }

@@ -32,6 +32,7 @@ pub(super) fn action(before: &World<'_>, step: Move, act: Act, after: &World<'_>
             );
             return match call {
                 Call::Execute(Terms::Awaited) => format!("{task} adds {new} to a scope"),
+                Call::Execute(Terms::Help) => format!("{task} submits the helper {new}"),
                 Call::Execute(_) => format!("{task} submits {new}"),
                 Call::Join => format!("{task} joins"),
                 Call::EndDeferral => "give up".to_owned(),

@@ -67,7 +67,10 @@ impl World<'_> {
                 has_task()
                     .and(check_admit(thread, admit))
                     .and(StaysShut.require(
-                        matches!(thread.terms(), Some(Terms::Awaited | Terms::Due)),
+                        matches!(
+                            thread.terms(),
+                            Some(Terms::Awaited | Terms::Due | Terms::Help)
+                        ),
                         "a task of no scope and no timer may pass a closed queue",
                     ))
             }
@@ -217,7 +220,9 @@ impl World<'_> {
             Call::Execute(Terms::Task(_)) | Call::DeferFromTask => {
                 self.shared.shutdown == Progress::Returned
             }
-            Call::Execute(Terms::Awaited | Terms::Due) => self.ctl().run_state() >= RunState::Stop,
+            Call::Execute(Terms::Awaited | Terms::Due | Terms::Help) => {
+                self.ctl().run_state() >= RunState::Stop
+            }
             Call::Execute(_) | Call::Defer => self.is_shut_down(),
             _ => false,
         }
@@ -244,7 +249,7 @@ impl World<'_> {
         )?;
         let may_refuse = match thread.call {
             Some(Call::Execute(Terms::Task(_)) | Call::DeferFromTask) => !self.is_finishing(),
-            Some(Call::Execute(Terms::Awaited | Terms::Due)) => {
+            Some(Call::Execute(Terms::Awaited | Terms::Due | Terms::Help)) => {
                 self.ctl().run_state() >= RunState::Stop
             }
             _ => true,
@@ -275,12 +280,18 @@ impl World<'_> {
         )?;
         match outcome {
             Outcome::Executed(executed) => self.check_executed(thread, last, executed),
-            Outcome::Prestarted(false) => TrueAnswer.require(
-                self.ctl().worker_count() >= self.sizes().core()
-                    || self.is_shut_down()
-                    || self.may_be_refused(),
-                "a prestart does nothing below core",
-            ),
+            Outcome::Prestarted(false) => {
+                let limit = match thread.call {
+                    Some(Call::Surplus) => self.sizes().max(),
+                    _ => self.sizes().core(),
+                };
+                TrueAnswer.require(
+                    self.ctl().worker_count() >= limit
+                        || self.is_shut_down()
+                        || self.may_be_refused(),
+                    "a prestart does nothing below its limit",
+                )
+            }
             Outcome::Deferred(true) => Self::check_acceptance(thread),
             Outcome::Deferred(false) => self.check_refusal(thread),
             Outcome::Returned if thread.call == Some(Call::Join) => NoGridlock.require(
@@ -378,7 +389,12 @@ fn check_admit(thread: &Thread, admit: Admit) -> Checked {
         "a policy other than discard-oldest displaces a task",
     )?;
     QueueBound.require(
-        admit != Admit::Beyond || thread.may_exceed || thread.terms() == Some(Terms::Due),
+        admit != Admit::Beyond
+            || thread.may_exceed
+            || matches!(
+                thread.terms(),
+                Some(Terms::Due | Terms::Help | Terms::HelpOutside)
+            ),
         "a task goes beyond the bound, and no wait allowed that",
     )
 }

@@ -40,7 +40,7 @@ pub enum Choice {
     Purge,
     /// A guard holds a CAS back where it need not.
     Held,
-    /// A wait for room suspects a standstill, and exceeds the bound.
+    /// An elastic queue gives a submitter that waits extra room.
     Exceed,
     /// The task that a thread joins is the one in this slot of the queue.
     Claim(usize),
@@ -204,7 +204,12 @@ impl World<'_> {
     /// The calls that a task may still make.
     fn calls_of_tasks(&self) -> impl Iterator<Item = Call> {
         let mut left = self.shared.left;
-        let submits = [Terms::Task(self.scenario.policy), Terms::Awaited].map(Call::Execute);
+        let submits = [
+            Terms::Task(self.scenario.policy),
+            Terms::Awaited,
+            Terms::Help,
+        ]
+        .map(Call::Execute);
         let calls = submits.into_iter().chain([Call::Join, Call::DeferFromTask]);
         calls.filter(move |&call| left.calls(call).is_some_and(|left| *left > 0))
     }

@@ -58,7 +58,7 @@ impl World<'_> {
             let accepts = match thread.terms() {
                 Some(Terms::Task(_)) => !self.is_shut_down() || self.is_finishing(),
                 Some(Terms::Awaited) => self.ctl().run_state() < RunState::Stop,
-                Some(Terms::Due) => false,
+                Some(Terms::Due | Terms::Help | Terms::HelpOutside) => false,
                 _ => !self.is_shut_down(),
             };
             NoBlockedCaller.require(

@@ -62,6 +62,7 @@ pub(super) struct Budgets {
     pub(super) panics: Budget,
     pub(super) nested: u8,
     pub(super) scoped: u8,
+    pub(super) helpers: u8,
     pub(super) joins: u8,
     pub(super) nested_timers: u8,
 }
@@ -72,6 +73,7 @@ impl Budgets {
         match call {
             Call::Execute(Terms::Task(_)) => Some(&mut self.nested),
             Call::Execute(Terms::Awaited) => Some(&mut self.scoped),
+            Call::Execute(Terms::Help) => Some(&mut self.helpers),
             Call::Join => Some(&mut self.joins),
             Call::DeferFromTask => Some(&mut self.nested_timers),
             _ => None,
@@ -129,6 +131,7 @@ impl Shared {
                 panics: scenario.panics,
                 nested: scenario.nested,
                 scoped: scenario.scoped,
+                helpers: scenario.helpers,
                 joins: scenario.joins,
                 nested_timers: scenario.nested_timers,
             },

@@ -58,6 +58,10 @@ pub enum Role {
     },
     /// It submits one task on [`Terms::Guest`].
     Guest,
+    /// It submits one task on [`Terms::HelpOutside`].
+    Scope,
+    /// It starts a surplus worker.
+    Grower,
     /// It shuts the pool down, or drops it.
     Closer(Mode),
     /// It stores the scenario's `n`th new sizes, counting from 1.
@@ -84,6 +88,8 @@ impl Role {
             Self::Guest => Call::Execute(Terms::Guest),
             Self::Closer(mode) => Call::Shutdown(mode),
             Self::Resizer(_) | Self::QueueResizer(_) => Call::Resize,
+            Self::Scope => Call::Execute(Terms::HelpOutside),
+            Self::Grower => Call::Surplus,
             Self::Prestarter => Call::Prestart,
             Self::Canceller => Call::Cancel,
             Self::Scheduler => Call::Defer,
@@ -194,6 +200,8 @@ impl Thread {
             .chain(each(Role::Prestarter, scenario.prestarts))
             .chain(each(Role::Canceller, scenario.cancels))
             .chain(each(Role::Scheduler, scenario.timers))
+            .chain(each(Role::Scope, scenario.helpers))
+            .chain(each(Role::Grower, scenario.surplus))
             .map(|role| Self::new(scenario, role, Start::Idle))
             .collect()
     }

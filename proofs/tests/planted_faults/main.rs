@@ -1,6 +1,7 @@
 //! The prover must refuse protocols that are wrong. Each test wraps the shipped machines with one
 //! fault, and names the property that the fault takes away.
 
+mod hosts;
 mod own_tasks;
 mod progress;
 
@@ -17,7 +18,7 @@ use ctlpool_core::{
 use ctlpool_model::Place::{self, Worker};
 use ctlpool_model::suite::{self, Depth};
 use ctlpool_model::{Action, Outcome, Protocol, Scenario, Search, Shutdowns, Steps};
-use ctlpool_proofs::{Error, Proof, Property};
+use ctlpool_proofs::{Error, Proof, Property, System};
 
 type Stepped = Result<ctlpool_core::Step<Place, Outcome>, WrongEvent>;
 
@@ -48,7 +49,12 @@ fn prove(steps: &Faulty) -> Proof {
 
 #[track_caller]
 fn assert_not_proved(property: Property, steps: &Faulty) {
-    let proof = prove(steps);
+    assert_refused(property, System::of(Protocol::Ctlpool, steps).unwrap());
+}
+
+#[track_caller]
+fn assert_refused(property: Property, system: System) {
+    let proof = Proof::of_system(system, &[property]).unwrap_or_else(|error| panic!("{error}"));
     let lost: Vec<_> = proof.unproved.iter().map(|(lost, _)| *lost).collect();
     assert!(lost.contains(&property), "it lost only {lost:?}");
 }

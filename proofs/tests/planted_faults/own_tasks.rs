@@ -1,15 +1,17 @@
 //! Faults in what a pool does for its own tasks: waits for room, finishing, hooks and timers.
 
+use ctlpool_core::Step::Done;
 use ctlpool_core::get_task::GetTask;
 use ctlpool_core::shutdown::Mode;
 use ctlpool_core::{
-    Admit, Defer, Effect, Event, Execute, LetGo, RunState, RunWorker, Shutdown, Terms, Wait,
+    Admit, Defer, Effect, Event, Execute, Executed, LetGo, RunState, RunWorker, Shutdown, Terms,
+    Wait,
 };
-use ctlpool_model::Action;
 use ctlpool_model::Place::{self, Worker};
+use ctlpool_model::{Action, Outcome};
 use ctlpool_proofs::Property;
 
-use crate::{END, Faulty, SOUND, assert_loses, assert_step_loses, go};
+use crate::{END, Faulty, SOUND, assert_loses, assert_not_proved, assert_step_loses, go};
 
 #[track_caller]
 fn assert_effect_loses(property: Property, effect: fn(Place) -> Option<Effect>) {
@@ -112,4 +114,24 @@ fn a_scope_cannot_pass_a_closed_queue() {
         (at == Place::Execute(Execute::Enqueue(Terms::Awaited)))
             .then_some(Effect::Push(Admit::IfRoom))
     });
+}
+
+#[test]
+fn a_due_task_is_refused_with_its_thread() {
+    assert_step_loses(Property::TimersKept, |at, _| {
+        (at == Place::Execute(Execute::FallBack(Terms::Due)))
+            .then_some(Ok(Done(Outcome::Executed(Executed::SpawnFailed))))
+    });
+}
+
+/// The explorer has no clock, so there an elastic queue need never give room.
+#[test]
+fn a_guest_of_an_elastic_queue_waits_as_for_a_chosen_bound() {
+    let effect = |at| {
+        let Place::Execute(Execute::WaitOrExceed(Terms::Guest, until)) = at else {
+            return None;
+        };
+        Some(Effect::WaitForRoom(until))
+    };
+    assert_not_proved(Property::QueueBound, &Faulty { effect, ..SOUND });
 }

@@ -141,9 +141,15 @@ struct ScenarioArgs {
     /// Joins that running tasks may make on their own pool
     #[arg(long, value_name = "N", default_value_t = 0)]
     joins: u8,
-    /// Threads that each submit one task from a hook or from another pool
+    /// Threads that each submit one task to an elastic queue
     #[arg(long, value_name = "N", default_value_t = 0)]
     guests: u8,
+    /// Threads that each submit one helper of a scope; running tasks may submit as many
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    helpers: u8,
+    /// Threads that each start one idle worker, up to max
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    surplus: u8,
     /// Threads that each schedule one task for later
     #[arg(long, value_name = "N", default_value_t = 0)]
     timers: u8,
@@ -223,6 +229,8 @@ impl ScenarioArgs {
             scoped: self.scoped,
             joins: self.joins,
             guests: self.guests,
+            helpers: self.helpers,
+            surplus: self.surplus,
             timers: self.timers,
             nested_timers: self.nested_timers,
             drop: self.drop,

@@ -20,6 +20,8 @@ pub(super) struct Pool {
     pub sizes: Sizes,
     pub queue: Fifo<usize>,
     blocked: usize,
+    joining: usize,
+    extra: usize,
     holds: usize,
     deferred: usize,
     hooks: usize,
@@ -46,6 +48,7 @@ impl Pool {
 
         let mut few = || [0, 0, 0, 1, 1, 2, 3][random.usize(..7)];
         let (len, takers, blocked, holds, deferred) = (few(), few(), few(), few(), few());
+        let (joining, extra) = (few(), few());
         let capacity = [0, 1, 2, usize::MAX][random.usize(..4)];
         let mut queue = Fifo::new(usize::MAX);
         (0..len).for_each(|task| _ = queue.push(task, Admit::IfRoom));
@@ -61,6 +64,8 @@ impl Pool {
             sizes: if finishing { sizes.finishing() } else { sizes },
             queue,
             blocked,
+            joining,
+            extra,
             holds,
             deferred,
             hooks: 0,
@@ -99,6 +104,8 @@ impl Pool {
     pub fn census(&self) -> Census {
         let mut census = Census::new(self.ctl, self.queue.occupancy());
         census.blocked += self.blocked;
+        census.joining += self.joining;
+        census.extra += self.extra;
         census.holds += self.holds;
         census.deferred += self.deferred;
         census
@@ -121,6 +128,8 @@ impl Pool {
             (Var::Takers, queue.takers),
             (Var::Capacity, queue.capacity),
             (Var::Blocked, self.blocked),
+            (Var::Joining, self.joining),
+            (Var::Extra, self.extra),
             (Var::Holds, self.holds),
             (Var::Deferred, self.deferred),
             (Var::Hooks, self.hooks),
@@ -337,6 +346,8 @@ impl Basic {
         for var in [Var::HostGuards, Var::HostCountsHolds, Var::HostAwaitsIdle] {
             state.set(var, false);
         }
+        // The provided `wait_or_exceed` gives extra room at once.
+        state.set(Var::Elastic, true);
         state
     }
 }

@@ -14,8 +14,9 @@ use std::sync::OnceLock;
 use std::task::{Context, Poll, Waker};
 
 use ctlpool_core::{
-    Admit, Cas, Change, Comparison, Ctl, Effect, Event, Growth, Machine, Patience, RunState, Seen,
-    Sizes, Sleepers, Start, Step, Stepped, Swap, Terms, Until, Wait, drive, drive_async,
+    Admit, Cas, Change, Comparison, Ctl, Effect, Elastic, Event, Growth, Machine, Occupancy,
+    Patience, Push, RunState, Seen, Sizes, Sleepers, Start, Step, Stepped, Swap, Terms, Until,
+    Wait, drive, drive_async,
 };
 use fastrand::Rng;
 
@@ -59,6 +60,8 @@ fn check_all() -> Checked {
     check_words()?;
     check_sizes()?;
     check_sleepers()?;
+    check_exemptions()?;
+    check_stretches()?;
     let (mut random, loads) = (Rng::with_seed(1), Loads::new());
     let pools: Vec<_> = (0..SAMPLES).map(|_| Pool::sample(&mut random)).collect();
     check_loads(&pools, &loads)?;
@@ -130,6 +133,48 @@ fn check_sleepers() -> Checked {
         })?;
     }
     Ok(())
+}
+
+fn check_exemptions() -> Checked {
+    let formula = shipped::push(Admit::IfRoom)
+        .remove(&Push::Queued)
+        .unwrap_or(false.into());
+    (0..256).try_for_each(|numbers| {
+        let [len, takers, capacity, exempt] = [0, 2, 4, 6].map(|shift| numbers >> shift & 3);
+        let mut state = Valuation::default();
+        let vars = [Len, Var::Takers, Var::Capacity, Var::Exempt];
+        for (var, value) in vars.into_iter().zip([len, takers, capacity, exempt]) {
+            state.set(var, value as i64);
+        }
+        let queue = Occupancy {
+            len,
+            takers,
+            capacity,
+            closed: false,
+        };
+        let has_room = queue.exempting(exempt).push(Admit::IfRoom) == Push::Queued;
+        require(has_room == formula.holds(&state), || {
+            format!("{queue:?} with {exempt} exempt tasks")
+        })
+    })
+}
+
+/// Each stretch gives room, until there is room for 2^32 tasks.
+fn check_stretches() -> Checked {
+    [0, 1, 127, 128, 65_536].into_iter().try_for_each(|brake| {
+        let mut elastic = Elastic::NONE;
+        require(elastic.extra(brake) == 0, || "`Elastic::NONE`".into())?;
+        while elastic.extra(brake) < u32::MAX as usize {
+            let before = elastic;
+            elastic.stretch();
+            let grows = elastic.extra(brake) > before.extra(brake);
+            let agrees = elastic.limit(brake) == brake.saturating_add(elastic.extra(brake));
+            require(grows && agrees, || {
+                format!("a stretch of {before:?} at {brake}")
+            })?;
+        }
+        Ok(())
+    })
 }
 
 fn check_loads(pools: &[Pool], loads: &Loads) -> Checked {
