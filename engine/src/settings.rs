@@ -29,6 +29,8 @@ plain_data! {
         pub steps: u64,
         /// But not before this many executions.
         pub floor: u64,
+        /// The steps for shrinking a failure, and as many for repeating it.
+        pub shrinking: u64,
     }
 
     /// The settings that change what an execution does, and so belong in its schedule.
@@ -99,6 +101,7 @@ impl Default for Settings {
                 executions: 10_000,
                 steps: 2_000_000,
                 floor: 300,
+                shrinking: 400_000,
             },
             partition: (0, 1),
             stops_without_choices: false,

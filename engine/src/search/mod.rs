@@ -98,6 +98,16 @@ impl Search {
         self.executions
     }
 
+    /// False once it is shrinking a failure, or over.
+    pub fn is_searching(&self) -> bool {
+        !matches!(self.state, State::Shrinking(_) | State::Over(_))
+    }
+
+    /// Its settings. A change of the mode or the time limit comes too late.
+    pub fn settings(&mut self) -> &mut Settings {
+        &mut self.settings
+    }
+
     /// At zero, the front end should end the running execution with [`End::Cut`].
     pub fn time_left(&self) -> Duration {
         let left = |deadline: Instant| deadline.saturating_duration_since(Instant::now());
@@ -189,7 +199,11 @@ impl Search {
             }
             _ if has_failed => {
                 let simplifies = !matches!(self.state, State::Fuzzing(_));
-                self.state = State::Shrinking(Box::new(Shrinker::new(record, simplifies)));
+                self.state = State::Shrinking(Box::new(Shrinker::new(
+                    record,
+                    simplifies,
+                    self.settings.budget.shrinking,
+                )));
                 return self.allow_time_to_shrink();
             }
             _ if record.end == End::Cut => self.cut(Coverage::ShortSample, self.executions > 0),

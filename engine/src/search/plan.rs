@@ -80,9 +80,19 @@ impl Record {
         }
     }
 
-    /// Counts `steps` more against the budgets of the search and of shrinking.
-    pub fn add_work(&mut self, steps: u64) {
-        self.work = self.work.saturating_add(steps);
+    /// Counts `steps` against the budgets of the search and of shrinking, in place of its own.
+    pub fn set_work(&mut self, steps: u64) {
+        self.work = steps;
+    }
+
+    /// Whether another execution could differ: it made a choice, or started a thread.
+    pub fn has_choices(&self) -> bool {
+        self.had_choices || self.lengths.threads.len() > 1
+    }
+
+    /// Whether both took the same steps, to the same end.
+    pub fn is_like(&self, other: &Self) -> bool {
+        (self.end, self.schedule.path) == (other.end, other.schedule.path)
     }
 }
 

@@ -6,8 +6,6 @@ use super::{Guide, Plan, Record};
 use crate::schedule::Turn;
 use crate::{End, FailureKind};
 
-/// Shrinking counts its work, so that it gives the same schedule on every machine.
-const WORK: u64 = 400_000;
 const ATTEMPTS: u64 = 500;
 const EXECUTIONS_FOR_EACH_BOUND: u64 = 1_000;
 const HIGHEST_BOUND: usize = 2;
@@ -47,13 +45,15 @@ pub(super) struct Shrinker {
     phase: Phase,
     has_searched: bool,
     has_retold: bool,
+    /// Shrinking counts its work, so that it gives the same schedule on every machine.
+    work: u64,
     work_left: u64,
     attempts_left: u64,
 }
 
 impl Shrinker {
     /// With `simplifies` false, it only repeats the failure.
-    pub fn new(found: Record, simplifies: bool) -> Self {
+    pub fn new(found: Record, simplifies: bool, work: u64) -> Self {
         Self {
             phase: match (is_too_slow_to_repeat(found.end), simplifies) {
                 (true, _) => Phase::Done,
@@ -65,7 +65,8 @@ impl Shrinker {
             repeats: true,
             has_searched: false,
             has_retold: false,
-            work_left: WORK,
+            work,
+            work_left: work,
             attempts_left: ATTEMPTS,
         }
     }
@@ -74,7 +75,7 @@ impl Shrinker {
     pub fn stop_simplifying(&mut self) -> bool {
         let simplifies = !matches!(self.phase, Phase::Repeat { .. } | Phase::Done);
         if simplifies {
-            (self.phase, self.work_left) = (Phase::Repeat { done: 0 }, WORK);
+            (self.phase, self.work_left) = (Phase::Repeat { done: 0 }, self.work);
         }
         simplifies
     }
@@ -191,7 +192,7 @@ impl Shrinker {
     }
 
     fn start_repeating(&mut self) -> Phase {
-        self.work_left = WORK;
+        self.work_left = self.work;
         Phase::Repeat { done: 0 }
     }
 
