@@ -5,9 +5,9 @@ use ctlpool_core::{
     Terms, Until, Wait, drive,
 };
 
-use super::Clause::{ClaimOnce, CloseIfIdle, Deferrals, Holds, NoGridlock, OwedTasks};
-use super::Setup;
+use super::clause::Clause::{ClaimOnce, CloseIfIdle, Deferrals, Holds, NoGridlock, OwedTasks};
 use super::rig::{Rig, ctl, sizes};
+use super::subject::Setup;
 use super::trial::{Trial, Verdict};
 
 /// Tries to end a pool that has no worker, as `TryTerminate` does.

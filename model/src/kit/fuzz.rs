@@ -2,7 +2,7 @@
 
 use ctlpool_core::{Admit, Growth, Patience, Policy, Until};
 
-use super::cases::{Case, Schedules};
+use super::case::{Case, Schedules};
 use super::life::{Deed, Life};
 use super::queue::{self, CAPACITIES};
 use super::race::{Race, Step};

@@ -11,7 +11,7 @@ use ctlpool_core::{
     Terms, Until, Wait,
 };
 
-use super::Clause::{self, *};
+use super::clause::Clause::{self, *};
 use super::rig::Role;
 use super::trial::Verdict;
 

@@ -10,12 +10,15 @@ use ctlpool_core::{
 };
 use ctlpool_sim::thread;
 
-use super::Clause::{self, WorkerRuns};
-use super::Clause::{CountReturned, NoLostTask, OutsideLocks, WakeOnResize, WakeSubmitters};
-use super::cases::{Case, Schedules};
+use super::case::{Case, Schedules};
+use super::clause::Clause::{self, WorkerRuns};
+use super::clause::Clause::{
+    CountReturned, NoLostTask, OutsideLocks, WakeOnResize, WakeSubmitters,
+};
+use super::clause::Violation;
 use super::rig::{Rig, ctl, sizes};
+use super::subject::{Setup, Task};
 use super::trial::{Trial, Verdict};
-use super::{Setup, Task, Violation};
 
 const KEEP_ALIVE: Duration = Duration::from_secs(1);
 

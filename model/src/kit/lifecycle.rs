@@ -7,10 +7,10 @@ use std::time::Duration;
 use ctlpool_core::{Execute, Executed, Growth, Policy, Resize, RunState, Shutdown, drive};
 use ctlpool_sim::thread;
 
-use super::Clause::{NoLostTask, WorkerRuns};
+use super::clause::Clause::{NoLostTask, WorkerRuns};
 use super::rig::{Rig, ctl, sizes};
+use super::subject::{Setup, Task};
 use super::trial::{Trial, Verdict, join};
-use super::{Setup, Task};
 
 const SUBMITTERS: usize = 3;
 const TASKS_EACH: usize = 24;

@@ -5,10 +5,11 @@ use std::{iter, time::Duration};
 use ctlpool_core::{Admit, BlockingHost, Fifo, Patience, Peek, Push, RunState, Take};
 use fastrand::Rng;
 
-use super::Clause::{self, ExactAnswers, NoLostTask, OldestFirst, StickyClose, TaskWins};
+use super::clause::Clause::{self, ExactAnswers, NoLostTask, OldestFirst, StickyClose, TaskWins};
+use super::clause::Violation;
 use super::rig::{Rig, Role, end_take, take_once};
+use super::subject::Setup;
 use super::trial::{Trial, Verdict};
-use super::{Setup, Violation};
 
 pub(super) const CAPACITIES: [usize; 5] = [0, 1, 2, 3, usize::MAX];
 

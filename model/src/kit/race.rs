@@ -9,11 +9,11 @@ use ctlpool_core::{
 };
 use ctlpool_sim::{control::settle, thread, time::Instant};
 
-use super::Clause::{self, NoLostTask, WakeTakers};
-use super::Setup;
-use super::cases::{Case, Schedules};
+use super::case::{Case, Schedules};
+use super::clause::Clause::{self, NoLostTask, WakeTakers};
 use super::history::{Call, Event, History, Reference};
 use super::rig::{Rig, Role, ctl};
+use super::subject::Setup;
 use super::trial::{Trial, Verdict};
 
 /// The keep-alive time of a race with a [`Step::Pause`]. Others never time out.

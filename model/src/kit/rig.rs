@@ -10,7 +10,7 @@ use std::{mem, time::Duration};
 use ctlpool_core::{Admit, BlockingHost, Ctl, Patience, Push, RunState, Sizes, Take};
 use ctlpool_sim::thread::{self, JoinHandle};
 
-use super::{Kept, Setup, Subject, Task};
+use super::subject::{Kept, Setup, Subject, Task};
 
 impl Setup {
     /// One worker, no bound, and a keep-alive time that no check outlasts.

@@ -6,10 +6,12 @@ use std::sync::{Arc, Mutex};
 
 use ctlpool_sim::{Failure, FailureKind, Sim, control};
 
-use super::cases::{self, Case, Schedules};
+use super::case::{Case, Schedules};
+use super::cases;
+use super::clause::{Clause, Violation};
 use super::fuzz::{self, CALL_BYTES};
+use super::settings::Kit;
 use super::trial::{Trial, Verdict};
-use super::{Clause, Kit, Violation};
 
 /// What [`Kit::explore`] ran without finding a violation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,7 +57,7 @@ impl Kit {
             executions: 0,
         };
         let cases = cases::on_simulated_threads().enumerate();
-        for (number, case) in cases.filter(|(_, case)| self.applies(case)) {
+        for (number, case) in cases.filter(|(_, case)| self.checks_all(&case.needs)) {
             // With a number of executions the simulator sets no time limit, which would make the
             // verdict depend on the machine's load.
             let sim = Sim::new().executions(u64::MAX);
@@ -81,7 +83,7 @@ impl Kit {
     pub fn fuzz(&self, bytes: &[u8]) -> Result<(), Violation> {
         let (calls, schedule) = bytes.split_at(bytes.len().min(CALL_BYTES));
         let case = fuzz::case(calls);
-        if self.applies(&case) {
+        if self.checks_all(&case.needs) {
             let name = String::from_iter(calls.iter().map(|byte| format!("{byte:02x}")));
             let sim = Sim::new().spurious_wakeups(1).bytes(schedule);
             self.simulate(&sim, &case, &format!("x{name}"))?;

@@ -8,12 +8,12 @@ use std::time::Duration;
 use ctlpool_sim::control::is_simulated;
 use ctlpool_sim::thread::{self, JoinHandle};
 
-use super::cases::Case;
+use super::clause::{Clause, Violation};
 use super::rig::Rig;
-use super::{Clause, Kit, Setup, Subject, Violation};
+use super::settings::Kit;
+use super::subject::Setup;
 
 pub(super) type Verdict<T = ()> = Result<T, Violation>;
-pub(super) type Make = Arc<dyn Fn(Setup) -> Arc<dyn Subject> + Send + Sync>;
 
 /// The watchdog counts its own turns on the processor, not wall time. A machine too busy to run
 /// the host is too busy to run the watchdog.
@@ -45,11 +45,11 @@ impl Trial {
     }
 
     /// Runs `case` on real threads, under a watchdog.
-    pub fn run_watched(kit: &Kit, case: Case) -> Verdict {
+    pub fn run_watched(kit: &Kit, case: impl FnOnce(&Self) -> Verdict + Send + 'static) -> Verdict {
         let trial = Arc::new(Self::new(kit));
         let (send, verdict) = mpsc::channel();
         let runner = Arc::clone(&trial);
-        thread::spawn(move || send.send((case.run)(&runner)));
+        thread::spawn(move || send.send(case(&runner)));
 
         let limit = kit.time_limit.as_nanos() / TICK.as_nanos();
         let failure = loop {

@@ -8,11 +8,11 @@ use ctlpool_core::{Admit, BlockingHost, Patience, Peek, Push, RunState, Take, Un
 use ctlpool_sim::thread::{self, JoinHandle};
 use ctlpool_sim::time::Instant;
 
-use super::Clause::{
+use super::clause::Clause::{
     self, NoLostTask, StickyClose, TaskWins, WakeOnResize, WakeSubmitters, WakeTakers,
 };
-use super::Setup;
 use super::rig::{Rig, Role, end_take, sizes, take_firmly, take_once};
+use super::subject::Setup;
 use super::trial::{Trial, Verdict, join};
 
 const WAITING: [Patience; 2] = [Patience::Forever, Patience::KeepAlive];

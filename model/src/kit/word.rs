@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 use ctlpool_core::{Ctl, Growth, RunState};
 
-use super::Clause::{AtomicCas, OneInstant};
-use super::Setup;
+use super::clause::Clause::{AtomicCas, OneInstant};
 use super::rig::{ctl, sizes, update};
+use super::subject::Setup;
 use super::trial::{Trial, Verdict};
 
 pub(super) fn loads_see_stores(trial: &Trial) -> Verdict {

@@ -7,10 +7,10 @@ use ctlpool_core::{
     Start, drive,
 };
 
-use super::Clause::{CountReturned, NoLostTask, OutsideLocks, PanicContained, WorkerRuns};
+use super::clause::Clause::{CountReturned, NoLostTask, OutsideLocks, PanicContained, WorkerRuns};
 use super::rig::{Rig, Role, ctl};
+use super::subject::{Setup, Task};
 use super::trial::{Trial, Verdict, join};
-use super::{Setup, Task};
 
 /// Queues `task`, then takes and runs it on this thread.
 fn run_here(rig: &Rig, task: Task) -> Run {
