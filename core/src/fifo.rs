@@ -59,6 +59,7 @@ impl<T, S: Store<T>> Fifo<T, S> {
     }
 
     /// The queue's numbers.
+    #[inline]
     pub fn occupancy(&self) -> Occupancy {
         Occupancy {
             len: self.tasks.count(),
@@ -70,6 +71,7 @@ impl<T, S: Store<T>> Fifo<T, S> {
 
     /// Offers `task`. Also returns the task that is left over: this one if it was refused, or the
     /// one that it displaced.
+    #[inline]
     pub fn push(&mut self, task: T, admit: Admit) -> (Push, Option<T>) {
         self.place(task, self.occupancy().push(admit))
     }
@@ -81,6 +83,7 @@ impl<T, S: Store<T>> Fifo<T, S> {
         self.place(task, queue.push(admit))
     }
 
+    #[inline]
     fn place(&mut self, task: T, answer: Push) -> (Push, Option<T>) {
         let left_over = match answer {
             Push::Full | Push::Closed => return (answer, Some(task)),
@@ -110,6 +113,7 @@ impl<T, S: Store<T>> Fifo<T, S> {
     }
 
     /// Ends a take: removes a taker, and the oldest task if there is one.
+    #[inline]
     pub fn take(&mut self) -> Option<T> {
         self.withdraw();
         self.tasks.pop()
@@ -127,6 +131,7 @@ impl<T, S: Store<T>> Fifo<T, S> {
     /// queue.push("a", Admit::IfRoom);
     /// assert_eq!(queue.try_take(Patience::KeepAlive, true), Some((Take::Task, Some("a"))));
     /// ```
+    #[inline]
     pub fn try_take(&mut self, patience: Patience, expired: bool) -> Option<(Take, Option<T>)> {
         let answer = self.occupancy().take(patience, expired)?;
         Some((answer, self.take()))

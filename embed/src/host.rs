@@ -18,7 +18,7 @@ use crate::outcome::Cause;
 use crate::platform::{Platform, Task};
 use crate::shared::Shared;
 use crate::slab::Key;
-use crate::state::{Awaits, State};
+use crate::state::{Awaits, CALLERS, EVERYONE, State};
 use crate::time::{minus, times};
 use crate::worker::{Launcher, Work};
 
@@ -109,8 +109,9 @@ impl<'a, T: Task, P: Platform, M: Memory> Call<'a, T, P, M> {
                 if let Next(RunWorker::GetTask(GetTask::Announce(patience))) = position {
                     position = driver.step(RunWorker::GetTask(GetTask::Announce(patience)), host);
                 }
+                let has_task = host.change(|state, _| state.queue.occupancy().len > 0);
                 match position {
-                    Next(RunWorker::GetTask(GetTask::Take(patience))) if host.has_task() => {
+                    Next(RunWorker::GetTask(GetTask::Take(patience))) if has_task => {
                         driver.step(RunWorker::GetTask(GetTask::Take(patience)), host)
                     }
                     position => position,
@@ -144,81 +145,47 @@ impl<'a, T: Task, P: Platform, M: Memory> Call<'a, T, P, M> {
         }
     }
 
-    fn has_task(&self) -> bool {
-        self.locked
-            .as_ref()
-            .is_some_and(|state| state.queue.occupancy().len > 0)
-    }
-
-    /// Waits for room within the capacity, until the deadline if there is one.
-    fn wait_in_bound(&self, terms: Terms, until: Until) -> Wait {
-        let now = || self.shared.platform.now();
-        let timeout = self.slots.deadline.map(|it| minus(it, now()));
-        self.wait_as_submitter(Awaits::Room, timeout, terms, until, |_, expired| {
-            expired.then_some(Wait::GaveUp)
-        })
-    }
-
-    /// Waits for room within the elastic limit, and stretches the limit if none comes.
+    /// Waits until the core's rule has an answer or the deadline has come.
     ///
-    /// The first in line waits for [`Elastic::next_wait`], the second for twice that, and so on. So a
-    /// line that moves at that pace has no timeouts, and none has to keep time for another.
-    fn wait_or_stretch(&self, terms: Terms, until: Until) -> Wait {
-        let (has_extra_room, elastic, ahead) = self.shared.lock(|state| {
-            let ahead = state.waiting_for(Awaits::ExtraRoom).len();
-            (state.has_extra_room(), state.elastic, ahead)
-        });
-        if has_extra_room {
-            return Wait::Exceed;
-        }
-        let timeout = Some(times(elastic.next_wait(), ahead.saturating_add(1)));
-        self.wait_as_submitter(
-            Awaits::ExtraRoom,
-            timeout,
-            terms,
-            until,
-            |state, expired| {
-                if expired && state.elastic == elastic {
-                    state.elastic.stretch();
-                }
-                expired.then_some(Wait::Retry)
-            },
-        )
-    }
-
-    /// Waits until the core's rule or `otherwise` has an answer.
-    fn wait_as_submitter(
-        &self,
-        awaits: Awaits,
-        timeout: Option<Duration>,
-        terms: Terms,
-        until: Until,
-        otherwise: impl Fn(&mut State<T, P::Thread, M>, bool) -> Option<Wait>,
-    ) -> Wait {
+    /// With no deadline, an elastic queue stretches if no room comes. The first in line waits for
+    /// [`Elastic::next_wait`], the second for twice that, and so on. So a line that moves at that pace
+    /// has no timeouts, and no submitter has to keep time for another.
+    fn wait_as_submitter(&self, terms: Terms, until: Until) -> Wait {
         // The queue has room by its numbers, so a retry would spin.
         if let Some(Cause::OutOfMemory) = self.slots.cause {
             return Wait::GaveUp;
         }
+        let (shared, deadline) = (self.shared, self.slots.deadline);
+        let may_stretch = shared.config.is_elastic && !matches!(terms, Terms::Outside(_));
+        let (awaits, timeout, elastic) = match deadline {
+            Some(deadline) => (
+                Awaits::Room,
+                Some(minus(deadline, shared.platform.now())),
+                None,
+            ),
+            None if may_stretch => shared.lock(|state| {
+                let place = state.waiting_for(Awaits::ExtraRoom).len().saturating_add(1);
+                let timeout = times(state.elastic.next_wait(), place);
+                (Awaits::ExtraRoom, Some(timeout), Some(state.elastic))
+            }),
+            None => (Awaits::Room, None, None),
+        };
         // A wait with a deadline ends by itself, so it is no part of a gridlock and keeps the bound.
-        let is_timed = self.slots.deadline.is_some();
-        let permits = usize::from(terms.hold_permit() && !is_timed);
+        let permits = usize::from(terms.hold_permit() && deadline.is_none());
         let mut uncounted = permits;
-        self.shared.wait(awaits, timeout, |state, expired| {
+        let on_expiry = deadline.map_or(Wait::Retry, |_| Wait::GaveUp);
+        shared.wait(awaits, timeout, |state, expired| {
+            if expired && elastic == Some(state.elastic) {
+                state.elastic.stretch();
+            }
             // The worker that completes a gridlock sees it here, so nobody has to be woken for it.
             state.blocked = state.blocked.saturating_add(mem::take(&mut uncounted));
             let answer = state.census().wait_for_room(terms, until, state.sizes);
-            let answer = answer.filter(|&it| !(is_timed && it == Wait::Exceed));
-            let answer = answer.or_else(|| otherwise(state, expired))?;
+            let answer = answer.filter(|&it| deadline.is_none() || it != Wait::Exceed);
+            let answer = answer.or(expired.then_some(on_expiry))?;
             state.blocked = state.blocked.saturating_sub(permits);
             Some(answer)
         })
-    }
-
-    fn start_worker(&self, launch: Key) -> Result<(), Cause> {
-        let worker = self.launcher.and_then(|it| it.worker(launch));
-        self.shared
-            .platform
-            .try_spawn(worker.ok_or(Cause::OutOfMemory)?)
     }
 }
 
@@ -258,7 +225,7 @@ impl<T: Task, P: Platform, M: Memory> Host for Call<'_, T, P, M> {
 
     fn compare_exchange(&mut self, current: Ctl, new: Ctl) -> bool {
         let mut won = false;
-        self.shared.broadcast(Awaits::ALL_BUT_TASK, |state| {
+        self.shared.broadcast(CALLERS, |state| {
             won = state.ctl == current;
             if won {
                 state.ctl = new;
@@ -298,14 +265,14 @@ impl<T: Task, P: Platform, M: Memory> Host for Call<'_, T, P, M> {
     }
 
     fn close(&mut self) {
-        self.shared.broadcast(Awaits::ALL, |state| {
+        self.shared.broadcast(EVERYONE, |state| {
             state.queue.close();
             true
         });
     }
 
     fn close_if_idle(&mut self) {
-        self.shared.broadcast(Awaits::ALL, |state| {
+        self.shared.broadcast(EVERYONE, |state| {
             let closes = state.census().has_finished() && !state.queue.occupancy().closed;
             if closes {
                 state.queue.close();
@@ -321,20 +288,22 @@ impl<T: Task, P: Platform, M: Memory> Host for Call<'_, T, P, M> {
     }
 
     fn wake(&mut self) {
-        self.shared.broadcast(Awaits::ALL, |_| true);
+        self.shared.broadcast(EVERYONE, |_| true);
     }
 
     fn spawn(&mut self, start: Start) -> Spawn {
         let shared = self.shared;
         let task = self.slots.submitted.take_if(|_| start == Start::WithTask);
         let (cause, refused) = match shared.lock(|state| state.launches.insert(task)) {
-            Ok(launch) => match self.start_worker(launch) {
-                Ok(()) => return Spawn::Started,
-                Err(cause) => (
-                    cause,
-                    shared.lock(|state| state.launches.remove(launch)).flatten(),
-                ),
-            },
+            Ok(launch) => {
+                let worker = self.launcher.and_then(|it| it.worker(launch));
+                let spawned = worker.map(|worker| shared.platform.try_spawn(worker));
+                let Err(cause) = spawned.unwrap_or(Err(Cause::OutOfMemory)) else {
+                    return Spawn::Started;
+                };
+                let task = shared.lock(|state| state.launches.remove(launch));
+                (cause, task.flatten())
+            }
             Err(task) => (Cause::OutOfMemory, task),
         };
         self.slots.submitted = self.slots.submitted.take().or(refused);
@@ -359,7 +328,7 @@ impl<T: Task, P: Platform, M: Memory> BlockingHost for Call<'_, T, P, M> {
             let patience = if resized { Patience::Poll } else { patience };
             let answer;
             (answer, self.slots.current) = state.queue.try_take(patience, expired)?;
-            if state.queue.occupancy().len == 0 {
+            if state.queue.occupancy().len == 0 && state.elastic != Elastic::NONE {
                 state.elastic = Elastic::NONE;
             }
             Some(answer)
@@ -372,15 +341,11 @@ impl<T: Task, P: Platform, M: Memory> BlockingHost for Call<'_, T, P, M> {
     }
 
     fn wait_for_room(&mut self, until: Until) -> Wait {
-        self.wait_in_bound(Terms::Outside(Policy::Block), until)
+        self.wait_as_submitter(Terms::Outside(Policy::Block), until)
     }
 
     fn wait_or_exceed(&mut self, terms: Terms, until: Until) -> Wait {
-        if self.shared.config.is_elastic && self.slots.deadline.is_none() {
-            self.wait_or_stretch(terms, until)
-        } else {
-            self.wait_in_bound(terms, until)
-        }
+        self.wait_as_submitter(terms, until)
     }
 
     #[inline(always)]

@@ -32,6 +32,8 @@ mod host;
 mod kit;
 mod memory;
 mod outcome;
+#[cfg(feature = "std")]
+mod pacing;
 mod platform;
 mod pool;
 mod shared;

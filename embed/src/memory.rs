@@ -81,14 +81,16 @@ impl<T> Store<T> for Growing<T> {
         self.0.len()
     }
 
+    #[inline]
     fn push(&mut self, item: T) -> Result<(), T> {
-        if self.0.try_reserve(1).is_err() {
+        if self.0.len() == self.0.capacity() && self.0.try_reserve(1).is_err() {
             return Err(item);
         }
         self.0.push_back(item);
         Ok(())
     }
 
+    #[inline]
     fn pop(&mut self) -> Option<T> {
         // Halving at a quarter keeps the cost amortised constant.
         if self.0.capacity() > 1024 && self.0.len() < self.0.capacity() / 4 {

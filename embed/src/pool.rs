@@ -134,15 +134,14 @@ impl<T: Task, P: Platform, M: Memory> Pool<T, P, M> {
         let mut slots = Slots::new(Some(task));
         slots.deadline = deadline;
         let reason = self.host(&mut slots).execute(terms);
-        let cause = slots.cause;
-        match slots.submitted.filter(|_| reason != Executed::Accepted) {
-            Some(task) => Err(Rejected {
-                task,
-                reason,
-                cause,
-            }),
-            None => Ok(()),
-        }
+        let Some(task) = slots.submitted.filter(|_| reason != Executed::Accepted) else {
+            return Ok(());
+        };
+        Err(Rejected {
+            task,
+            reason,
+            cause: slots.cause,
+        })
     }
 
     /// Starts one core worker ahead of its first task, and says whether it did.

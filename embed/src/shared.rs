@@ -4,9 +4,9 @@
 //! afterwards. Whoever ends that reason finds it on the list, and an unpark that comes before the
 //! park is kept. Threads are unparked outside the lock, or they would wake only to block on it.
 //!
-//! A waker may be preempted between unlocking and unparking, so no action relies on an earlier one's
-//! wake-up. A sleeper stays on its list until it has the lock again, and each action wakes one thread
-//! of each list that could go on.
+//! A waker may be preempted between unlocking and unparking, so no action relies on a wake-up that
+//! may be unfinished. A sleeper stays on its list until it has the lock again, and each action wakes one
+//! thread of each list that could go on.
 
 use core::{ptr, time::Duration};
 
@@ -16,15 +16,16 @@ use crate::platform::{Local, Platform, Task};
 use crate::state::{Awaits, State};
 use crate::time::minus;
 
-/// How soon a thread looks again if it found no slot in a wait list, or has woken another thread.
+/// How soon a thread looks again if it found no slot in a wait list, or has woken a caller.
 /// That one may not get to run, and the next look wakes the next in turn.
 const POLL: Duration = Duration::from_millis(1);
 
+#[repr(C, align(64))]
 pub(crate) struct Shared<T: Task, P: Platform, M: Memory> {
+    state: P::Mutex<State<T, P::Thread, M>>,
     pub platform: P,
     /// As the pool was made. The current sizes are in the state.
     pub config: Config,
-    state: P::Mutex<State<T, P::Thread, M>>,
 }
 
 impl<T: Task, P: Platform, M: Memory> Shared<T, P, M> {
@@ -42,22 +43,16 @@ impl<T: Task, P: Platform, M: Memory> Shared<T, P, M> {
         self.platform.lock(&self.state, body)
     }
 
-    /// One action, and the wake-ups that it calls for. Also says whether there were any.
+    /// One action, and the wake-ups that it calls for. Also says whether it woke a caller.
     #[inline(always)]
     pub fn change<R>(&self, body: impl FnOnce(&mut State<T, P::Thread, M>) -> R) -> (R, bool) {
-        let (result, due) = self.lock(|state| (body(state), state.due_to_wake()));
-        let has_woken = due.iter().any(Option::is_some);
-        if has_woken {
-            self.unpark(due);
+        let (result, [worker, callers @ ..], looks) =
+            self.lock(|state| (body(state), state.due_to_wake(), state.looks));
+        let unpark = |thread: Option<_>| thread.map(|it| self.platform.unpark(it)).is_some();
+        if unpark(worker) {
+            self.lock(|state| state.is_worker_roused |= state.looks == looks);
         }
-        (result, has_woken)
-    }
-
-    #[inline(never)]
-    fn unpark(&self, threads: [Option<P::Thread>; 4]) {
-        for thread in threads.into_iter().flatten() {
-            self.platform.unpark(thread);
-        }
+        (result, callers.map(unpark) != [false; 3])
     }
 
     /// One action. If `body` returns true, every thread wakes that sleeps for one of `reasons`.
@@ -90,6 +85,7 @@ impl<T: Task, P: Platform, M: Memory> Shared<T, P, M> {
         loop {
             let (answer, has_woken) = self.change(|state| {
                 let answer = look(state, left == Some(Duration::ZERO));
+                (state.looks, state.is_worker_roused) = (state.looks.wrapping_add(1), false);
                 let list = state.waiting_for(awaits);
                 match (&answer, place) {
                     (None, None) => place = list.join(self.platform.current()),

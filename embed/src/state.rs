@@ -2,6 +2,7 @@
 
 use ctlpool_core::{Admit, Census, Ctl, Elastic, Fifo, Push, Run, Sizes};
 
+use self::Awaits::{ExtraRoom, Idleness, Room, Task, Termination};
 use crate::config::Config;
 use crate::memory::Memory;
 use crate::outcome::Stats;
@@ -20,34 +21,28 @@ pub(crate) enum Awaits {
     Termination,
 }
 
-impl Awaits {
-    pub const ALL: [Self; 5] = [
-        Self::Task,
-        Self::Room,
-        Self::ExtraRoom,
-        Self::Idleness,
-        Self::Termination,
-    ];
-    pub const ALL_BUT_TASK: [Self; 4] = [
-        Self::Room,
-        Self::ExtraRoom,
-        Self::Idleness,
-        Self::Termination,
-    ];
-}
+pub(crate) const EVERYONE: [Awaits; 5] = [Task, Room, ExtraRoom, Idleness, Termination];
+pub(crate) const CALLERS: [Awaits; 4] = [Room, ExtraRoom, Idleness, Termination];
 
+/// What every task changes comes first, to share the lock's cache line.
+#[repr(C)]
 pub(crate) struct State<T: Send, Thread: Send, M: Memory> {
+    completed: u64,
+    panicked: u64,
+    pub queue: Fifo<T, M::Tasks<T>>,
     pub ctl: Ctl,
     pub sizes: Sizes,
-    pub queue: Fifo<T, M::Tasks<T>>,
     pub elastic: Elastic,
     /// Tasks of this pool that wait for room in it, with no deadline.
     pub blocked: usize,
     /// For each worker whose thread has not yet begun, its first task if it has one.
     pub launches: Slab<Option<T>, M>,
-    wait_lists: [WaitList<Thread, M>; Awaits::ALL.len()],
-    completed: u64,
-    panicked: u64,
+    wait_lists: [WaitList<Thread, M>; EVERYONE.len()],
+    /// How often waiting threads have looked at the state.
+    pub looks: u64,
+    /// Whether an unpark of the newest idle worker has returned since the last look, so that it need
+    /// not be repeated.
+    pub is_worker_roused: bool,
 }
 
 impl<T: Send, Thread: Clone + Send, M: Memory> State<T, Thread, M> {
@@ -59,7 +54,9 @@ impl<T: Send, Thread: Clone + Send, M: Memory> State<T, Thread, M> {
             elastic: Elastic::NONE,
             blocked: 0,
             launches: Slab::new(),
-            wait_lists: Awaits::ALL.map(|_| WaitList::new()),
+            wait_lists: EVERYONE.map(|_| WaitList::new()),
+            looks: 0,
+            is_worker_roused: false,
             completed: 0,
             panicked: 0,
         }
@@ -77,9 +74,9 @@ impl<T: Send, Thread: Clone + Send, M: Memory> State<T, Thread, M> {
         queue.len == 0 && self.ctl.worker_count() as usize <= queue.takers
     }
 
-    pub fn has_extra_room(&self) -> bool {
+    fn has_room(&self, extra: usize) -> bool {
         let mut queue = self.queue.occupancy();
-        queue.capacity = self.elastic.limit(queue.capacity);
+        queue.capacity = queue.capacity.saturating_add(extra);
         queue.push(Admit::IfRoom) != Push::Full
     }
 
@@ -91,17 +88,22 @@ impl<T: Send, Thread: Clone + Send, M: Memory> State<T, Thread, M> {
     ///
     /// The worker is the most recently idle: its stack is warm, and the others can time out. Callers
     /// differ in priority and the first may not get to run, so they are woken in turn.
+    #[inline(always)]
     pub fn due_to_wake(&mut self) -> [Option<Thread>; 4] {
-        let queue = self.queue.occupancy();
-        let has_room = queue.push(Admit::IfRoom) != Push::Full;
-        let (has_extra_room, is_idle) = (self.has_extra_room(), self.is_idle());
-        let [workers, room, extra_room, idleness, _] = &mut self.wait_lists;
+        let needs_worker = self.queue.occupancy().len > 0 && !self.is_worker_roused;
+        let worker = needs_worker.then(|| self.waiting_for(Task).newest());
         [
-            (queue.len > 0).then(|| workers.newest()).flatten(),
-            has_room.then(|| room.next_in_turn()).flatten(),
-            has_extra_room.then(|| extra_room.next_in_turn()).flatten(),
-            is_idle.then(|| idleness.next_in_turn()).flatten(),
+            worker.flatten(),
+            self.next_if(Room, |state| state.has_room(0)),
+            self.next_if(ExtraRoom, |state| state.has_room(state.census().extra)),
+            self.next_if(Idleness, Self::is_idle),
         ]
+    }
+
+    #[inline(always)]
+    fn next_if(&mut self, awaits: Awaits, is_over: impl Fn(&Self) -> bool) -> Option<Thread> {
+        let is_due = self.waiting_for(awaits).len() > 0 && is_over(self);
+        is_due.then(|| self.waiting_for(awaits).next_in_turn())?
     }
 
     pub fn record(&mut self, run: Run) {

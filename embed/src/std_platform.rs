@@ -1,5 +1,6 @@
 //! The platform of the standard library.
 
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use core::{cell::Cell, fmt, mem, time::Duration};
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -12,6 +13,7 @@ use ctlpool_core::Run;
 use ctlpool_sim::{sync::Mutex, thread, thread_local, time::Instant};
 
 use crate::outcome::Cause;
+use crate::pacing;
 use crate::platform::{Local, Platform, Task};
 use crate::worker::Worker;
 
@@ -54,25 +56,36 @@ impl Default for Std {
 
 impl Platform for Std {
     type Mutex<T: Send> = Mutex<T>;
-    type Thread = thread::Thread;
+    type Thread = (thread::Thread, &'static AtomicBool);
 
     fn mutex<T: Send>(&self, value: T) -> Mutex<T> {
         Mutex::new(value)
     }
 
+    #[inline]
     fn lock<T: Send, R>(&self, mutex: &Mutex<T>, body: impl FnOnce(&mut T) -> R) -> R {
-        body(&mut mutex.lock().unwrap_or_else(PoisonError::into_inner))
+        body(&mut mutex.try_lock().ok().unwrap_or_else(|| {
+            pacing::after_collision();
+            mutex.lock().unwrap_or_else(PoisonError::into_inner)
+        }))
     }
 
-    fn current(&self) -> thread::Thread {
-        thread::current()
+    fn current(&self) -> Self::Thread {
+        (thread::current(), pacing::own_flag())
     }
 
     fn park(&self, timeout: Option<Duration>) {
-        timeout.map_or_else(thread::park, thread::park_timeout);
+        let park = || timeout.map_or_else(thread::park, thread::park_timeout);
+        // Simulated threads would share the real thread's habits, and no schedule would repeat.
+        if cfg!(test) {
+            park()
+        } else {
+            pacing::spin_or(park)
+        }
     }
 
-    fn unpark(&self, thread: thread::Thread) {
+    fn unpark(&self, (thread, flag): Self::Thread) {
+        flag.store(true, Relaxed);
         thread.unpark();
     }
 
@@ -96,7 +109,9 @@ impl Platform for Std {
         LOCAL.with(|local| local.replace(value))
     }
 
+    #[inline]
     fn run(&self, task: impl Task) -> Run {
+        pacing::before_task();
         contain(|| task.run()).map_or(Run::Panicked, |()| Run::Completed)
     }
 

@@ -7,7 +7,7 @@
 
 #[cfg(feature = "alloc")]
 use alloc::{boxed::Box, sync::Arc, vec::Vec};
-use core::{ffi::c_void, fmt, mem::ManuallyDrop, ops::Deref, ptr::NonNull};
+use core::{ffi::c_void, mem::ManuallyDrop, ops::Deref, ptr::NonNull};
 
 /// Keeps a pool alive, for its owner or for a worker that may outlive the owner.
 pub(crate) enum Ref<S: ?Sized + 'static> {
@@ -97,6 +97,7 @@ impl Launcher {
 
 /// The life of one worker, for a thread to run. It is one pointer, and holds no task.
 #[must_use = "the pool counts on a worker that `spawn` has accepted"]
+#[derive(Debug)]
 pub struct Worker(NonNull<Ticket>);
 
 // SAFETY: a `Worker` is a `&'static Ticket` or a `Box<Ticket>`, and `Ticket` is `Send` and `Sync`.
@@ -138,11 +139,5 @@ impl Drop for Worker {
             // SAFETY: `Launcher::worker` leaked a box of one ticket, which has a ticket's layout.
             drop(unsafe { Box::from_raw(self.0.as_ptr()) });
         }
-    }
-}
-
-impl fmt::Debug for Worker {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Worker").finish_non_exhaustive()
     }
 }

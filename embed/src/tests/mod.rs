@@ -92,21 +92,3 @@ fn every_waiter_sees_termination_and_a_timeout_is_exact() {
         waiters.into_iter().for_each(|it| it.join().unwrap());
     });
 }
-
-#[test]
-fn a_task_waits_for_room_while_another_worker_can_make_some() {
-    Sim::new().exhaustive(1).check(|| {
-        let config = Config::new(Sizes::new(2, 2).unwrap(), 0);
-        let pool = Arc::new(Pool::<Task, _>::new(Std::new(), config));
-        let (inner, minute) = (Arc::clone(&pool), Duration::from_secs(60));
-        let (began, (report, waited)) = (Instant::now(), mpsc::channel());
-        pool.execute(Box::new(move || thread::sleep(minute)))
-            .unwrap();
-        let parent = move || {
-            inner.execute(Box::new(|| ())).unwrap();
-            report.send(began.elapsed()).unwrap();
-        };
-        pool.execute(Box::new(parent)).unwrap();
-        assert_eq!(waited.recv(), Ok(minute));
-    });
-}

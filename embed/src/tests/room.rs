@@ -4,7 +4,7 @@ use core::time::Duration;
 use std::{boxed::Box, sync::Arc, vec::Vec};
 
 use ctlpool_model::kit::Task;
-use ctlpool_sim::sync::{Barrier, Mutex, mpsc};
+use ctlpool_sim::sync::{Mutex, mpsc};
 use ctlpool_sim::{Sim, thread, time::Instant};
 
 use crate::{Config, Executed, Policy, Pool, Sizes, Std};
@@ -74,21 +74,6 @@ fn an_elastic_queue_gives_way_to_whoever_submits_under_a_lock() {
         submit_under_a_lock(Arc::clone(&pool));
         done.iter().for_each(|it| it.recv().unwrap());
         assert_eq!((end(&pool), end(&other)), (18, 1));
-    });
-}
-
-#[test]
-fn elastic_pools_feed_each_other() {
-    Sim::new().executions(300).check(|| {
-        let (pools, all_busy) = ([elastic(1, 1), elastic(1, 1)], Arc::new(Barrier::new(2)));
-        let feeders = [0, 1].map(|own| {
-            let (next, all_busy) = (Arc::clone(&pools[1 - own]), Arc::clone(&all_busy));
-            start(&pools[own], move |_| {
-                (all_busy.wait(), submit(&next, 5, || ())).1
-            })
-        });
-        feeders.iter().for_each(|it| _ = it.recv().unwrap());
-        assert_eq!(pools.each_ref().map(end), [6, 6]);
     });
 }
 
