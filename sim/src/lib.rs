@@ -34,17 +34,15 @@
 //!   share. An execution that fails is abandoned without running its destructors.
 
 pub mod control;
-mod failure;
 mod future;
 pub mod hint;
 mod report;
 mod runtime;
-mod search;
 mod sim;
 pub mod sync;
 pub mod thread;
 pub mod time;
 
-pub use failure::{Failure, FailureKind};
+pub use ctlpool_engine::{Failure, FailureKind, Report};
 pub use future::block_on;
-pub use sim::{Report, Sim, check};
+pub use sim::{Sim, check};

@@ -1,13 +1,13 @@
 //! As [`std::time`], with a clock that is virtual in a simulation.
 //!
-//! Virtual time stands still while any thread can run. When all are blocked it jumps to the next
-//! deadline, and threads whose deadlines are equal race.
+//! Virtual time stands still while any thread can run, apart from [stalls](crate::Sim::stalls). When
+//! all are blocked it jumps to the next deadline, and threads whose deadlines are equal race.
 
 use std::ops::{Add, AddAssign, Sub, SubAssign};
 use std::sync::LazyLock;
 pub use std::time::Duration;
 
-use crate::runtime::{self, Kind, Step};
+use crate::runtime::{self, Kind, step_here};
 
 /// Where every execution's clock starts.
 static ORIGIN: LazyLock<std::time::Instant> = LazyLock::new(std::time::Instant::now);
@@ -21,8 +21,8 @@ static ORIGIN: LazyLock<std::time::Instant> = LazyLock::new(std::time::Instant::
 #[track_caller]
 pub fn advance(duration: Duration) {
     runtime::require("time::advance");
-    runtime::step(Step::new("advance", Kind::Write));
-    runtime::with(|execution| execution.clock.advance(duration));
+    runtime::step(step_here("advance", Kind::Write));
+    runtime::with(|run| run.advance(duration));
 }
 
 /// As [`std::time::Instant`].
@@ -36,8 +36,8 @@ impl Instant {
         if !runtime::active() {
             return Self(std::time::Instant::now());
         }
-        runtime::step(Step::new("now", Kind::Clock));
-        Self(*ORIGIN + runtime::with(|execution| execution.clock.now()))
+        runtime::step(step_here("now", Kind::Clock));
+        Self(*ORIGIN + runtime::with(|run| run.now()))
     }
 
     /// The time since this instant.

@@ -195,7 +195,7 @@ fn a_held_slot_is_free_again_after_a_tenth_of_a_second() {
 
 #[test]
 fn calls_that_promise_not_to_wait_take_no_time_while_workers_come_and_go() {
-    Sim::new().executions(500).check(|| {
+    Sim::new().executions(500).stalls(Duration::ZERO).check(|| {
         let keep_alive = Duration::from_millis(1);
         let builder = sized(0, 1).queue(Queue::Handoff).keep_alive(keep_alive);
         let pool = builder.build().unwrap();

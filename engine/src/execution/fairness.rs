@@ -28,6 +28,8 @@ pub(super) struct Fairness {
     pub yields_in_turn: u32,
     /// The steps that took up [`Rules::leeway`](crate::Rules::leeway).
     pub waived: u64,
+    /// Whether the next step is one of those.
+    pub is_waived: bool,
     idle_laps: u32,
     last_change: u64,
     last_released: usize,
@@ -209,6 +211,7 @@ impl Execution {
         }
         if oldest.is_some() && self.fairness.waived < self.rules.leeway {
             self.fairness.waived += 1;
+            self.fairness.is_waived = true;
             return None;
         }
         self.log.cut_by_fairness |= self.live.len() > 1 && (spins || oldest.is_some());

@@ -312,6 +312,7 @@ impl Execution {
             index,
             options,
             threads: &self.threads,
+            is_unfair: self.fairness.is_waived,
         };
         let option = self.guide.choose(&choice, &mut self.log);
         if option != 0 {
@@ -344,8 +345,8 @@ impl Execution {
     }
 
     /// What the search needs to know of this execution. One that has not ended counts as cut.
-    pub fn record(&mut self, describe: &dyn Describe) -> Record {
-        let end = *self.end.get_or_insert(End::Cut);
+    pub fn record(&self, describe: &dyn Describe) -> Record {
+        let end = self.end.unwrap_or(End::Cut);
         let story = end.failure().map(|_| match self.wants_report {
             true => report::tell(self, describe),
             false => report::tell_briefly(self),
@@ -368,7 +369,7 @@ impl Execution {
                     .map(|thread| (thread.parent, thread.steps))
                     .collect(),
             },
-            log: std::mem::take(&mut self.log),
+            log: self.log.clone(),
             story,
         }
     }

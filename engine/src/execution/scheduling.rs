@@ -131,19 +131,19 @@ impl Execution {
     }
 
     fn pick(&mut self, at_rest: AtRest<'_>) -> Option<usize> {
-        let waived = self.fairness.waived;
+        self.fairness.is_waived = false;
         if let Some(next) = self.be_fair().filter(|_| self.end.is_none()) {
             self.me().index += 1;
             self.begin_transition(next, false);
             return Some(self.run(next));
         }
-        let counts = self.fairness.waived == waived;
+
         let mut ready = std::mem::take(&mut self.ready);
         let goes_on = self.wait_for_ready(&mut ready, at_rest);
         let next = self
             .end
             .is_none()
-            .then(|| self.pick_among(&mut ready, goes_on, counts));
+            .then(|| self.pick_among(&mut ready, goes_on));
         self.ready = ready;
         next.map(|next| self.run(next))
     }
@@ -230,7 +230,12 @@ impl Execution {
         }
         self.log.order_matters = true;
         let preemption = self.preemption().filter(|&at| self.guide.considers(at));
-        if (goes_on && preemption.is_none()) || self.ask(Options::Rare(2)) == 0 {
+        let options = if goes_on && preemption.is_none() {
+            1
+        } else {
+            2
+        };
+        if self.ask(Options::Rare(options)) == 0 {
             return false;
         }
         let pause = deadline - self.clock.now();
@@ -271,11 +276,12 @@ impl Execution {
         }
     }
 
-    /// `counts` is false for a step that took up leeway, which says nothing of the program's length.
-    fn pick_among(&mut self, ready: &mut [usize], goes_on: bool, counts: bool) -> usize {
+    fn pick_among(&mut self, ready: &mut [usize], goes_on: bool) -> usize {
         let me = self.running;
         self.path.mix(ready.len());
         let is_near = !(goes_on && self.me().step.remote);
+        // A step that takes up leeway says nothing of the program's length.
+        let counts = !self.fairness.is_waived;
         let weight = [u64::from(counts), u64::from(counts && is_near)];
         let add = |sums: &mut [u64; 2]| *sums = [sums[0] + weight[0], sums[1] + weight[1]];
         if goes_on {

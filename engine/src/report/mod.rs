@@ -290,7 +290,8 @@ impl Teller<'_> {
             Some(End::Livelock) => ("steps that repeat", trace.cycle()),
             _ => ("steps", trace.lines()),
         };
-        let shown = trace::that_matter(&lines);
+        let is_panic = self.execution.end().and_then(End::failure) == Some(FailureKind::Panic);
+        let shown = trace::that_matter(&lines, is_panic);
         shown.iter().for_each(|&at| self.name_object(lines[at].0));
         let mut rows = Vec::new();
         let mut next = 0;

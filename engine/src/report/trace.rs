@@ -50,7 +50,7 @@ pub(super) type Line<'a> = (&'a Entry, usize);
 impl Taken {
     fn changes(&self) -> bool {
         match self.values {
-            Values::Wrote(old, new) => old != new,
+            Values::Wrote(..) => true,
             Values::Saw(_) | Values::TimedOut => false,
             Values::Unknown => !self.looks,
         }
@@ -124,18 +124,22 @@ impl Trace {
 }
 
 /// Which lines to show: the marks and the end with what led up to them, the steps on either side of
-/// each preemption, and those in which an object passes from one thread to another.
-pub(super) fn that_matter(lines: &[Line<'_>]) -> BTreeSet<usize> {
+/// each preemption, and those in which an object passes from one thread to another. What follows a
+/// panic is only unwinding, so its trace `ends_at_a_mark`.
+pub(super) fn that_matter(lines: &[Line<'_>], ends_at_a_mark: bool) -> BTreeSet<usize> {
     if lines.len() <= SHORT {
         return (0..lines.len()).collect();
     }
     let positions = || 0..lines.len();
     let step_of =
         |thread: usize, at: usize| matches!(lines[at].0, Entry::Step(t, _) if *t == thread);
-    let mut shown: BTreeSet<usize> = (lines.len() - LEAD_UP..lines.len()).collect();
+    let mut shown = BTreeSet::new();
     let marks = positions().filter(|&at| matches!(lines[at].0, Entry::Mark(..)));
     for mark in ends(marks.collect()) {
         shown.extend(mark.saturating_sub(LEAD_UP)..=mark);
+    }
+    if shown.is_empty() || !ends_at_a_mark {
+        shown.extend(lines.len() - LEAD_UP..lines.len());
     }
     let preemptions = positions().filter_map(|at| match lines[at].0 {
         Entry::Preemption(thread) => Some((at, *thread)),
@@ -151,6 +155,13 @@ pub(super) fn that_matter(lines: &[Line<'_>]) -> BTreeSet<usize> {
     let meets_shown = |pair: &&[usize; 2]| pair.iter().any(|at| shown.contains(at));
     let nearest = ends(handovers.iter().filter(meets_shown).copied().collect());
     shown.extend(nearest.into_iter().chain(ends(handovers)).flatten());
+    // To say that one line is left out would take a line too.
+    let lone_gaps: Vec<_> = shown
+        .iter()
+        .filter(|&&at| shown.contains(&(at + 2)))
+        .map(|at| at + 1)
+        .collect();
+    shown.extend(lone_gaps);
     shown
 }
 

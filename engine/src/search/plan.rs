@@ -103,6 +103,8 @@ pub(crate) struct Choice<'a> {
     pub index: u64,
     pub options: Options<'a>,
     pub threads: &'a [Thread],
+    /// Whether that thread may go on only because fairness is waived.
+    pub is_unfair: bool,
 }
 
 /// Option 0 is the default.

@@ -100,8 +100,13 @@ impl Analysis<'_> {
         let mut rivals: Vec<usize> = Vec::new();
         let mut unrivalled = own.clone();
         let mut so_far = own;
-        for &(object, how) in uses.clone() {
-            if how == Use::Acquire {
+        let mut gates = Vec::new();
+        for (count, &(object, how)) in uses.clone().enumerate() {
+            // An acquire that follows a look at the lock has not waited, so it races as any write does.
+            let waits =
+                how == Use::Acquire && uses.clone().take(count).all(|used| used.0.id != object.id);
+            if waits {
+                gates.push(object.id);
                 self.race_for_gate(position, object.id, &so_far);
             }
             for earlier in self.conflicts(object.id, how) {
@@ -113,15 +118,15 @@ impl Analysis<'_> {
                     .iter_mut()
                     .find(|r| self.thread(**r) == self.thread(earlier));
                 match rival {
-                    _ if how == Use::Acquire => {}
+                    _ if waits => {}
                     Some(rival) => *rival = earlier.max(*rival),
                     None => rivals.push(earlier),
                 }
             }
         }
-        // What an acquire follows is a rival too if the transition conflicts with it in another way.
-        for &(object, _) in uses.clone().filter(|used| used.1 == Use::Acquire) {
-            for earlier in self.conflicts(object.id, Use::Acquire) {
+        // What a wait follows is a rival too if the transition conflicts with it in another way.
+        for gate in gates {
+            for earlier in self.conflicts(gate, Use::Acquire) {
                 if !rivals.contains(&earlier) {
                     unrivalled.join(&self.pasts[earlier]);
                 }

@@ -41,6 +41,8 @@ plain_data! {
         state: u64,
         style: Style,
         skips_remote: bool,
+        /// Whether a thread that seems to spin goes on for as long as it may.
+        persists: bool,
         /// A fault is injected at one chance in this many, and likewise a rare value.
         fault_odds: u64,
         rare_odds: u64,
@@ -56,6 +58,9 @@ plain_data! {
         started: usize,
     }
 }
+
+const SHORT_LEEWAY: u64 = 200;
+const LONG_LEEWAY: u64 = 20_000;
 
 /// The styles of one round. The first needs no [`Lengths`], so rounds are independent.
 const ROUND: [Style; 16] = [
@@ -94,10 +99,19 @@ impl Sampler {
             0 => 0,
             _ => previous.choices[usize::from(skips_remote)],
         };
+        // A real spin loop uses up all the leeway there is, so long leeway is rare.
+        let persists = rng.u32(
+            ..if matches!(style, Style::Pct(0)) {
+                2
+            } else {
+                32
+            },
+        ) == 0;
         let mut sampler = Self {
             state: rng.u64(..),
             style,
             skips_remote,
+            persists,
             fault_odds: 2 << rng.u32(..3),
             rare_odds: match rng.u32(..4) {
                 0 => u64::MAX,
@@ -118,10 +132,9 @@ impl Sampler {
             Style::Uniform => sampler.expect(previous),
             Style::Walk(_) | Style::PartialOrder => {}
         }
-        // A real spin loop uses up all the leeway there is, so long leeway is rare.
-        let leeway = match rng.u32(..16) {
-            0 => 20_000,
-            1..=4 => 300,
+        let leeway = match rng.u32(..4) {
+            _ if persists => LONG_LEEWAY,
+            0 => SHORT_LEEWAY,
             _ => 0,
         };
         (sampler, leeway)
@@ -171,6 +184,7 @@ impl Sampler {
         let skips = self.skips_remote && choice.threads[choice.thread].step.remote;
         let (ready, goes_on) = match choice.options {
             Options::Threads(_, true) | Options::Rare(_) if skips => return 0,
+            Options::Threads(_, true) if self.persists && choice.is_unfair => return 0,
             Options::Threads(ready, goes_on) => (ready, goes_on),
             Options::Values(count) => return self.below(count as u64) as usize,
             Options::Rare(_) if self.below(self.rare_odds) != 0 => return 0,

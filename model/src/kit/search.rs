@@ -60,7 +60,7 @@ impl Kit {
         for (number, case) in cases.filter(|(_, case)| self.checks_all(&case.needs)) {
             // With a number of executions the simulator sets no time limit, which would make the
             // verdict depend on the machine's load.
-            let sim = Sim::new().executions(u64::MAX);
+            let sim = simulator().executions(u64::MAX);
             let (sim, tally) = match case.schedules {
                 Schedules::Sample(executions) => (sim.executions(executions), None),
                 Schedules::Race => (sim.exhaustive(self.preemptions), Some(&mut explored.races)),
@@ -85,7 +85,7 @@ impl Kit {
         let case = fuzz::case(calls);
         if self.checks_all(&case.needs) {
             let name = String::from_iter(calls.iter().map(|byte| format!("{byte:02x}")));
-            let sim = Sim::new().spurious_wakeups(1).bytes(schedule);
+            let sim = simulator().spurious_wakeups(1).bytes(schedule);
             self.simulate(&sim, &case, &format!("x{name}"))?;
         }
         Ok(())
@@ -128,6 +128,13 @@ impl Kit {
         };
         self.excuse(Err(violation)).map(|()| None)
     }
+}
+
+/// The kit judges exact times, and the order of calls in a history that is not simulated.
+fn simulator() -> Sim {
+    Sim::new()
+        .stalls(std::time::Duration::ZERO)
+        .reduction(false)
 }
 
 fn case_named(name: &str) -> Option<Case> {

@@ -1,112 +1,188 @@
-//! Carries simulated threads on shuttle's coroutines. No other file names shuttle.
-//!
-//! To shuttle every thread is always runnable, and its scheduler runs whichever thread the execution
-//! has named. Both number threads in the order of their creation.
+//! Carries simulated threads on coroutines, numbered as the execution numbers them.
 
-use std::cell::Cell;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::time::Duration;
+#![allow(unsafe_code)]
 
-use shuttle::scheduler::{Schedule, Scheduler, Task, TaskId};
-pub(crate) use shuttle::thread::{Scope, scope};
-use shuttle::{Config, FailurePersistence, MaxSteps, Runner};
+use std::cell::{Cell, RefCell};
+use std::marker::PhantomData;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::{mem, ptr, thread};
+
+use corosensei::{CoroutineResult, Yielder};
+
+use super::stacks::Stack;
+use super::{Awaited, Birth, Noun, Object, Step, Until, Wait};
+
+/// Returns the thread to run after it, or `None` if the execution has ended.
+type Body<'a> = Box<dyn FnOnce() -> Option<usize> + 'a>;
+type Coroutine = corosensei::Coroutine<(), Pause, Option<usize>, Stack>;
+
+struct Pause {
+    next: Option<usize>,
+    /// An address below all of the paused thread's frames.
+    frames: usize,
+}
+
+enum Thread {
+    /// With the least size of its stack.
+    Unstarted(usize, Body<'static>),
+    Paused(Coroutine, usize),
+    RunningOrEnded,
+}
 
 std::thread_local! {
-    static NEXT: Cell<usize> = const { Cell::new(0) };
-    /// A thread that has ended, whose coroutine has yet to return.
-    static LEAVING: Cell<Option<usize>> = const { Cell::new(None) };
-    static ABANDONED: Cell<bool> = const { Cell::new(false) };
+    static THREADS: RefCell<Vec<Thread>> = const { RefCell::new(Vec::new()) };
+    static RUNNING: Cell<usize> = const { Cell::new(0) };
+    /// The running coroutine's, and otherwise null.
+    static YIELDER: Cell<*const Yielder<(), Pause>> = const { Cell::new(ptr::null()) };
 }
 
-/// Unwinds shuttle's own stack out of an abandoned execution.
-struct Abandoned;
-
-/// Holds the function that says whether there is another execution.
-struct Obedient<F>(F);
-
-impl<F: FnMut() -> bool> Scheduler for Obedient<F> {
-    fn new_execution(&mut self) -> Option<Schedule> {
-        NEXT.set(0);
-        LEAVING.set(None);
-        ABANDONED.set(false);
-        self.0().then(Schedule::default)
-    }
-
-    fn next_task(&mut self, tasks: &[&Task], _: Option<TaskId>, _: bool) -> Option<TaskId> {
-        if let Some(leaving) = LEAVING.get().map(TaskId::from) {
-            if tasks.iter().any(|task| task.id() == leaving) {
-                return Some(leaving);
-            }
-            LEAVING.set(None);
-            // A coroutine has just returned, so this is shuttle's stack and not a thread's. A panic
-            // here makes shuttle free the other stacks without running anything on them. Returning
-            // `None` would drop unstarted threads' closures and resume a thread that is unwinding.
-            if ABANDONED.get() {
-                resume_unwind(Box::new(Abandoned));
-            }
+/// Runs one execution. Threads that remain at its end are never resumed, and nothing of theirs is
+/// dropped.
+pub(super) fn run(stack_size: usize, main: Body<'static>) {
+    struct Abandon;
+    impl Drop for Abandon {
+        fn drop(&mut self) {
+            THREADS.with_borrow_mut(|threads| threads.drain(..).for_each(Thread::abandon));
         }
-        Some(NEXT.get().into())
     }
+    let _abandon = Abandon;
 
-    fn next_u64(&mut self) -> u64 {
-        0
+    spawn(0, main);
+    let mut next = Some(0);
+    while let Some(number) = next {
+        let put =
+            |thread| THREADS.with_borrow_mut(|threads| mem::replace(&mut threads[number], thread));
+        let mut coroutine = match put(Thread::RunningOrEnded) {
+            Thread::Unstarted(size, body) => start(size.max(stack_size), body),
+            Thread::Paused(coroutine, _) => coroutine,
+            Thread::RunningOrEnded => unreachable!("the execution names only live threads"),
+        };
+        RUNNING.set(number);
+        let result = coroutine.resume(());
+        YIELDER.set(ptr::null());
+        next = match result {
+            CoroutineResult::Yield(pause) => {
+                put(Thread::Paused(coroutine, pause.frames));
+                pause.next
+            }
+            CoroutineResult::Return(next) => {
+                coroutine.into_stack().give_back();
+                next
+            }
+        };
     }
 }
 
-/// Runs `main` as often as `another` says, or until an execution is abandoned.
-pub(super) fn run(stack_size: usize, another: impl FnMut() -> bool + 'static, main: fn()) {
-    let mut config = Config::new();
-    config.stack_size = stack_size;
-    config.max_steps = MaxSteps::None;
-    config.failure_persistence = FailurePersistence::None;
-    let runner = Runner::new(Obedient(another), config);
-    match catch_unwind(AssertUnwindSafe(|| runner.run(main))) {
-        Err(payload) if !payload.is::<Abandoned>() => resume_unwind(payload),
-        Ok(_) | Err(_) => {}
+fn start(stack_size: usize, body: Body<'static>) -> Coroutine {
+    // If there is no stack to be had, the panic must not run the program's destructors.
+    let body = mem::ManuallyDrop::new(body);
+    Coroutine::with_stack(Stack::take(stack_size), move |yielder, ()| {
+        YIELDER.set(yielder);
+        mem::ManuallyDrop::into_inner(body)()
+    })
+}
+
+impl Thread {
+    fn abandon(self) {
+        match self {
+            Self::Unstarted(_, body) => mem::forget(body),
+            Self::Paused(mut coroutine, frames) => {
+                // SAFETY: this skips the destructors in the thread's frames. That is a leak and no
+                // more, since the frames' memory is never freed or used again.
+                unsafe { coroutine.force_reset() };
+                coroutine.into_stack().give_back_below(frames);
+            }
+            Self::RunningOrEnded => {}
+        }
     }
 }
 
-/// Makes shuttle install its panic hook, which it does once in a process.
-pub(super) fn install_shuttles_hook() {
-    let mut first = true;
-    run(256 << 10, move || std::mem::take(&mut first), || {});
-}
-
-pub(super) fn spawn(stack_size: usize, body: impl FnOnce() + Send + 'static) {
-    let builder = shuttle::thread::Builder::new().stack_size(stack_size);
-    builder.spawn(body).expect("shuttle never refuses a thread");
-}
-
-pub(super) fn spawn_in<'scope>(
-    scope: &'scope Scope<'scope, '_>,
-    body: impl FnOnce() + Send + 'scope,
-) {
-    scope.spawn(body);
+pub(super) fn spawn(stack_size: usize, body: Body<'static>) {
+    THREADS.with_borrow_mut(|threads| threads.push(Thread::Unstarted(stack_size, body)));
 }
 
 /// The running thread. The execution knows it too, but this needs no lock.
 pub(super) fn running() -> usize {
-    NEXT.get()
+    RUNNING.get()
+}
+
+pub(super) fn is_inside() -> bool {
+    !YIELDER.get().is_null()
 }
 
 pub(super) fn switch_to(next: usize) {
-    NEXT.set(next);
-    // Shuttle has no time: its sleep is a bare switch.
-    shuttle::thread::sleep(Duration::ZERO);
-}
-
-/// Runs `next` once the coroutine of `me` has returned.
-pub(super) fn leave_for(me: usize, next: usize) {
-    LEAVING.set(Some(me));
-    NEXT.set(next);
+    pause(Some(next));
 }
 
 /// Ends the execution, and never resumes any of its threads.
 pub(super) fn abandon() -> ! {
-    let empty = shuttle::thread::spawn(|| {});
-    LEAVING.set(Some(empty.thread().id().into()));
-    ABANDONED.set(true);
-    drop(empty);
-    shuttle::thread::sleep(Duration::ZERO);
+    pause(None);
     unreachable!("an abandoned thread was resumed")
+}
+
+/// It is not inlined, so that its locals lie below those of its callers.
+#[inline(never)]
+fn pause(next: Option<usize>) {
+    let yielder = YIELDER.get();
+    let frames = ptr::from_ref(std::hint::black_box(&yielder)).addr();
+    // SAFETY: a pointer that is not null is to the yielder on the running coroutine's own stack.
+    let running = unsafe { yielder.as_ref() };
+    running
+        .expect("a simulated thread is running")
+        .suspend(Pause { next, frames });
+    YIELDER.set(yielder);
+}
+
+/// Starts simulated threads that may borrow. The lifetimes are those of [`std::thread::Scope`].
+#[derive(Debug)]
+pub struct Scope<'scope, 'env: 'scope> {
+    run: u64,
+    lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
+}
+
+impl<'env> Scope<'_, 'env> {
+    /// Calls `f`, lets `caught` see its panic, and waits in `step` for the scope's threads.
+    pub(crate) fn run<T>(
+        step: Step,
+        f: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> T,
+        caught: impl FnOnce(&thread::Result<T>),
+    ) -> (thread::Result<T>, Object) {
+        struct Join(Step, Object);
+        impl Drop for Join {
+            fn drop(&mut self) {
+                let awaited = Awaited::Text("the end of the scope's threads");
+                super::block(self.0, Wait::until(Until::Free(self.1)), awaited);
+            }
+        }
+        let run = super::run_id().expect("a simulation is running");
+        let scope = Scope {
+            run,
+            lifetimes: PhantomData,
+        };
+        let join = Join(step, scope.object());
+        let result = catch_unwind(AssertUnwindSafe(|| f(&scope)));
+        caught(&result);
+        (result, join.1)
+    }
+}
+
+impl<'scope> Scope<'scope, '_> {
+    fn object(&self) -> Object {
+        Noun::Hidden.at(self, None)
+    }
+
+    /// Starts a thread, and returns its number.
+    #[track_caller]
+    pub(crate) fn spawn(&'scope self, birth: Birth, body: impl FnOnce() + Send + 'scope) -> usize {
+        assert!(
+            super::run_id() == Some(self.run),
+            "only a simulated thread can spawn in a simulated scope"
+        );
+        let body: Body<'scope> = Box::new(|| super::live(body));
+        // SAFETY: the thread holds the scope until `body` has returned, and `Scope::run` does not
+        // return while the scope is held. If the execution ends first, neither thread runs again.
+        let body = unsafe { mem::transmute::<Body<'scope>, Body<'static>>(body) };
+        spawn(birth.stack_size, body);
+        super::with(|run| run.add_thread(birth.name, birth.at, Some(self.object())))
+    }
 }

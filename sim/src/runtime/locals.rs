@@ -4,12 +4,16 @@ use std::any::Any;
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use super::coroutines;
+use super::{Kind, Step, coroutines, pools};
 
 /// Whose thread-local it is, and its key there.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Slot {
-    Program(super::Key),
+    /// As in std, one with no destructor stays usable while the others are destroyed.
+    Program {
+        key: usize,
+        has_destructor: bool,
+    },
     Pool(usize),
 }
 
@@ -42,20 +46,42 @@ pub(crate) fn get(slot: Slot, init: impl FnOnce() -> Rc<dyn Any>) -> Option<Rc<d
     Some(value)
 }
 
-/// Drops the running thread's values. The program's go first, as their destructors may use a pool.
+/// Drops the running thread's values. The program's go first, as their destructors may use a pool,
+/// and of those the newest goes first, as with std on Linux, macOS and Windows.
 pub(super) fn destroy() {
-    let take_next = |locals: &mut Locals| {
-        let mut programs = locals
+    let take_programs = |locals: &mut Locals| {
+        let has_destructor = |slot| {
+            matches!(
+                slot,
+                Slot::Program {
+                    has_destructor: true,
+                    ..
+                }
+            )
+        };
+        let mut newest_first = locals
             .iter_mut()
-            .filter(|l| matches!(l.0, Slot::Program(_)));
-        programs.find_map(|local| local.1.take()).or_else(|| {
-            // A pool's is made again if it is needed again.
-            let pools = locals.iter().position(|l| matches!(l.0, Slot::Pool(_)))?;
-            locals.remove(pools).1
-        })
+            .rev()
+            .filter(|local| has_destructor(local.0));
+        newest_first.find_map(|local| local.1.take())
     };
-    while let Some(value) = with_locals(take_next) {
-        drop(value);
+    // A pool's is made again if it is needed again.
+    let take_pools = |locals: &mut Locals| {
+        let position = locals
+            .iter()
+            .position(|local| matches!(local.0, Slot::Pool(_)))?;
+        locals.remove(position).1
+    };
+    loop {
+        if let Some(value) = with_locals(take_programs) {
+            super::step(Step::new("destroy", Kind::Write));
+            drop(value);
+        } else if let Some(value) = with_locals(take_pools) {
+            pools::touch();
+            drop(value);
+        } else {
+            return with_locals(Vec::clear);
+        }
     }
 }
 

@@ -1,20 +1,18 @@
-//! Runs executions.
+//! Runs executions on coroutines.
 //!
-//! An [`Execution`] is plain data: each thread's state, the locks and the clock. Before an operation
-//! that others can see, a thread tells it the [`Step`] and what it must [`Wait`] for, and the
-//! execution names the thread to run next. `coroutines` makes the switch, on shuttle. A [`Batch`]
-//! runs executions on an OS thread of its own, and watches that thread from the caller's.
+//! Before an operation that others can see, a thread tells the engine's execution the [`Step`] and
+//! what it must [`Wait`] for. The execution names the thread to run next, and `coroutines` makes the
+//! switch. A [`Run`] adds what only this front end knows, such as panics and pools. `session` runs a
+//! search on an OS thread of its own, and watches that thread from the caller's.
 
-mod batch;
-mod clock;
 mod coroutines;
-mod execution;
 pub(crate) mod locals;
-mod locks;
+pub(crate) mod names;
 pub(crate) mod panics;
 mod pools;
-mod scheduling;
-mod threads;
+mod run;
+mod session;
+mod stacks;
 
 use std::cell::{Cell, RefCell};
 use std::num::NonZero;
@@ -22,29 +20,36 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use batch::{Batch, Limits, Outcome, Program, Stop};
-pub(crate) use coroutines::{Scope as CoroutineScope, scope as coroutine_scope};
-pub(crate) use execution::{End, Execution, Fault, Rules};
-pub(crate) use locks::{Access, Claim};
+pub(crate) use coroutines::Scope;
+use ctlpool_engine::Site;
+pub(crate) use ctlpool_engine::{
+    Access, Claim, End, Fault, Kind, Object, Step, Touch, Until, Wait,
+};
+pub(crate) use names::{Line, Noun, step_here};
 pub(crate) use pools::Pool;
-pub(crate) use threads::{Key, Kind, Line, MAIN, Step, Thread, Wait};
-
-use crate::search::Strategy;
-use batch::Session;
+pub(crate) use run::{Awaited, Run, is_running};
+use session::Session;
+pub(crate) use session::search;
 
 /// How many processors a simulation says it has.
 pub(crate) const PARALLELISM: NonZero<usize> = NonZero::new(2).unwrap();
 
 std::thread_local! {
     /// Apart from `SESSION`, so that it can be read while an OS thread's locals are destroyed.
-    static ACTIVE: Cell<bool> = const { Cell::new(false) };
+    static RUN_ID: Cell<Option<NonZero<u64>>> = const { Cell::new(None) };
     static SESSION: RefCell<Option<Arc<Session>>> = const { RefCell::new(None) };
+}
+
+/// The identity of the execution that the caller runs in.
+#[inline]
+pub(crate) fn run_id() -> Option<u64> {
+    RUN_ID.get().map(NonZero::get)
 }
 
 /// Whether the caller is a simulated thread.
 #[inline]
 pub(crate) fn active() -> bool {
-    ACTIVE.get()
+    run_id().is_some()
 }
 
 #[track_caller]
@@ -57,55 +62,78 @@ fn with_session<R>(f: impl FnOnce(&Session) -> R) -> R {
 }
 
 /// Borrows the execution. `f` must not run the program's code or the pool's.
-pub(crate) fn with<R>(f: impl FnOnce(&mut Execution) -> R) -> R {
-    with_session(|session| f(&mut session.state().execution))
+pub(crate) fn with<R>(f: impl FnOnce(&mut Run) -> R) -> R {
+    with_session(|session| {
+        f(session
+            .state()
+            .run
+            .as_mut()
+            .expect("an execution is running"))
+    })
 }
 
-pub(crate) fn with_strategy<R>(f: impl FnOnce(&mut Execution, &mut dyn Strategy) -> R) -> R {
-    with_session(|session| {
-        let state = &mut *session.state();
-        f(&mut state.execution, &mut *state.strategy)
-    })
+/// Whether a panic now would be the simulator's own, and not the program's.
+fn is_in_the_simulator() -> bool {
+    !coroutines::is_inside() || SESSION.with(|session| session.try_borrow_mut().is_err())
+}
+
+/// As [`with`]. Outside a simulation it does nothing.
+#[inline]
+pub(crate) fn tell(f: impl FnOnce(&mut Run)) {
+    if active() {
+        with(f);
+    }
 }
 
 /// Lets other threads run before `step`. Outside a simulation it does nothing.
 #[inline]
 pub(crate) fn step(step: Step) {
     if active() {
-        block(step, Wait::Nothing, None);
+        block(step, Wait::NONE, Awaited::Plain);
     }
 }
 
-/// Lets other threads run, and returns when `wait` is over or virtual time is at `deadline`.
-pub(crate) fn block(step: Step, wait: Wait, deadline: Option<Duration>) {
-    let (me, next) = with_strategy(|execution, strategy| {
-        let me = execution.running;
-        execution.update_unwinding();
-        (me, execution.schedule(strategy, step, wait, deadline))
+/// Lets other threads run, and returns when `wait` is over.
+pub(crate) fn block(step: Step, wait: Wait, awaited: Awaited) {
+    // A nap before a wait for a signal would miss the signal, so that nap comes after the wait.
+    if let Until::Now | Until::Lock(_) = wait.until {
+        nap_if_due();
+    }
+    switch(step, wait, awaited);
+    if let Until::Signal(_) = wait.until {
+        nap_if_due();
+    }
+}
+
+fn switch(step: Step, wait: Wait, awaited: Awaited) {
+    let next = with(|run| {
+        run.update_unwinding();
+        run.me().awaited = awaited;
+        run.schedule(step, wait)
     });
     match next {
-        Some(next) if next == me => {}
+        Some(next) if next == coroutines::running() => {}
         Some(next) => coroutines::switch_to(next),
         None => abandon(),
     }
 }
 
-/// Says that a step which might only have looked has changed something.
-#[inline]
-pub(crate) fn progress() {
-    if active() {
-        with(Execution::progress);
+/// Takes the nap that [`control::preempt`](crate::control::preempt) has planned, if its time has come.
+fn nap_if_due() {
+    if let Some(duration) = run::may_nap().then(|| with(Run::take_due_nap)).flatten() {
+        let wait = Wait::until(Until::Deadline).deadline(deadline(duration));
+        switch(Step::new("nap", Kind::Sync), wait, Awaited::Plain);
     }
 }
 
 /// The virtual time at which a wait of `timeout` from now expires, if ever.
 pub(crate) fn deadline(timeout: Duration) -> Option<Duration> {
-    with(|execution| execution.clock.now().checked_add(timeout))
+    (timeout < Duration::MAX).then(|| with(|run| run.now().checked_add(timeout)))?
 }
 
 /// Whether the search injects `fault` here.
 pub(crate) fn injects(fault: Fault) -> bool {
-    with_strategy(|execution, strategy| execution.choose_fault(strategy, fault))
+    with(|run| run.injects(fault))
 }
 
 /// Leaves an execution that has ended while threads remain.
@@ -117,48 +145,38 @@ pub(crate) fn abandon() -> ! {
     coroutines::abandon()
 }
 
-/// Starts a simulated thread that may borrow, and returns its number.
-pub(crate) fn spawn_in<'scope>(
-    scope: &'scope CoroutineScope<'scope, '_>,
-    thread: Thread,
-    body: impl FnOnce() + Send + 'scope,
-) -> usize {
-    coroutines::spawn_in(scope, || live(body));
-    with(|execution| execution.add(thread))
+/// What a new thread is given.
+pub(crate) struct Birth {
+    pub name: Option<Arc<str>>,
+    pub at: Option<Site>,
+    pub stack_size: usize,
 }
 
 /// Starts a simulated thread, and returns its number.
-pub(crate) fn spawn(
-    thread: Thread,
-    stack_size: usize,
-    body: impl FnOnce() + Send + 'static,
-) -> usize {
-    let stack_size = stack_size.max(with_session(|session| session.batch.stack_size));
-    coroutines::spawn(stack_size, || live(body));
-    with(|execution| execution.add(thread))
+pub(crate) fn spawn(birth: Birth, body: impl FnOnce() + Send + 'static) -> usize {
+    coroutines::spawn(birth.stack_size, Box::new(|| live(body)));
+    with(|run| run.add_thread(birth.name, birth.at, None))
 }
 
-/// A simulated thread's whole life.
-fn live(body: impl FnOnce()) {
+/// A simulated thread's whole life. Returns the thread to run next.
+fn live(body: impl FnOnce()) -> Option<usize> {
     let life = AssertUnwindSafe(|| {
         body();
+        step(Step::new("exit", Kind::Release));
+        // As in std, a scope and `is_finished` do not wait for thread-locals' destructors.
+        with(Run::finish_body);
         locals::destroy();
     });
     if let Err(payload) = catch_unwind(life) {
-        with(|execution| {
-            let panic = execution.catch(&*payload);
-            execution.finish(End::Panic(panic));
+        with(|run| {
+            let panic = run.catch(&*payload);
+            run.fail_with(panic);
         });
         abandon();
     }
-    step(Step::unseen("exit", Kind::Release));
-    let (me, next, last) = with_strategy(|execution, strategy| {
-        let me = execution.running;
-        (me, execution.exit(strategy), execution.live.is_empty())
-    });
-    match next {
-        Some(next) => coroutines::leave_for(me, next),
-        None if last => coroutines::leave_for(me, me),
-        None => abandon(),
+    let next = with(|run| run.exit());
+    if next.is_none() {
+        pools::take_census();
     }
+    next
 }

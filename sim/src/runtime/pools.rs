@@ -2,7 +2,8 @@
 //!
 //! The pool keeps its own locks and atomics, and never parks or runs the program's code under a
 //! lock. Threads switch only where it meets the program or parks, so its inner steps do not multiply
-//! the schedules.
+//! the schedules. Its code always calls the seam before it runs the program's or lets a thread
+//! switch, so each call here counts as a write to [`POOLS`].
 
 use std::any::Any;
 use std::io;
@@ -13,7 +14,9 @@ use ctlpool::checker::{Checker, Note, PoolId, Probe, WaitsFor};
 use ctlpool_core::{Census, Sizes};
 
 use super::locals::{self, Slot};
-use super::{End, Fault, Kind, Step, Thread, Wait, block, injects, panics, spawn, step, with};
+use super::names::{self, POOLS};
+use super::{Awaited, Birth, End, Fault, Kind, Run, Step, Touch, Until, Wait};
+use super::{block, panics, spawn, step, with};
 
 #[derive(Clone)]
 pub(crate) struct Pool {
@@ -26,14 +29,14 @@ pub(crate) struct Pool {
 
 /// Reads each pool's state for the report, if the execution has failed.
 pub(super) fn take_census() {
-    let mut pools = with(|execution| match execution.has_failed() {
-        true => std::mem::take(&mut execution.pools),
-        false => Vec::new(),
+    let mut pools = with(|run| match run.end().and_then(End::failure) {
+        Some(_) => std::mem::take(&mut run.pools),
+        None => Vec::new(),
     });
     for pool in &mut pools {
         pool.state = (pool.probe)();
     }
-    with(|execution| execution.pools.append(&mut pools));
+    with(|run| run.pools.append(&mut pools));
 }
 
 /// Whether a call only looks, so that a thread which repeats it is spinning.
@@ -41,22 +44,44 @@ fn only_looks(call: &str) -> bool {
     call.starts_with("is_") || matches!(call, "stats" | "interrupted")
 }
 
+fn touching<R>(f: impl FnOnce(&mut Run) -> R) -> R {
+    with(|run| {
+        run.touch(POOLS, Touch::Write);
+        f(run)
+    })
+}
+
+/// Says that the running thread is in a pool's code.
+pub(super) fn touch() {
+    touching(|_| {});
+}
+
 pub(super) struct Simulator;
 
 impl Checker for Simulator {
     fn spawn(&self, name: String, body: Box<dyn FnOnce() + Send>) -> io::Result<usize> {
-        if injects(Fault::SpawnFailure) {
+        if touching(|run| run.injects(Fault::SpawnFailure)) {
             let why = "the simulator refused the thread";
             return Err(io::Error::new(io::ErrorKind::WouldBlock, why));
         }
-        Ok(spawn(Thread::new(Some(name.into()), None), 0, body))
+        let birth = Birth {
+            name: Some(name.into()),
+            at: None,
+            stack_size: 0,
+        };
+        Ok(spawn(birth, || {
+            body();
+            touch();
+        }))
     }
 
     fn join(&self, thread: usize, pool: PoolId) {
+        touch();
+        let awaited = Awaited::Pool(WaitsFor::Termination(pool));
         block(
-            Step::unseen("join", Kind::PoolPark),
-            Wait::PoolThread(pool, thread),
-            None,
+            Step::new("join", Kind::Park),
+            Wait::until(Until::End(thread)),
+            awaited,
         );
     }
 
@@ -64,28 +89,36 @@ impl Checker for Simulator {
         super::coroutines::running()
     }
 
-    fn park(&self, until: Option<Duration>, reason: WaitsFor) {
-        block(
-            Step::unseen("park", Kind::PoolPark),
-            Wait::Pool(reason),
-            until,
-        );
-        with(|execution| {
-            let me = execution.me();
-            (me.unparked_by_pool, me.wait) = (false, Wait::Nothing);
+    fn park(&self, deadline: Option<Duration>, reason: WaitsFor) {
+        let until = touching(|run| match run.me().unparked_by_pool {
+            true => Until::Now,
+            false => Until::Signal(names::pools_token(run.running())),
         });
+        let wait = Wait {
+            until,
+            deadline,
+            idle: matches!(reason, WaitsFor::Work(_) | WaitsFor::Alarm(_)),
+            sleeps: matches!(reason, WaitsFor::Time | WaitsFor::Alarm(_)),
+        };
+        block(
+            Step::new("park", Kind::Park).on(POOLS),
+            wait,
+            Awaited::Pool(reason),
+        );
+        touching(|run| run.me().unparked_by_pool = false);
     }
 
     fn unpark(&self, thread: usize) {
-        with(|execution| {
-            if let Some(thread) = execution.threads.get_mut(thread) {
-                thread.unparked_by_pool = true;
+        touching(|run| {
+            if let Some(extra) = run.extras.get_mut(thread) {
+                extra.unparked_by_pool = true;
+                run.wake(names::pools_token(thread), 1);
             }
         });
     }
 
     fn now(&self) -> Duration {
-        with(|execution| execution.clock.now())
+        with(|run| run.now())
     }
 
     fn panicking(&self) -> bool {
@@ -98,8 +131,8 @@ impl Checker for Simulator {
 
     fn note(&self, note: Note<'_>) {
         match note {
-            Note::Built { pool, name, probe } => with(|execution| {
-                execution.pools.push(Pool {
+            Note::Built { pool, name, probe } => touching(|run| {
+                run.pools.push(Pool {
                     id: pool,
                     name: name.to_owned(),
                     probe: probe.clone(),
@@ -107,43 +140,43 @@ impl Checker for Simulator {
                 });
             }),
             Note::Call { name, at } => {
-                let call = Step {
-                    verb: name,
-                    kind: if only_looks(name) {
-                        Kind::Read
-                    } else {
-                        Kind::Sync
-                    },
-                    at: Some(at),
+                let kind = if only_looks(name) {
+                    Kind::Read
+                } else {
+                    Kind::Sync
                 };
-                step(call);
-                with(|execution| execution.me().calls.push(call));
+                let at = names::site(at);
+                step(Step {
+                    at: Some(at),
+                    ..Step::new(name, kind).on(POOLS)
+                });
+                touching(|run| run.me().calls.push((name, at)));
             }
             Note::Return => {
-                with(|execution| execution.me().calls.pop());
-                step(Step::unseen("return", Kind::Return));
+                touching(|run| run.me().calls.pop());
+                step(Step::new("return", Kind::Return));
             }
-            Note::Stops => step(Step::unseen("stop", Kind::Write)),
-            Note::Works(pool) => with(|execution| execution.me().pool = Some(pool)),
+            Note::Stops => step(Step::new("stop", Kind::Write).on(POOLS)),
+            Note::Works(pool) => touching(|run| run.me().pool = Some(pool)),
             Note::TaskStarts(task) => {
-                with(|execution| execution.me().tasks.push(task));
-                step(Step::unseen("task", Kind::Write));
+                touching(|run| run.me().tasks.push(task));
+                step(Step::new("task", Kind::Write));
             }
             Note::TaskEnds => {
-                step(Step::unseen("done", Kind::Write));
-                with(|execution| execution.me().tasks.pop());
+                step(Step::new("done", Kind::Write).on(POOLS));
+                with(|run| run.me().tasks.pop());
             }
             Note::Caught(payload) => {
-                with(|execution| execution.catch(payload));
+                touching(|run| run.catch(payload));
             }
             Note::PanicLost(payload) => {
-                with(|execution| {
-                    let panic = execution.identify(payload);
-                    execution.finish(End::Panic(panic));
+                with(|run| {
+                    let panic = run.identify(payload);
+                    run.fail_with(panic);
                 });
                 super::abandon();
             }
-            _ => {}
+            _ => touch(),
         }
     }
 }

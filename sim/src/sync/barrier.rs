@@ -1,5 +1,5 @@
 use super::monitor::Monitor;
-use crate::runtime::{self, Kind, Step};
+use crate::runtime::{self, Kind, Noun, step_here};
 
 /// As [`std::sync::Barrier`].
 #[derive(Debug)]
@@ -24,14 +24,14 @@ impl Barrier {
     pub const fn new(parties: usize) -> Self {
         Self {
             parties: if parties == 0 { 1 } else { parties as u64 },
-            arrivals: Monitor::new(0),
+            arrivals: Monitor::new(Noun::Barrier, 0),
         }
     }
 
     /// Waits for the rest of this round's threads.
     #[track_caller]
     pub fn wait(&self) -> BarrierWaitResult {
-        let step = Step::new("wait", Kind::Write);
+        let step = step_here("wait", Kind::Write).on(self.arrivals.object());
         runtime::step(step);
         let mine = self.arrivals.read(|arrivals| {
             *arrivals += 1;

@@ -3,8 +3,7 @@ use std::sync::LockResult;
 use std::time::Duration;
 
 use super::MutexGuard;
-use super::lock_state::ignore_poison;
-use crate::runtime::{self, Access, Fault, Key, Kind, Line, Step, Wait};
+use crate::runtime::{self, Kind, Line, Noun, Object, Step, step_here};
 use crate::time::Instant;
 
 /// As [`std::sync::Condvar`].
@@ -49,7 +48,7 @@ impl Condvar {
     #[track_caller]
     pub fn wait<'a, T>(&self, mut guard: MutexGuard<'a, T>) -> LockResult<MutexGuard<'a, T>> {
         self.sleep(&mut guard, None);
-        guard.lock.state.result(guard)
+        guard.0.lock().result(guard)
     }
 
     /// Waits for as long as `condition` holds.
@@ -73,10 +72,7 @@ impl Condvar {
         timeout: Duration,
     ) -> LockResult<(MutexGuard<'a, T>, WaitTimeoutResult)> {
         let timed_out = self.sleep(&mut guard, Some(timeout));
-        guard
-            .lock
-            .state
-            .result((guard, WaitTimeoutResult(timed_out)))
+        guard.0.lock().result((guard, WaitTimeoutResult(timed_out)))
     }
 
     /// As [`wait_while`](Self::wait_while), for at most `timeout` in all.
@@ -102,7 +98,7 @@ impl Condvar {
     #[track_caller]
     pub fn notify_one(&self) {
         match runtime::active() {
-            true => self.notify(Step::new("notify_one", Kind::Sync), false),
+            true => self.notify(step_here("notify_one", Kind::Sync), 1),
             false => self.inner.notify_one(),
         }
     }
@@ -111,63 +107,25 @@ impl Condvar {
     #[track_caller]
     pub fn notify_all(&self) {
         match runtime::active() {
-            true => self.notify(Step::new("notify_all", Kind::Sync), true),
+            true => self.notify(step_here("notify_all", Kind::Sync), usize::MAX),
             false => self.inner.notify_all(),
         }
     }
 
-    fn notify(&self, step: Step, all: bool) {
-        runtime::step(step);
-        runtime::with_strategy(|execution, strategy| {
-            execution.notify(strategy, Key::of(self), all);
-        });
+    fn object(&self) -> Object {
+        Noun::Condvar.at(self, Some(self.made))
+    }
+
+    fn notify(&self, step: Step, count: usize) {
+        runtime::step(step.on(self.object()));
+        runtime::with(|run| run.wake(self.object(), count));
     }
 
     /// Returns whether the time was up.
     #[track_caller]
     fn sleep<T>(&self, guard: &mut MutexGuard<'_, T>, timeout: Option<Duration>) -> bool {
-        let inner = guard.inner.take().expect("a guard holds its lock");
-        let (inner, timed_out) = match timeout {
-            _ if runtime::active() => {
-                let verb = timeout.map_or("wait", |_| "wait_timeout");
-                let step = Step::new(verb, Kind::Sync);
-                // A notifier that does not take the lock can come between the check and the wait.
-                runtime::step(step);
-                drop(inner);
-                let timed_out = self.simulate(step, guard, timeout);
-                (ignore_poison(guard.lock.inner.lock()), timed_out)
-            }
-            None => (ignore_poison(self.inner.wait(inner)), false),
-            Some(timeout) => {
-                let (inner, result) = ignore_poison(self.inner.wait_timeout(inner, timeout));
-                (inner, result.timed_out())
-            }
-        };
-        guard.inner = Some(inner);
-        timed_out
-    }
-
-    fn simulate<T>(
-        &self,
-        step: Step,
-        guard: &MutexGuard<'_, T>,
-        timeout: Option<Duration>,
-    ) -> bool {
-        let lock = guard.lock.state.claim(Access::Mutex);
-        runtime::with(|execution| execution.release(lock.key));
-        let (key, made) = (Key::of(self), self.made);
-        if runtime::injects(Fault::SpuriousWakeup) {
-            guard.lock.state.acquire(step, Access::Mutex);
-            return false;
-        }
-        let deadline = timeout.and_then(runtime::deadline);
-        runtime::block(step, Wait::Condvar { key, made, lock }, deadline);
-        let notified = runtime::with(|execution| {
-            matches!(execution.me().wait, Wait::Lock(_)) && execution.acquire(lock)
-        });
-        if !notified {
-            guard.lock.state.acquire(step, Access::Mutex);
-        }
-        !notified
+        let step =
+            step_here(timeout.map_or("wait", |_| "wait_timeout"), Kind::Sync).on(self.object());
+        guard.0.wait(&self.inner, step, timeout)
     }
 }

@@ -3,13 +3,14 @@
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::runtime::{self, Key, Step, Wait};
+use crate::runtime::{self, Awaited, Noun, Object, Step, Until, Wait};
 
 /// The closures that it takes run under a real lock, so they must not run the program's code.
 #[derive(Debug)]
 pub(crate) struct Monitor<T> {
     state: Mutex<State<T>>,
     changed: Condvar,
+    noun: Noun,
 }
 
 #[derive(Debug)]
@@ -20,11 +21,17 @@ struct State<T> {
 }
 
 impl<T> Monitor<T> {
-    pub const fn new(value: T) -> Self {
+    pub const fn new(noun: Noun, value: T) -> Self {
         Self {
             state: Mutex::new(State { value, sleepers: 0 }),
             changed: Condvar::new(),
+            noun,
         }
+    }
+
+    /// What the steps that use it are on.
+    pub fn object(&self) -> Object {
+        self.noun.at(self, None)
     }
 
     fn lock(&self) -> MutexGuard<'_, State<T>> {
@@ -43,9 +50,7 @@ impl<T> Monitor<T> {
         if state.sleepers > 0 {
             self.changed.notify_all();
         }
-        if runtime::active() {
-            runtime::with(|execution| execution.changed(Key::of(self)));
-        }
+        runtime::tell(|run| _ = run.wake(self.object(), usize::MAX));
         result
     }
 
@@ -68,13 +73,14 @@ impl<T> Monitor<T> {
         mut attempt: impl FnMut(&mut T, bool) -> Option<R>,
     ) -> R {
         if runtime::active() {
-            let (key, deadline) = (Key::of(self), runtime::deadline(timeout));
+            let deadline = runtime::deadline(timeout);
+            let wait = Wait::until(Until::Signal(self.object())).deadline(deadline);
             loop {
-                let expired = runtime::with(|execution| execution.has_expired(deadline));
+                let expired = deadline.is_some_and(|at| at <= runtime::with(|run| run.now()));
                 if let Some(result) = self.read(|value| attempt(value, expired)) {
                     return result;
                 }
-                runtime::block(step, Wait::Change { key, what }, deadline);
+                runtime::block(step.on(self.object()), wait, Awaited::Text(what));
             }
         }
         let start = Instant::now();

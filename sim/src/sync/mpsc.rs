@@ -9,7 +9,7 @@ pub use std::sync::mpsc::{RecvError, RecvTimeoutError, SendError, TryRecvError, 
 use std::time::Duration;
 
 use super::monitor::Monitor;
-use crate::runtime::{self, Kind, Step};
+use crate::runtime::{self, Kind, Noun, Step, Touch, step_here};
 
 struct Channel<T> {
     messages: VecDeque<T>,
@@ -23,6 +23,11 @@ struct Channel<T> {
 
 type Shared<T> = Arc<Monitor<Channel<T>>>;
 
+/// Tells the reduction of a change that is no step, or that its step does not imply.
+fn touch<T>(shared: &Shared<T>) {
+    runtime::tell(|run| run.touch(shared.object(), Touch::Write));
+}
+
 /// A channel without a bound.
 pub fn channel<T>() -> (Sender<T>, Receiver<T>) {
     let (sender, receiver) = sync_channel(usize::MAX);
@@ -31,14 +36,17 @@ pub fn channel<T>() -> (Sender<T>, Receiver<T>) {
 
 /// A channel that holds `bound` messages. With 0, a sender waits for the receiver.
 pub fn sync_channel<T>(bound: usize) -> (SyncSender<T>, Receiver<T>) {
-    let shared = Arc::new(Monitor::new(Channel {
-        messages: VecDeque::new(),
-        bound,
-        senders: 1,
-        has_receiver: true,
-        receiver_waits: false,
-        received: 0,
-    }));
+    let shared = Arc::new(Monitor::new(
+        Noun::Channel,
+        Channel {
+            messages: VecDeque::new(),
+            bound,
+            senders: 1,
+            has_receiver: true,
+            receiver_waits: false,
+            received: 0,
+        },
+    ));
     (
         SyncSender(Arc::clone(&shared)),
         Receiver(shared, PhantomData),
@@ -69,7 +77,7 @@ impl<T> SyncSender<T> {
     /// Waits for room and sends `message`, unless the receiver is gone.
     #[track_caller]
     pub fn send(&self, message: T) -> Result<(), SendError<T>> {
-        let step = Step::new("send", Kind::Write);
+        let step = step_here("send", Kind::Write).on(self.0.object());
         runtime::step(step);
         let mut message = Some(message);
         let turn = self.0.wait(step, "room in the channel", |channel| {
@@ -96,7 +104,7 @@ impl<T> SyncSender<T> {
     /// Sends `message` if that needs no wait.
     #[track_caller]
     pub fn try_send(&self, message: T) -> Result<(), TrySendError<T>> {
-        runtime::step(Step::new("try_send", Kind::Read));
+        runtime::step(step_here("try_send", Kind::Read).on(self.0.object()));
         self.0.read(|channel| {
             if !channel.has_receiver {
                 Err(TrySendError::Disconnected(message))
@@ -107,7 +115,7 @@ impl<T> SyncSender<T> {
                 Err(TrySendError::Full(message))
             }
         })?;
-        runtime::progress();
+        runtime::tell(|run| run.progress());
         self.0.change(|_| Ok(()))
     }
 }
@@ -121,6 +129,7 @@ impl<T> Clone for SyncSender<T> {
 
 impl<T> Drop for SyncSender<T> {
     fn drop(&mut self) {
+        touch(&self.0);
         // Only the last sender's drop can be seen. No sender is left then that could be cloned.
         let is_last = self.0.read(|channel| {
             let is_last = channel.senders == 1;
@@ -128,7 +137,7 @@ impl<T> Drop for SyncSender<T> {
             is_last
         });
         if is_last {
-            runtime::step(Step::unseen("drop", Kind::Write));
+            runtime::step(Step::new("drop", Kind::Write).on(self.0.object()));
             self.0.change(|channel| channel.senders = 0);
         }
     }
@@ -143,20 +152,20 @@ impl<T> Receiver<T> {
     /// Waits for a message, or until every sender is gone.
     #[track_caller]
     pub fn recv(&self) -> Result<T, RecvError> {
-        let received = self.receive(Step::new("recv", Kind::Sync), Duration::MAX);
+        let received = self.receive(step_here("recv", Kind::Sync), Duration::MAX);
         received.map_err(|_| RecvError)
     }
 
     /// As [`recv`](Self::recv), for at most `timeout`.
     #[track_caller]
     pub fn recv_timeout(&self, timeout: Duration) -> Result<T, RecvTimeoutError> {
-        self.receive(Step::new("recv_timeout", Kind::Read), timeout)
+        self.receive(step_here("recv_timeout", Kind::Read), timeout)
     }
 
     /// Takes a message if there is one.
     #[track_caller]
     pub fn try_recv(&self) -> Result<T, TryRecvError> {
-        let received = self.receive(Step::new("try_recv", Kind::Read), Duration::ZERO);
+        let received = self.receive(step_here("try_recv", Kind::Read), Duration::ZERO);
         received.map_err(|error| match error {
             RecvTimeoutError::Timeout => TryRecvError::Empty,
             RecvTimeoutError::Disconnected => TryRecvError::Disconnected,
@@ -166,17 +175,21 @@ impl<T> Receiver<T> {
     /// The messages, until every sender is gone.
     #[track_caller]
     pub fn iter(&self) -> Iter<'_, T> {
-        Iter(self, Step::new("recv", Kind::Sync))
+        Iter(self, step_here("recv", Kind::Sync))
     }
 
     /// The messages, until there is none.
     #[track_caller]
     pub fn try_iter(&self) -> TryIter<'_, T> {
-        TryIter(self, Step::new("try_recv", Kind::Read))
+        TryIter(self, step_here("try_recv", Kind::Read))
     }
 
     fn receive(&self, step: Step, timeout: Duration) -> Result<T, RecvTimeoutError> {
-        runtime::step(step);
+        runtime::step(step.on(self.0.object()));
+        // Without a buffer, `try_send` sees the wait begin and end.
+        let wait_is_seen = !timeout.is_zero() && self.0.read(|channel| channel.bound == 0);
+        let show_wait = || wait_is_seen.then(|| touch(&self.0));
+        show_wait();
         let what = "a message, or the drop of the channel's last sender";
         let message = self
             .0
@@ -189,15 +202,17 @@ impl<T> Receiver<T> {
                 channel.received += u64::from(matches!(result, Some(Ok(_))));
                 channel.receiver_waits = result.is_none();
                 result
-            })?;
-        runtime::progress();
+            });
+        show_wait();
+        let message = message?;
+        runtime::tell(|run| run.progress());
         self.0.change(|_| Ok(message))
     }
 }
 
 impl<T> Drop for Receiver<T> {
     fn drop(&mut self) {
-        runtime::step(Step::unseen("drop", Kind::Write));
+        runtime::step(Step::new("drop", Kind::Write).on(self.0.object()));
         let unread = self.0.change(|channel| {
             channel.has_receiver = false;
             // Without a buffer the message goes back to its sender.
@@ -261,7 +276,7 @@ impl<T> IntoIterator for Receiver<T> {
 
     #[track_caller]
     fn into_iter(self) -> IntoIter<T> {
-        IntoIter(self, Step::new("recv", Kind::Sync))
+        IntoIter(self, step_here("recv", Kind::Sync))
     }
 }
 

@@ -5,8 +5,8 @@ use std::error::Error;
 use std::fmt;
 use std::rc::Rc;
 
+use crate::runtime;
 use crate::runtime::locals::{self, Slot};
-use crate::runtime::{self, Key};
 
 /// As [`std::thread_local!`], with a value for each simulated thread. std's has one for all of them.
 #[macro_export]
@@ -70,16 +70,36 @@ impl<T> LocalKey<T> {
         if !runtime::active() {
             return self.real.try_with(f).map_err(|_| AccessError);
         }
-        let value = locals::get(Slot::Program(Key::of(self)), || Rc::new((self.init)()));
+        let value = locals::get(self.slot(), || Rc::new((self.init)()));
         let value = value.ok_or(AccessError)?;
         Ok(f(value.downcast_ref().expect("a key has one type")))
+    }
+
+    fn slot(&'static self) -> Slot {
+        Slot::Program {
+            key: std::ptr::from_ref(self).addr(),
+            has_destructor: std::mem::needs_drop::<T>(),
+        }
+    }
+
+    /// Makes `first` the simulated thread's value if it has none yet, and otherwise returns it.
+    fn initialize(&'static self, first: T) -> Option<T> {
+        let mut first = Some(first);
+        locals::get(self.slot(), || {
+            Rc::new(first.take().expect("it is called once"))
+        });
+        first
     }
 }
 
 impl<T> LocalKey<Cell<T>> {
-    /// Sets the value. Unlike std's, it runs the initialiser first.
+    /// Sets the value, without running the initialiser.
     pub fn set(&'static self, value: T) {
-        self.with(|cell| cell.set(value));
+        if !runtime::active() {
+            self.real.set(value);
+        } else if let Some(value) = self.initialize(Cell::new(value)) {
+            self.replace(value.into_inner());
+        }
     }
 
     /// A copy of the value.
@@ -115,9 +135,13 @@ impl<T> LocalKey<RefCell<T>> {
         self.with(|cell| f(&mut cell.borrow_mut()))
     }
 
-    /// Sets the value. Unlike std's, it runs the initialiser first.
+    /// Sets the value, without running the initialiser.
     pub fn set(&'static self, value: T) {
-        self.replace(value);
+        if !runtime::active() {
+            self.real.set(value);
+        } else if let Some(value) = self.initialize(RefCell::new(value)) {
+            self.replace(value.into_inner());
+        }
     }
 
     /// Takes the value, and leaves the default.

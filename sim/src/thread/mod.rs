@@ -16,7 +16,7 @@ pub use local::{AccessError, LocalKey};
 pub use scope::{Scope, ScopedJoinHandle, scope};
 pub use spawn::{Builder, JoinHandle, spawn};
 
-use crate::runtime::{self, Fault, Kind, Step, Wait};
+use crate::runtime::{self, Awaited, Fault, Kind, Step, Touch, Until, Wait, names, step_here};
 
 /// As [`std::thread::ThreadId`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -37,7 +37,7 @@ struct Simulated {
 impl Simulated {
     /// Whether the caller runs in the same execution. A handle can outlive its own.
     fn is_here(self) -> bool {
-        runtime::active() && runtime::with(|execution| execution.id == self.execution)
+        runtime::run_id() == Some(self.execution)
     }
 }
 
@@ -52,12 +52,12 @@ enum Inner {
 }
 
 impl Thread {
-    fn simulated(execution: &runtime::Execution, number: usize) -> (Simulated, Self) {
+    fn simulated(run: &runtime::Run, number: usize) -> (Simulated, Self) {
         let id = Simulated {
-            execution: execution.id,
+            execution: run.id,
             number,
         };
-        let name = execution.threads[number].name.clone();
+        let name = run.threads()[number].name.clone();
         (id, Self(Inner::Simulated(id, name)))
     }
 
@@ -83,8 +83,12 @@ impl Thread {
         match &self.0 {
             Inner::Real(thread) => thread.unpark(),
             Inner::Simulated(id, _) if id.is_here() => {
-                runtime::step(Step::new("unpark", Kind::Sync));
-                runtime::with(|execution| execution.threads[id.number].unparked = true);
+                let token = names::token(id.number);
+                runtime::step(step_here("unpark", Kind::Sync).on(token));
+                runtime::with(|run| {
+                    run.extras[id.number].unparked = true;
+                    run.wake(token, 1);
+                });
             }
             Inner::Simulated(..) => {}
         }
@@ -94,7 +98,7 @@ impl Thread {
 /// The calling thread.
 pub fn current() -> Thread {
     match runtime::active() {
-        true => runtime::with(|execution| Thread::simulated(execution, execution.running).1),
+        true => runtime::with(|run| Thread::simulated(run, run.running()).1),
         false => Thread(Inner::Real(std::thread::current())),
     }
 }
@@ -117,7 +121,7 @@ pub fn available_parallelism() -> io::Result<NonZero<usize>> {
 #[track_caller]
 pub fn yield_now() {
     match runtime::active() {
-        true => runtime::step(Step::new("yield_now", Kind::Yield)),
+        true => runtime::step(step_here("yield_now", Kind::Yield)),
         false => std::thread::yield_now(),
     }
 }
@@ -128,15 +132,16 @@ pub fn sleep(duration: Duration) {
     if !runtime::active() {
         return std::thread::sleep(duration);
     }
-    let step = Step::new("sleep", waiting_for(duration));
-    runtime::block(step, Wait::Time, runtime::deadline(duration));
+    let step = step_here("sleep", waiting_for(duration));
+    let wait = Wait::until(Until::Deadline).deadline(runtime::deadline(duration));
+    runtime::block(step, wait, Awaited::Plain);
 }
 
 /// Waits for an [`unpark`](Thread::unpark), unless one has come already.
 #[track_caller]
 pub fn park() {
     match runtime::active() {
-        true => park_simulated(Step::new("park", Kind::Sync), Duration::MAX),
+        true => park_simulated(step_here("park", Kind::Sync), Duration::MAX),
         false => std::thread::park(),
     }
 }
@@ -145,17 +150,26 @@ pub fn park() {
 #[track_caller]
 pub fn park_timeout(timeout: Duration) {
     match runtime::active() {
-        true => park_simulated(Step::new("park_timeout", waiting_for(timeout)), timeout),
+        true => park_simulated(step_here("park_timeout", waiting_for(timeout)), timeout),
         false => std::thread::park_timeout(timeout),
     }
 }
 
 fn park_simulated(step: Step, timeout: Duration) {
+    let token = runtime::with(|run| names::token(run.running()));
+    runtime::step(step.on(token));
     if runtime::injects(Fault::SpuriousWakeup) {
-        return runtime::step(step);
+        return;
     }
-    runtime::block(step, Wait::Unpark, runtime::deadline(timeout));
-    runtime::with(|execution| execution.me().unparked = false);
+    if !timeout.is_zero() && !runtime::with(|run| run.me().unparked) {
+        let wait = Wait::until(Until::Signal(token)).deadline(runtime::deadline(timeout));
+        runtime::block(step.on(token), wait, Awaited::Text("an `unpark`"));
+    }
+    runtime::with(|run| {
+        if std::mem::take(&mut run.me().unparked) {
+            run.touch(token, Touch::Write);
+        }
+    });
 }
 
 /// A wait of no length is a yield.

@@ -1,11 +1,11 @@
 //! Threads that borrow.
 
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::panic::resume_unwind;
 use std::{fmt, io};
 
 use super::spawn::{Child, Handle, join_handle, keeping_result};
 use super::{Builder, Inner, Result, Thread};
-use crate::runtime::{self, CoroutineScope, Key, Kind, Step, Wait};
+use crate::runtime::{self, Kind, step_here};
 
 /// As [`std::thread::Scope`].
 // A struct around std's scope or the simulator's could not be borrowed for all of `'scope` without
@@ -21,7 +21,7 @@ pub trait Spawner<'scope, 'env: 'scope>: Sync {
 #[derive(Debug)]
 pub enum Backend<'scope, 'env> {
     Real(&'scope std::thread::Scope<'scope, 'env>),
-    Simulated(&'scope CoroutineScope<'scope, 'env>),
+    Simulated(&'scope runtime::Scope<'scope, 'env>),
 }
 
 impl<'scope, 'env> Spawner<'scope, 'env> for std::thread::Scope<'scope, 'env> {
@@ -30,7 +30,7 @@ impl<'scope, 'env> Spawner<'scope, 'env> for std::thread::Scope<'scope, 'env> {
     }
 }
 
-impl<'scope, 'env> Spawner<'scope, 'env> for CoroutineScope<'scope, 'env> {
+impl<'scope, 'env> Spawner<'scope, 'env> for runtime::Scope<'scope, 'env> {
     fn backend(&'scope self) -> Backend<'scope, 'env> {
         Backend::Simulated(self)
     }
@@ -49,27 +49,19 @@ where
     if !runtime::active() {
         return std::thread::scope(|scope| f(scope));
     }
-    let step = Step::new("scope", Kind::Sync);
-    let (result, unjoined) = runtime::coroutine_scope(|scope| {
-        let key = Key::of(scope);
-        let result = catch_unwind(AssertUnwindSafe(|| f(scope)));
-        if let Err(payload) = &result {
-            runtime::with(|execution| {
-                execution.me().held_panic = Some(execution.catch(&**payload))
-            });
+    let hold_panic = |result: &Result<T>| {
+        if let Err(payload) = result {
+            runtime::with(|run| run.me().held_panic = Some(run.catch(&**payload)));
         }
-        runtime::block(step, Wait::Scope(key), None);
-        let unjoined = runtime::with(|execution| {
-            execution.me().held_panic = None;
-            let threads = execution
-                .threads
-                .iter_mut()
-                .filter(|t| t.scope == Some(key));
-            threads
-                .filter_map(|thread| thread.unjoined_panic.take())
-                .count()
-        });
-        (result, unjoined)
+    };
+    let (result, scope) =
+        runtime::Scope::run(step_here("scope", Kind::Sync), |scope| f(scope), hold_panic);
+    let unjoined = runtime::with(|run| {
+        run.me().held_panic = None;
+        let threads = run.extras.iter_mut().filter(|t| t.scope == Some(scope));
+        threads
+            .filter_map(|thread| thread.unjoined_panic.take())
+            .count()
     });
     match result {
         Err(payload) => resume_unwind(payload),
@@ -121,10 +113,8 @@ impl Builder {
                 Handle::Real(handle, thread)
             }
             Backend::Simulated(scope) => {
-                let mut thread = self.simulated();
-                thread.scope = Some(Key::of(scope));
                 let (result, body) = keeping_result(f);
-                Handle::Simulated(Child::new(runtime::spawn_in(scope, thread, body), result))
+                Handle::Simulated(Child::new(scope.spawn(self.simulated(), body), result))
             }
         }))
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::{fmt, io};
 
 use super::{Inner, Result, Simulated, Thread};
-use crate::runtime::{self, Kind, Step, Wait};
+use crate::runtime::{self, Awaited, Birth, Kind, Noun, Step, Until, Wait, names, step_here};
 use crate::sync::monitor::Monitor;
 
 /// Starts a thread.
@@ -42,8 +42,7 @@ impl Builder {
         self
     }
 
-    /// Sets its stack. A simulated thread has at least [`Sim::stack_size`](crate::Sim::stack_size),
-    /// and a scoped one exactly that.
+    /// Sets its stack. A simulated thread has at least [`Sim::stack_size`](crate::Sim::stack_size).
     pub fn stack_size(mut self, bytes: usize) -> Self {
         self.stack_size = Some(bytes);
         self
@@ -61,9 +60,8 @@ impl Builder {
             let thread = Thread(Inner::Real(handle.thread().clone()));
             return Ok(JoinHandle(Handle::Real(handle, thread)));
         }
-        let stack_size = self.stack_size.unwrap_or(0);
         let (result, body) = keeping_result(f);
-        let number = runtime::spawn(self.simulated(), stack_size, body);
+        let number = runtime::spawn(self.simulated(), body);
         Ok(JoinHandle(Handle::Simulated(Child::new(number, result))))
     }
 
@@ -79,8 +77,12 @@ impl Builder {
     }
 
     #[track_caller]
-    pub(super) fn simulated(self) -> runtime::Thread {
-        runtime::Thread::new(self.name.map(Arc::from), Some(Location::caller()))
+    pub(super) fn simulated(self) -> Birth {
+        Birth {
+            name: self.name.map(Arc::from),
+            at: Some(names::site(Location::caller())),
+            stack_size: self.stack_size.unwrap_or(0),
+        }
     }
 }
 
@@ -89,14 +91,14 @@ pub(super) type Slot<T> = Arc<Monitor<Option<Result<T>>>>;
 
 /// Wraps a simulated thread's body, so that it leaves its value or its panic for `join`.
 pub(super) fn keeping_result<T>(f: impl FnOnce() -> T) -> (Slot<T>, impl FnOnce()) {
-    let slot = Arc::new(Monitor::new(None));
+    let slot = Arc::new(Monitor::new(Noun::Hidden, None));
     let shared = Arc::clone(&slot);
     let body = move || {
         let result = catch_unwind(AssertUnwindSafe(f));
         if let Err(payload) = &result {
-            runtime::with(|execution| {
-                execution.me().unjoined_panic = Some(execution.catch(&**payload));
-                execution.check_for_lost_panic(execution.running);
+            runtime::with(|run| {
+                run.me().unjoined_panic = Some(run.catch(&**payload));
+                run.check_for_lost_panic(run.running());
             });
         }
         shared.read(|slot| *slot = Some(result));
@@ -114,21 +116,24 @@ pub(super) struct Child<T> {
 impl<T> Child<T> {
     #[track_caller]
     pub fn new(number: usize, result: Slot<T>) -> Self {
-        let (id, thread) = runtime::with(|execution| Thread::simulated(execution, number));
-        runtime::step(Step::new("spawn", Kind::Return));
+        let (id, thread) = runtime::with(|run| Thread::simulated(run, number));
+        runtime::step(step_here("spawn", Kind::Return));
         Self { id, thread, result }
     }
 
     #[track_caller]
     fn step(&self, step: Step, wait: Wait) {
         assert!(self.id.is_here(), "the thread belongs to another execution");
-        runtime::block(step, wait, None);
+        runtime::block(step, wait, Awaited::Plain);
     }
 
     #[track_caller]
     pub fn join(self) -> Result<T> {
-        self.step(Step::new("join", Kind::Sync), Wait::Thread(self.id.number));
-        runtime::with(|execution| execution.threads[self.id.number].unjoined_panic = None);
+        self.step(
+            step_here("join", Kind::Sync),
+            Wait::until(Until::End(self.id.number)),
+        );
+        runtime::with(|run| run.extras[self.id.number].unjoined_panic = None);
         self.result
             .read(Option::take)
             .expect("a thread that has ended has left its result")
@@ -136,19 +141,24 @@ impl<T> Child<T> {
 
     #[track_caller]
     pub fn is_finished(&self) -> bool {
-        self.step(Step::new("is_finished", Kind::Probe), Wait::Nothing);
-        runtime::with(|execution| execution.threads[self.id.number].ended)
+        self.step(
+            step_here("is_finished", Kind::Probe).on(names::finished(self.id.number)),
+            Wait::NONE,
+        );
+        let finished = runtime::with(|run| run.extras[self.id.number].finished);
+        runtime::with(|run| run.saw(finished.into()));
+        finished
     }
 }
 
 impl<T> Drop for Child<T> {
     fn drop(&mut self) {
         if self.id.is_here() {
-            runtime::with(|execution| {
+            runtime::with(|run| {
                 // A scope receives the panics of its threads.
-                let thread = &mut execution.threads[self.id.number];
+                let thread = &mut run.extras[self.id.number];
                 thread.detached = thread.scope.is_none();
-                execution.check_for_lost_panic(self.id.number);
+                run.check_for_lost_panic(self.id.number);
             });
         }
     }
@@ -173,7 +183,7 @@ macro_rules! join_handle {
                 }
             }
 
-            /// Whether the thread has ended.
+            /// Whether the thread's closure has returned.
             #[track_caller]
             pub fn is_finished(&self) -> bool {
                 match &self.0 {

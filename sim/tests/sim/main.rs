@@ -1,9 +1,12 @@
 //! The simulator, as a user sees it.
 
+mod fairness;
 mod panics;
 mod pools;
 mod primitives;
+mod reports;
 mod search;
+mod statics;
 mod time;
 
 use std::collections::BTreeSet;
@@ -49,4 +52,32 @@ fn assert_says(failure: &Failure, phrases: &[&str]) {
             "no {phrase:?} in:\n{failure}"
         );
     }
+}
+
+#[track_caller]
+fn holds_in_both_worlds(program: fn()) {
+    program();
+    assert!(every_schedule().check(program).is_exhaustive());
+}
+
+struct OnDrop<F: FnMut()>(F);
+
+impl<F: FnMut()> Drop for OnDrop<F> {
+    fn drop(&mut self) {
+        self.0();
+    }
+}
+
+/// Runs the ignored test `name` in a process of its own, and returns all that it printed.
+fn output_of(name: &str, variables: &[(&str, &str)]) -> String {
+    let mut test = std::process::Command::new(std::env::current_exe().unwrap());
+    test.args(["--ignored", "--show-output", "--exact", name]);
+    test.envs([("IN_A_CHILD", "1"), ("RUST_BACKTRACE", "0")])
+        .envs(variables.iter().copied());
+    let output = test.output().unwrap();
+    String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned()
+}
+
+fn in_a_child() -> bool {
+    std::env::var_os("IN_A_CHILD").is_some()
 }

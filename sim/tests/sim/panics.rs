@@ -6,15 +6,7 @@ use ctlpool_sim::FailureKind::Panic;
 use ctlpool_sim::sync::{Mutex, mpsc};
 use ctlpool_sim::{Sim, control, thread};
 
-use crate::{assert_says, every_schedule, fails};
-
-struct OnDrop<F: FnMut()>(F);
-
-impl<F: FnMut()> Drop for OnDrop<F> {
-    fn drop(&mut self) {
-        self.0();
-    }
-}
+use crate::{OnDrop, assert_says, every_schedule, fails, in_a_child, output_of};
 
 #[test]
 fn a_report_has_the_message_and_the_line() {
@@ -110,21 +102,6 @@ fn a_stop_while_a_thread_unwinds_does_not_spoil_later_executions() {
     assert_eq!(report.executions(), 5);
 }
 
-/// Runs the ignored test `name` in a process of its own, and returns all that it printed.
-fn output_of(name: &str) -> String {
-    let mut test = std::process::Command::new(std::env::current_exe().unwrap());
-    let test = test
-        .args(["--ignored", "--exact", name])
-        .env("IN_A_CHILD", "1");
-    let output = test.env("RUST_BACKTRACE", "0").output().unwrap();
-    assert!(!output.status.success());
-    String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned()
-}
-
-fn in_a_child() -> bool {
-    std::env::var_os("IN_A_CHILD").is_some()
-}
-
 #[test]
 #[ignore = "another test runs it in a child process"]
 fn aborts() {
@@ -138,7 +115,7 @@ fn aborts() {
 
 #[test]
 fn a_panic_that_aborts_prints_its_report_first() {
-    let output = output_of("panics::aborts");
+    let output = output_of("panics::aborts", &[]);
     for phrase in [
         "first",
         "second",
@@ -160,7 +137,7 @@ fn panics_inside_and_then_outside() {
 
 #[test]
 fn a_search_prints_nothing_and_leaves_other_panics_as_they_were() {
-    let output = output_of("panics::panics_inside_and_then_outside");
+    let output = output_of("panics::panics_inside_and_then_outside", &[]);
     assert_eq!(output.matches("panicked").count(), 1, "{output}");
     assert!(
         output.contains("\noutside\n") && !output.contains("schedule"),

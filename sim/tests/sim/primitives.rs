@@ -10,12 +10,7 @@ use ctlpool_sim::sync::mpsc::{self, RecvTimeoutError, SendError, TryRecvError, T
 use ctlpool_sim::sync::{Arc, Barrier, Condvar, Mutex, RwLock};
 use ctlpool_sim::{Sim, block_on, control, thread};
 
-use crate::{assert_says, every_schedule, fails, outcomes};
-
-fn holds_in_both_worlds(program: fn()) {
-    program();
-    assert!(every_schedule().check(program).is_exhaustive());
-}
+use crate::{assert_says, every_schedule, fails, holds_in_both_worlds, outcomes};
 
 #[test]
 fn locks_exclude() {

@@ -106,8 +106,8 @@ fn a_failure_shrinks_to_the_preemptions_that_it_needs() {
 fn a_schedule_is_the_same_on_every_machine() {
     let replay = |schedule| Sim::new().replay(schedule).run(lost_update).unwrap_err();
     let found = Sim::new().run(lost_update).unwrap_err();
-    assert_eq!(found.schedule(), "1000x1nzjzyrhc032");
-    assert_eq!(replay(" \"1000X1NZJZYRHC032\"\n").kind(), Panic);
+    assert_eq!(found.schedule(), "2000000x1nzjzyrhc032");
+    assert_eq!(replay(" \"2000000X1NZJZYRHC032\"\n").kind(), Panic);
 }
 
 #[test]

@@ -32,20 +32,57 @@ fn arrives_in_time(work: Duration) -> bool {
 }
 
 #[test]
-fn a_timeout_races_only_with_work_that_takes_as_long() {
+fn without_stalls_a_timeout_races_only_with_work_that_takes_as_long() {
     const TICK: Duration = Duration::from_nanos(1);
-    assert_eq!(
-        outcomes(every_schedule(), || arrives_in_time(HOUR - TICK)),
-        [true]
-    );
-    assert_eq!(
-        outcomes(every_schedule(), || arrives_in_time(HOUR)),
-        [false, true]
-    );
-    assert_eq!(
-        outcomes(every_schedule(), || arrives_in_time(HOUR + TICK)),
-        [false]
-    );
+    let exact = || every_schedule().stalls(Duration::ZERO);
+    assert_eq!(outcomes(exact(), || arrives_in_time(HOUR - TICK)), [true]);
+    assert_eq!(outcomes(exact(), || arrives_in_time(HOUR)), [false, true]);
+    assert_eq!(outcomes(exact(), || arrives_in_time(HOUR + TICK)), [false]);
+}
+
+#[test]
+fn a_stall_reaches_as_far_as_it_is_allowed_to() {
+    const MS: Duration = Duration::from_millis(1);
+    for sim in [every_schedule(), Sim::new().executions(200)] {
+        assert_eq!(
+            outcomes(sim.clone(), || arrives_in_time(HOUR - MS)),
+            [false, true]
+        );
+        assert_eq!(
+            outcomes(sim.clone(), || arrives_in_time(HOUR - 2 * MS)),
+            [true]
+        );
+        assert_eq!(
+            outcomes(sim.stalls(2 * MS), || arrives_in_time(HOUR - 2 * MS)),
+            [false, true]
+        );
+    }
+}
+
+#[test]
+fn a_quick_ticker_does_not_add_up_stalls_to_a_long_one() {
+    Sim::new().executions(300).check(|| {
+        let (sender, receiver) = mpsc::channel();
+        thread::spawn(|| (0..30).for_each(|_| thread::sleep(Duration::from_micros(100))));
+        thread::spawn(move || (0..30).for_each(|number| sender.send(number).unwrap()));
+        for _ in 0..30 {
+            receiver.recv_timeout(Duration::from_millis(2)).unwrap();
+        }
+    });
+}
+
+#[test]
+fn a_planned_preemption_waits_until_no_lock_is_held() {
+    every_schedule().check(|| {
+        let (start, lock, count) = (Instant::now(), Mutex::new(()), AtomicUsize::new(0));
+        control::preempt(1, HOUR);
+        let guard = lock.lock().unwrap();
+        count.fetch_add(1, SeqCst);
+        assert_eq!(start.elapsed(), Duration::ZERO);
+        drop(guard);
+        count.fetch_add(1, SeqCst);
+        assert_eq!(start.elapsed(), HOUR);
+    });
 }
 
 #[test]

@@ -62,7 +62,7 @@ fn the_default_window_follows_the_size_of_the_pool() {
 
 #[test]
 fn a_slow_item_among_fast_ones_holds_up_no_other() {
-    Sim::new().executions(10).check(|| {
+    search().executions(10).check(|| {
         let (pool, now) = (ThreadPool::fixed(2).unwrap(), clock());
         let slow_in_the_middle = |item| (after(u64::from(item == 500)), item).1;
         let results = pool.map_unordered(0..1000, slow_in_the_middle);

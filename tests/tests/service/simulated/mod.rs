@@ -25,7 +25,7 @@ mod prelude {
 
     /// Enough schedules to meet each `choose` many times, and few enough for every change.
     pub fn search() -> Sim {
-        Sim::new().executions(200)
+        Sim::new().executions(200).stalls(Duration::ZERO)
     }
 
     #[track_caller]
