@@ -52,6 +52,7 @@ use crate::{
 /// | A task joins another: [`Join`](crate::Join) | `claim` |
 /// | Tasks submit while the pool ends: [`Shutdown::FINISH`](crate::Shutdown::FINISH) | `close_if_idle` |
 /// | Scopes: [`Terms::Awaited`] | `push_owed`, `wait_or_exceed`, `compare_exchange_guarded` |
+/// | Helpers: [`Terms::Help`] | `push_owed`, `compare_exchange_guarded` |
 /// | Timers: [`Defer`](crate::Defer), [`Terms::Due`] | `defer`, `end_deferral`, `push_owed`, `compare_exchange_guarded` |
 /// | Hooks that termination waits for | `hold`, `end_hold`, `compare_exchange_guarded` |
 ///
@@ -64,6 +65,12 @@ use crate::{
 /// | `owed-tasks` | `push_owed` answers as `Census::queue_for_owed` does, and a queued task holds back `Change::Tidy`. |
 /// | `deferrals` | `defer` counts a task unless the queue is closed, which holds back `Change::Tidy` until `end_deferral`. |
 /// | `holds` | Each `hold`, and each worker that starts, holds back `Change::Tidy` until its `end_hold`. |
+///
+/// The kit also replays whole pools of a host that passes [`trace`](Self::trace) on to it.
+///
+/// | Clause | The host promises |
+/// |---|---|
+/// | `conformance` | What `trace` is told is a run of the transition system that `ctlpool-prove` proves correct. |
 pub trait Host {
     /// Returns `ctl` and the sizes as they both were at one instant. The word begins as
     /// [`Ctl::INITIAL`].
@@ -75,6 +82,9 @@ pub trait Host {
 
     /// Offers the submitted task to the queue, and keeps it if it is refused. A queued task wakes a
     /// taker.
+    ///
+    /// The proof also covers a host that keeps one slot for a submitter that has waited long, and one that
+    /// answers [`Push::Full`] where it may displace no waiting task, say because all are more urgent.
     fn push(&mut self, admit: Admit) -> Push;
 
     /// Adds a taker. That makes room, so it wakes those who wait for room.
@@ -173,7 +183,8 @@ pub trait BlockingHost: Host {
     fn wait_for_room(&mut self, until: Until) -> Wait;
 
     /// Waits until [`Census::wait_for_room`](crate::Census::wait_for_room) has an answer. It may
-    /// return early, and may answer [`Wait::Exceed`] whenever it suspects that room will not come.
+    /// return early with [`Wait::Retry`]. Only an elastic queue may answer [`Wait::Exceed`] sooner, as the
+    /// provided method does at once.
     fn wait_or_exceed(&mut self, _terms: Terms, _until: Until) -> Wait {
         Wait::Exceed
     }

@@ -31,7 +31,7 @@ pub(crate) struct Slots<T> {
     pub deadline: Option<Duration>,
     pub cause: Option<Cause>,
     current: Option<T>,
-    loaded_sizes: Option<Sizes>,
+    loaded_resizes: usize,
     /// The last task's outcome. A load follows every task, and records it without a further lock.
     unrecorded: Option<Run>,
 }
@@ -43,7 +43,7 @@ impl<T> Slots<T> {
             deadline: None,
             cause: None,
             current: None,
-            loaded_sizes: None,
+            loaded_resizes: 0,
             unrecorded: None,
         }
     }
@@ -214,7 +214,7 @@ impl<T: Task, P: Platform, M: Memory> Host for Call<'_, T, P, M> {
             if let Some(run) = self.slots.unrecorded.take() {
                 state.record(run);
             }
-            self.slots.loaded_sizes = Some(state.sizes);
+            self.slots.loaded_resizes = state.resizes;
             (state.ctl, state.sizes)
         };
         match &mut self.locked {
@@ -315,6 +315,11 @@ impl<T: Task, P: Platform, M: Memory> Host for Call<'_, T, P, M> {
     fn on_terminated(&mut self) {
         self.shared.platform.on_terminated();
     }
+
+    #[cfg(any(test, feature = "kit"))]
+    fn trace(&mut self, state: &dyn core::any::Any, answer: Option<ctlpool_core::Event>) {
+        ctlpool_model::conformance::trace(state, answer);
+    }
 }
 
 impl<T: Task, P: Platform, M: Memory> BlockingHost for Call<'_, T, P, M> {
@@ -324,7 +329,7 @@ impl<T: Task, P: Platform, M: Memory> BlockingHost for Call<'_, T, P, M> {
             // The worker chose its patience by the sizes that it loaded, so with other sizes it
             // must choose again.
             let is_empty = state.queue.occupancy().len == 0;
-            let resized = is_empty && self.slots.loaded_sizes != Some(state.sizes);
+            let resized = is_empty && self.slots.loaded_resizes != state.resizes;
             let patience = if resized { Patience::Poll } else { patience };
             let answer;
             (answer, self.slots.current) = state.queue.try_take(patience, expired)?;

@@ -244,7 +244,10 @@ impl<T: Task, P: Platform, M: Memory> Pool<T, P, M> {
     }
 
     pub(crate) fn update_sizes(&self, update: impl FnOnce(Sizes) -> Sizes) {
-        self.shared.lock(|state| state.sizes = update(state.sizes));
+        self.shared.lock(|state| {
+            state.sizes = update(state.sizes);
+            state.resizes = state.resizes.wrapping_add(1);
+        });
     }
 
     fn host<'a>(&'a self, slots: &'a mut Slots<T>) -> Call<'a, T, P, M> {

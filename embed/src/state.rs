@@ -32,6 +32,8 @@ pub(crate) struct State<T: Send, Thread: Send, M: Memory> {
     pub queue: Fifo<T, M::Tasks<T>>,
     pub ctl: Ctl,
     pub sizes: Sizes,
+    /// Counts their changes, so that a waiting worker also notices a change and its reversal.
+    pub resizes: usize,
     pub elastic: Elastic,
     /// Tasks of this pool that wait for room in it, with no deadline.
     pub blocked: usize,
@@ -50,6 +52,7 @@ impl<T: Send, Thread: Clone + Send, M: Memory> State<T, Thread, M> {
         Self {
             ctl: Ctl::INITIAL,
             sizes: config.adapt(config.sizes),
+            resizes: 0,
             queue: Fifo::new_in(config.capacity, Default::default()),
             elastic: Elastic::NONE,
             blocked: 0,

@@ -17,6 +17,7 @@ mod case;
 mod cases;
 mod check;
 mod clause;
+mod conformance;
 mod features;
 mod fuzz;
 mod history;

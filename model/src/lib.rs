@@ -1,10 +1,13 @@
 //! An exhaustive checker for the ctlpool protocol, and a test kit for executors that embed it.
 
 pub mod calls;
+pub mod conformance;
 pub mod fuzz;
 pub mod jdk;
 pub mod machines;
 pub mod suite;
+#[doc(hidden)]
+pub mod system;
 
 mod action;
 mod explore;

@@ -1,5 +1,7 @@
 //! The states of both protocols as one type, and the seam where a fault can be planted.
 
+use std::any::Any;
+
 use ctlpool_core::{
     AddWorker, Added, Defer, Event, Execute, Executed, Join, LetGo, Machine, Resize, RunWorker,
     Shutdown, Step, TryTerminate, WrongEvent,
@@ -40,6 +42,11 @@ macro_rules! places {
         }
 
         impl Place {
+            /// The place of a machine's state, as [`Host::trace`](ctlpool_core::Host::trace) gets it.
+            pub(crate) fn of(state: &dyn Any) -> Option<Self> {
+                None$(.or_else(|| state.downcast_ref().copied().map(Self::$variant)))*
+            }
+
             /// The machine's own `effect`.
             pub fn action(self) -> Action {
                 match self {

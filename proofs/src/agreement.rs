@@ -62,7 +62,7 @@ fn check_all() -> Checked {
     check_sleepers()?;
     check_exemptions()?;
     check_stretches()?;
-    let (mut random, loads) = (Rng::with_seed(1), Loads::new());
+    let (mut random, loads) = (Rng::with_seed(1), Loads::default());
     let pools: Vec<_> = (0..SAMPLES).map(|_| Pool::sample(&mut random)).collect();
     check_loads(&pools, &loads)?;
     check_waits(&pools, &loads)?;

@@ -18,37 +18,26 @@
 
 #![forbid(unsafe_code)]
 
-pub mod term;
+use ctlpool_model::system::{self, holding, host_steps, meaning, order, seen, shipped, sleep};
 
 mod agreement;
 mod check;
 mod claims;
-mod counters;
 mod demands;
-mod enumerate;
 mod error;
 mod graph;
-mod holding;
-mod host_steps;
 mod invariant;
-mod lasting;
 mod levels;
-mod meaning;
-mod order;
 mod proof;
 mod property;
 mod ranking;
 mod runs;
 mod script;
 mod search;
-mod seen;
-mod shipped;
-mod sleep;
 mod smt;
-mod symbolic;
-mod system;
 
 pub use ctlpool_model::Property;
+pub use ctlpool_model::system::term;
 pub use error::Error;
 pub use holding::Holding;
 pub use host_steps::HostStep;

@@ -47,7 +47,8 @@ impl Proof {
     /// [`Shipped`](ctlpool_model::Shipped), or a change to the machines that is to be tried.
     pub fn of(protocol: Protocol, steps: &dyn Steps) -> Result<Self, Error> {
         agreement::check().map_err(Error::Mismatch)?;
-        Self::of_system(System::of(protocol, steps)?, &properties(protocol))
+        let system = System::of(protocol, steps).map_err(|it| Error::WrongEvent(it.0, it.1))?;
+        Self::of_system(system, &properties(protocol))
     }
 
     /// As [`of`](Self::of), for only these properties and [`Property::CasFacts`], and for a system whose

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use easy_smt::{Context, SExpr};
 
@@ -27,7 +27,7 @@ pub(crate) struct Script<'a> {
     /// it has the name of the first.
     counters: Vec<usize>,
     /// The weighted sums that the checks speak of.
-    weights: Vec<Rc<[u32]>>,
+    weights: Vec<Arc<[u32]>>,
 }
 
 /// A state in which a check fails.
@@ -87,7 +87,7 @@ impl<'a> Script<'a> {
                 if let Term::Threads(set) = leaf {
                     sets.insert(set);
                 } else if let Term::Weight(weight) = leaf {
-                    weights.insert(Rc::clone(weight));
+                    weights.insert(Arc::clone(weight));
                 }
             });
         }
@@ -223,12 +223,11 @@ impl<'a> Script<'a> {
 
     fn failure(&self, check: usize, solver: &mut Solver) -> Result<Failure<'a>, Error> {
         let mut state = solver.model()?;
-        state.threads = vec![0; self.counters.len()];
         let threads = solver.values(self.first_places().map(counter))?;
         for (place, threads) in self.first_places().zip(threads) {
-            state.threads[place] = threads;
+            state.add_threads(place, threads);
         }
-        let occupied = |from: usize| state.threads[self.counters[from]] > 0;
+        let occupied = |from: usize| state.threads_at(self.counters[from]) > 0;
         let rules = self.rules(&self.checks[check]);
         let rules = rules
             .filter(|rule| rule.from.is_none_or(occupied))
@@ -265,7 +264,7 @@ impl<'a> Script<'a> {
                 let index = self
                     .weights
                     .iter()
-                    .position(|it| Term::Weight(Rc::clone(it)) == *leaf);
+                    .position(|it| Term::Weight(Arc::clone(it)) == *leaf);
                 return smt.atom(weight(index.expect("`new` has found every weight")));
             };
             let named = self.invariant.sets.iter().find(|(_, set)| set == places);

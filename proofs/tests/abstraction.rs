@@ -292,13 +292,12 @@ impl Judge {
         );
         set_sizes(&mut state, CURRENT_SIZES, world.sizes());
 
-        state.threads = vec![0; self.system.places.len()];
         let (mut holds, mut in_task) = (0, 0);
         for (_, thread) in calling(world) {
             let outer = thread.outer.map(|outer| self.outer_place(outer));
             for index in outer.into_iter().chain([self.place(world, thread)]) {
                 let place = &self.system.places[index];
-                state.threads[index] += 1;
+                state.add_threads(index, 1);
                 holds += i64::from(place.holding.hold);
                 in_task += i64::from(place.runs_task()) - i64::from(place.holding.nested);
             }

@@ -29,7 +29,7 @@ fn kit() -> Kit {
 
 #[test]
 fn it_keeps_the_contract_under_every_schedule() {
-    println!("{}", kit().explore().unwrap());
+    println!("{}", kit().traced().explore().unwrap());
 }
 
 #[test]

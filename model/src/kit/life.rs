@@ -19,6 +19,7 @@ use super::clause::Violation;
 use super::rig::{Rig, ctl, sizes};
 use super::subject::{Setup, Task};
 use super::trial::{Trial, Verdict};
+use crate::conformance;
 
 const KEEP_ALIVE: Duration = Duration::from_secs(1);
 
@@ -104,10 +105,14 @@ impl From<Life> for Case {
         ];
         let needs = Vec::from_iter(needs.into_iter().filter_map(|it| it.0.then_some(it.1)));
         let run = move |trial: &Trial| {
-            life.run(trial).map_err(|mut violation| {
-                violation.evidence += &format!("\nin {life:?}");
-                violation
-            })
+            let run = || life.run(trial);
+            trial
+                .kit
+                .replaying(life.sizes, life.capacity, run)
+                .map_err(|mut violation| {
+                    violation.evidence += &format!("\nin {life:?}");
+                    violation
+                })
         };
         Self {
             needs,
@@ -190,7 +195,9 @@ impl User {
             }
             Deed::Prestart => _ = rig.with(|host| drive(AddWorker::prestart(), host)),
             Deed::Resize { core, max } => {
-                rig.store_sizes(sizes(core, max).with_growth(self.growth));
+                let sizes = sizes(core, max).with_growth(self.growth);
+                conformance::expect(conformance::Deed::Resize(sizes));
+                rig.store_sizes(sizes);
                 rig.with(|host| drive(Resize::START, host));
             }
             Deed::Shutdown => rig.with(|host| drive(Shutdown::GRACEFUL, host)),

@@ -14,6 +14,7 @@ pub struct Kit {
     pub(super) make: Make,
     pub(super) time_limit: Duration,
     pub(super) preemptions: usize,
+    pub(super) is_traced: bool,
     waived: Vec<Clause>,
 }
 
@@ -24,6 +25,7 @@ impl Kit {
             make: Arc::new(move |setup| Arc::new(make(setup))),
             time_limit: Duration::from_secs(20),
             preemptions: 2,
+            is_traced: false,
             waived: Clause::OPTIONAL.to_vec(),
         }
     }

@@ -21,8 +21,12 @@ impl Coverage {
     /// Counts what a thread did.
     pub fn add(&mut self, act: Act) {
         if let Act::Effect { place, event, .. } = act {
-            self.steps.insert((place, event));
+            self.add_step(place, event);
         }
+    }
+
+    pub(crate) fn add_step(&mut self, place: Place, event: Event) {
+        self.steps.insert((place, event));
     }
 
     /// Every transition in words, and whether it was taken.

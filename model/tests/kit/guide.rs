@@ -99,3 +99,12 @@ fn my_settings_hold_under_every_schedule() -> Result<(), Box<dyn std::error::Err
         Verdict::Incomplete(limit) => panic!("the search reached its limit of {limit:?}"),
     }
 }
+
+#[test]
+fn a_host_that_traces_nothing_does_not_conform() {
+    let violation = kit().traced().fuzz(&[1]).unwrap_err();
+    assert!(
+        violation.to_string().contains("`conformance`"),
+        "{violation}"
+    );
+}

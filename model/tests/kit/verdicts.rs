@@ -91,7 +91,8 @@ macro_rules! broken_hosts {
 
         #[test]
         fn every_clause_has_a_broken_host() {
-            let broken = [&[$(Clause::$clause),*], crate::featured::BROKEN].concat();
+            // The guide's host traces nothing.
+            let broken = [&[$(Clause::$clause,)* Clause::Conformance], crate::featured::BROKEN].concat();
             for clause in Clause::ALL {
                 assert!(broken.contains(clause), "{clause:?}");
             }

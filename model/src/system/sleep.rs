@@ -9,21 +9,22 @@
 //! | Takers | A push, or a take | The close, or `Wake` |
 //! | Submitters | A change of the queue's numbers, or the end of a wait | Those, a new run state, a fall of the count, a stretch, or a joiner that completes a gridlock |
 
+use crate::Action;
 use ctlpool_core::{Admit, Change, Effect, Event, Patience, Push, Terms, Until};
-use ctlpool_model::Action;
 
-use crate::host_steps::HostStep;
-use crate::meaning::{cas, when};
-use crate::shipped;
-use crate::system::{Place, Rule, System};
-use crate::term::Var::{
+use super::host_steps::HostStep;
+use super::meaning::{cas, when};
+use super::shipped;
+use super::term::Var::{
     self, Asleep, Closed, Count, Exempt, Len, Searching, SleepingStaleTakers, SleepingTakers,
     SlotHeld, State, Takers, WakeOwed, WasAsleep,
 };
-use crate::term::{Places, Relate, Term, sum};
+use super::term::{Places, Relate, Term, sum};
+use super::{Place, Rule, System};
 
 /// The threads that wait on one condition.
-pub(crate) struct Bed {
+#[derive(Debug)]
+pub struct Bed {
     /// The name of `places` in the invariant.
     pub name: &'static str,
     pub places: Places,
@@ -36,7 +37,8 @@ pub(crate) struct Bed {
 }
 
 /// The takers, or the submitters that wait for room.
-pub(crate) struct Line {
+#[derive(Debug)]
+pub struct Line {
     /// The name of `places` in the invariant.
     pub name: &'static str,
     pub places: Places,
@@ -120,7 +122,7 @@ impl Line {
 }
 
 /// The takers and the submitters.
-pub(crate) fn lines(system: &System) -> [Line; 2] {
+pub fn lines(system: &System) -> [Line; 2] {
     let line = |name, woken, belongs: fn(Effect) -> bool| {
         let belongs =
             |place: &Place| matches!(place.action, Action::Core(effect) if belongs(effect));
@@ -184,7 +186,7 @@ fn bed(place: &Place) -> Option<(Var, &'static str)> {
     })
 }
 
-pub(crate) fn add(system: &mut System) {
+pub(super) fn add(system: &mut System) {
     let [takers, submitters] = lines(system);
     if takers.beds.is_empty() {
         return;

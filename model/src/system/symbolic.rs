@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use ctlpool_core::arithmetic::{Number, Word};
 use ctlpool_core::{Ctl, RunState};
 
-use crate::term::{Relate, Term, Var, any};
+use super::term::{Relate, Term, Var, any};
 
 /// The questions of the present run, with their answers.
 #[derive(Default)]
@@ -26,7 +26,7 @@ thread_local! {
 }
 
 /// Whether `question` holds on the present path. Only code that [`Cases::of`] runs may ask.
-pub(crate) fn ask(question: impl Into<Term>) -> bool {
+pub fn ask(question: impl Into<Term>) -> bool {
     let question = question.into();
     PATH.with_borrow_mut(|path| {
         if let Some(&(_, answer)) = path.asked.iter().find(|(asked, _)| *asked == question) {
@@ -40,7 +40,7 @@ pub(crate) fn ask(question: impl Into<Term>) -> bool {
 
 /// What some code returns, as a decision tree.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Cases<T> {
+pub enum Cases<T> {
     Result(T),
     /// A question, and what follows from yes and from no.
     Fork(Term, Box<[Self; 2]>),
@@ -94,12 +94,12 @@ impl<T: Clone + Ord> Cases<T> {
 }
 
 /// The formula for "`code` returns true".
-pub(crate) fn formula(code: impl Fn() -> bool) -> Term {
+pub fn formula(code: impl Fn() -> bool) -> Term {
     Cases::of(code).when(&|&result| result)
 }
 
 /// `yes` if `question` holds, else `no`. It leaves out a question that does not matter.
-pub(crate) fn either(question: &Term, yes: Term, no: Term) -> Term {
+pub fn either(question: &Term, yes: Term, no: Term) -> Term {
     let question = question.clone();
     if yes == no {
         yes
@@ -114,7 +114,7 @@ pub(crate) fn either(question: &Term, yes: Term, no: Term) -> Term {
 
 /// A sum of variables and a constant, with signs. It is a whole number, so its sums are exact.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Symbol {
+pub struct Symbol {
     /// How often each variable is in the sum.
     times: [i8; Var::ALL.len()],
     constant: i32,
@@ -218,9 +218,9 @@ impl Ord for Symbol {
     }
 }
 
-/// The `ctl` word as two integers. That [`Ctl`] acts so is among the checks of `agreement`.
+/// The `ctl` word as two integers. That [`Ctl`] acts so is among the prover's checks.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct SymbolicWord {
+pub struct SymbolicWord {
     /// The state has been raised to this one.
     floor: RunState,
     count: Symbol,
@@ -287,10 +287,8 @@ impl Word for SymbolicWord {
 
 #[cfg(test)]
 mod tests {
-    use itertools::iproduct;
-
     use super::*;
-    use crate::term::Valuation;
+    use crate::system::term::Valuation;
 
     /// Uses every operator, and asks one question twice.
     fn sample<N: Number>(a: N, b: N) -> (Ordering, [bool; 7]) {
@@ -310,7 +308,7 @@ mod tests {
     #[test]
     fn exactly_the_case_of_the_true_result_holds() {
         let results = Cases::of(|| sample::<Symbol>(Var::Len.into(), Var::Max.into())).results();
-        for (a, b) in iproduct!(0..6_u32, 0..12_u32) {
+        for (a, b) in (0..72_u32).map(|both| (both % 6, both / 6)) {
             let mut at = Valuation::default();
             at.set(Var::Len, a);
             at.set(Var::Max, b);

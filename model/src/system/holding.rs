@@ -1,8 +1,8 @@
 //! What a thread holds, which follows from the actions that it has taken.
 
+use crate::calls::{self, Call};
+use crate::{Action, jdk};
 use ctlpool_core::{Change, Effect, Event, Push, RunState, Spawn, Start, Swap, Take, Terms};
-use ctlpool_model::calls::{self, Call};
-use ctlpool_model::{Action, jdk};
 
 /// What a thread holds. The proof shows that these add up to the shared variables.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,7 +38,7 @@ pub struct Holding {
 
 impl Holding {
     /// What a thread holds as it begins `call`.
-    pub(crate) fn at_start(call: Call) -> Self {
+    pub fn at_start(call: Call) -> Self {
         Self {
             nested: call.holding() == calls::Holding::Permit,
             deferral: call.holding() == calls::Holding::Deferral,
@@ -52,7 +52,7 @@ impl Holding {
     }
 
     /// What the thread keeps after an action, and what the worker gets that it may have started.
-    pub(crate) fn after(self, action: Action, event: Event) -> (Self, Option<(Start, Self)>) {
+    pub fn after(self, action: Action, event: Event) -> (Self, Option<(Start, Self)>) {
         let mut kept = self;
         let mut worker = None;
         match action {

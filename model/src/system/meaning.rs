@@ -1,27 +1,27 @@
 //! What each action does to shared state. Conditions on numbers come from `shipped`. The rest is the
-//! host's contract, written by hand, and `agreement` checks it against the core.
+//! host's contract, written by hand, and the prover checks it against the core.
 
 use std::collections::BTreeMap;
 
+use crate::calls::Occasion;
+use crate::{Action, jdk};
 use ctlpool_core::{
     Admit, Cas, Change, Effect, Event, Patience, Peek, Policy, Push, Run, RunState, Spawn, Swap,
     Take, Terms, Until, Wait,
 };
-use ctlpool_model::calls::Occasion;
-use ctlpool_model::{Action, jdk};
 
-use crate::seen::{Loads, SizeVars};
-use crate::shipped;
-use crate::term::Var::{
+use super::seen::{Loads, SizeVars};
+use super::shipped;
+use super::term::Var::{
     self, AnyCapacity, AnyElastic, Capacity, Closed, Count, Deferred, Elastic, Extra, Finishing,
     HighestMax, Holds, Hooks, HostAwaitsIdle, HostGuards, Len, Refused, Removed, Resized, SlotHeld,
     Spared, State, Takers, WakeOwed, Yields,
 };
-use crate::term::{Relate, Term, all};
+use super::term::{Relate, Term, all};
 
 /// When something can happen, and the values that it leaves.
 #[derive(Clone, Debug)]
-pub(crate) struct Meaning {
+pub struct Meaning {
     pub guard: Term,
     pub update: Vec<(Var, Term)>,
     /// Where this does not hold, it is a spurious wake-up.
@@ -45,7 +45,7 @@ impl Meaning {
     }
 }
 
-pub(crate) fn when(guard: impl Into<Term>) -> Meaning {
+pub fn when(guard: impl Into<Term>) -> Meaning {
     Meaning {
         guard: guard.into(),
         update: Vec::new(),
@@ -58,11 +58,11 @@ fn always() -> Meaning {
 }
 
 /// The ways in which an action can end. One event may stand for several.
-pub(crate) type Answers = Vec<(Event, Meaning)>;
+pub type Answers = Vec<(Event, Meaning)>;
 
 /// A new pool of any sizes and any capacity, on any host. A handoff has capacity 0, and a finite run
 /// cannot tell an unbounded queue from a large one.
-pub(crate) fn new_pool() -> Term {
+pub fn new_pool() -> Term {
     let hosts = [HostGuards, Var::HostCountsHolds, HostAwaitsIdle];
     let settings = [State, Capacity, Elastic, HighestMax];
     let chosen = [&hosts[..], &settings, &SizeVars::CURRENT.vars()].concat();
@@ -77,7 +77,7 @@ pub(crate) fn new_pool() -> Term {
 }
 
 /// What a caller does before its machine's first state.
-pub(crate) fn of_occasion(occasion: Occasion) -> Meaning {
+pub fn of_occasion(occasion: Occasion) -> Meaning {
     let (old, new) = (SizeVars::CURRENT, SizeVars::ANY);
     match occasion {
         Occasion::Call | Occasion::Submit => always(),
@@ -106,7 +106,7 @@ fn store_queue() -> Meaning {
 
 /// As `of_occasion`, for a store of the very sizes that are in force. It makes no thread stale, so no
 /// taker is owed a wake-up.
-pub(crate) fn of_equal_store(occasion: Occasion) -> Option<Meaning> {
+pub fn of_equal_store(occasion: Occasion) -> Option<Meaning> {
     let store = match occasion {
         Occasion::Call | Occasion::Submit | Occasion::Remove => return None,
         Occasion::Resize => store_queue(),
@@ -117,7 +117,7 @@ pub(crate) fn of_equal_store(occasion: Occasion) -> Option<Meaning> {
 
 /// The answers to any action but a load. `stale` says that sizes were stored since the thread's last
 /// load.
-pub(crate) fn answers(action: Action, stale: bool, loads: &Loads) -> Answers {
+pub fn answers(action: Action, stale: bool, loads: &Loads) -> Answers {
     let mut answers = match action {
         Action::Core(effect) => of_core(effect, stale, loads),
         Action::Jdk(effect) => of_jdk(effect),
@@ -128,7 +128,7 @@ pub(crate) fn answers(action: Action, stale: bool, loads: &Loads) -> Answers {
 
 /// The condition under which a thread may stay blocked in `action`, timeouts aside; `None` if the
 /// action ends by itself. New sizes may go unnoticed until the wake-up that follows their store.
-pub(crate) fn waits_while(action: Action, stale: bool, loads: &Loads) -> Option<Term> {
+pub fn waits_while(action: Action, stale: bool, loads: &Loads) -> Option<Term> {
     if let Action::Core(Effect::WaitForRoom(until)) = action {
         let [by_queue, by_census] = plain_wait_goes_on(until, loads);
         Some(less_a_slot_if(SlotHeld, by_queue | by_census) | WakeOwed)
@@ -146,7 +146,7 @@ fn less_a_slot_if(condition: impl Into<Term>, formula: Term) -> Term {
 }
 
 /// A host may decide a plain wait for room by `Until::is_met` and the queue, or by the census.
-pub(crate) fn plain_wait_goes_on(until: Until, loads: &Loads) -> [Term; 2] {
+pub fn plain_wait_goes_on(until: Until, loads: &Loads) -> [Term; 2] {
     let full = shipped::push(Admit::IfRoom).remove(&Push::Full);
     [
         full.unwrap_or(false.into()) & loads.show(|seen| !until.is_met(loads.every[seen])),
@@ -155,7 +155,7 @@ pub(crate) fn plain_wait_goes_on(until: Until, loads: &Loads) -> [Term; 2] {
 }
 
 /// How long `action` waits for a task, if it is a take.
-pub(crate) fn patience(action: Action) -> Option<Patience> {
+pub fn patience(action: Action) -> Option<Patience> {
     if let Action::Core(Effect::Take(patience)) | Action::Jdk(jdk::Effect::Take(patience)) = action
     {
         Some(patience)
@@ -165,7 +165,7 @@ pub(crate) fn patience(action: Action) -> Option<Patience> {
 }
 
 /// The swap that `action` is, if it is one.
-pub(crate) fn cas(action: Action) -> Option<Cas> {
+pub fn cas(action: Action) -> Option<Cas> {
     if let Action::Core(Effect::Cas(cas) | Effect::GuardedCas(cas)) = action {
         Some(cas)
     } else {
@@ -332,6 +332,6 @@ fn remove() -> Meaning {
     when(Len.above(0)).set(Len, Len - 1)
 }
 
-pub(crate) fn one_fewer(var: Var) -> Term {
+pub fn one_fewer(var: Var) -> Term {
     var.above(0).choose(var - 1, 0)
 }

@@ -1,19 +1,19 @@
 //! Lasting takers. After a take that found nothing, a host with a guard may go on counting its
 //! worker as a taker, until that worker announces again or gives back its permit.
 
+use crate::Action;
 use ctlpool_core::{Effect, Event, Take};
-use ctlpool_model::Action;
 
-use crate::holding::Holding;
-use crate::meaning::Meaning;
-use crate::shipped;
-use crate::system::Place;
-use crate::term::Relate;
-use crate::term::Var::{HostGuards, Len, Takers};
+use super::Place;
+use super::holding::Holding;
+use super::meaning::Meaning;
+use super::shipped;
+use super::term::Relate;
+use super::term::Var::{HostGuards, Len, Takers};
 
 /// The forms that a step from `place` takes on such hosts and others, given what it means and what
 /// the thread keeps on the others.
-pub(crate) fn forms(
+pub(super) fn forms(
     place: &Place,
     event: Event,
     meaning: Meaning,

@@ -1,15 +1,15 @@
 //! What a host does besides the machines' effects.
 
+use crate::Protocol;
 use ctlpool_core::RunState;
-use ctlpool_model::Protocol;
 
-use crate::meaning::{Meaning, when};
-use crate::system::{Rule, System};
-use crate::term::Relate;
-use crate::term::Var::{
+use super::meaning::{Meaning, when};
+use super::term::Relate;
+use super::term::Var::{
     AnyAmount, AnyExempt, Dormant, Elastic, Exempt, Extra, InTask, Joining, Len, Refused, SlotHeld,
     Spent, State,
 };
+use super::{Rule, System};
 
 /// A step of no machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -42,7 +42,7 @@ pub enum HostStep {
 }
 
 impl HostStep {
-    pub(crate) fn rule(self, meaning: Meaning) -> Rule {
+    pub fn rule(self, meaning: Meaning) -> Rule {
         Rule {
             host: Some(self),
             ..Rule::new(format!("the host's step {self:?}"), meaning)
@@ -51,7 +51,7 @@ impl HostStep {
 }
 
 /// Adds the steps that have nothing to do with sleep.
-pub(crate) fn add(system: &mut System) {
+pub(super) fn add(system: &mut System) {
     let chosen = |meaning: Meaning| meaning.caused_by(false);
     let forget = chosen(when(Len.is(0)).set(Refused, false));
     system.rules.push(HostStep::Forget.rule(forget));

@@ -9,10 +9,10 @@ use ctlpool_core::{
     Admit, Change, Comparison, Growth, Patience, Peek, Push, Take, Terms, Until, Wait,
 };
 
-use crate::seen::SizeVars;
-use crate::symbolic::{Cases, Symbol, SymbolicWord, ask, formula};
-use crate::term::Term;
-use crate::term::Var::{
+use super::seen::SizeVars;
+use super::symbolic::{Cases, Symbol, SymbolicWord, ask, formula};
+use super::term::Term;
+use super::term::Var::{
     self, Asleep, Blocked, Capacity, Closed, Count, Deferred, Exempt, Extra, Finishing, Holds,
     HostCountsHolds, Joining, Len, Searching, Takers,
 };
@@ -64,54 +64,54 @@ fn sleepers() -> Sleepers<Symbol> {
     }
 }
 
-pub(crate) fn count_is(comparison: Comparison, vars: SizeVars) -> Term {
+pub fn count_is(comparison: Comparison, vars: SizeVars) -> Term {
     formula(|| sizes(vars).compare(comparison, Count.into()))
 }
 
 /// Each update that a swap can make, with its condition.
-pub(crate) fn swap(change: Change) -> impl Iterator<Item = (Vec<(Var, Term)>, Term)> {
+pub fn swap(change: Change) -> impl Iterator<Item = (Vec<(Var, Term)>, Term)> {
     let apply = || arithmetic::apply(change, SymbolicWord::current()).map(SymbolicWord::update);
     let results = Cases::of(apply).results().into_iter();
     results.filter_map(|(update, condition)| Some((update?, condition)))
 }
 
-pub(crate) fn push(admit: Admit) -> BTreeMap<Push, Term> {
+pub fn push(admit: Admit) -> BTreeMap<Push, Term> {
     Cases::of(|| queue().push(admit)).results()
 }
 
-pub(crate) fn push_owed(admit: Admit) -> BTreeMap<Push, Term> {
+pub fn push_owed(admit: Admit) -> BTreeMap<Push, Term> {
     Cases::of(|| census().queue_for_owed().push(admit)).results()
 }
 
-pub(crate) fn take(patience: Patience, expired: bool) -> Cases<Option<Take>> {
+pub fn take(patience: Patience, expired: bool) -> Cases<Option<Take>> {
     Cases::of(|| queue().take(patience, expired))
 }
 
-pub(crate) fn peek() -> BTreeMap<Peek, Term> {
+pub fn peek() -> BTreeMap<Peek, Term> {
     Cases::of(|| queue().peek()).results()
 }
 
-pub(crate) fn has_finished() -> Term {
+pub fn has_finished() -> Term {
     formula(|| census().has_finished())
 }
 
-pub(crate) fn is_gridlocked() -> Term {
+pub fn is_gridlocked() -> Term {
     formula(|| census().is_gridlocked())
 }
 
-pub(crate) fn holds_back(change: Change) -> Term {
+pub fn holds_back(change: Change) -> Term {
     formula(|| census().holds_back(change))
 }
 
 /// The formula for "`Census::wait_for_room` gives this answer".
-pub(crate) fn wait_answers(terms: Terms, until: Until, answer: Option<Wait>) -> Term {
+pub fn wait_answers(terms: Terms, until: Until, answer: Option<Wait>) -> Term {
     formula(|| census().wait_for_room(terms, until, sizes(SizeVars::CURRENT)) == answer)
 }
 
-pub(crate) fn wake_after_push() -> Term {
+pub fn wake_after_push() -> Term {
     formula(|| sleepers().wake_after_push())
 }
 
-pub(crate) fn wake_after_take() -> Term {
+pub fn wake_after_take() -> Term {
     formula(|| sleepers().wake_after_take(Len.into()))
 }

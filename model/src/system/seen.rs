@@ -1,15 +1,15 @@
 //! What a load shows, as formulas over the count and the sizes.
 
-use ctlpool_core::{Cas, Comparison, Ctl, Growth, RunState, Seen};
+use ctlpool_core::{Cas, Comparison, Ctl, Growth, RunState, Seen, Sizes};
 
-use crate::shipped;
-use crate::symbolic::either;
-use crate::term::Var::{self, HighestMax, Resized, State};
-use crate::term::{Relate, Term, Valuation, all, any};
+use super::shipped;
+use super::symbolic::either;
+use super::term::Var::{self, HighestMax, Resized, State};
+use super::term::{Relate, Term, Valuation, all, any};
 
-/// The variables that stand for one value of [`Sizes`](ctlpool_core::Sizes).
+/// The variables that stand for one value of [`Sizes`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct SizeVars {
+pub struct SizeVars {
     pub core: Var,
     pub max: Var,
     pub core_timeout: Var,
@@ -38,7 +38,7 @@ impl SizeVars {
         if stale { Self::ANY } else { Self::CURRENT }
     }
 
-    /// The sizes that the proof covers. `agreement` checks that `Sizes::new` accepts no others.
+    /// The sizes that the proof covers. The prover checks that `Sizes::new` accepts no others.
     pub fn valid(self) -> Term {
         self.core.at_least(0)
             & self.core.at_most(self.max)
@@ -59,21 +59,30 @@ impl SizeVars {
         State.at_least(cas.earliest) & State.at_most(cas.latest) & count
     }
 
+    /// Gives them these values.
+    pub fn assign(self, state: &mut Valuation, sizes: Sizes) {
+        state.set(self.core, sizes.core());
+        state.set(self.max, sizes.max());
+        state.set(self.core_timeout, sizes.core_timeout());
+        state.set(self.threads_first, sizes.growth() == Growth::ThreadsFirst);
+    }
+
     pub const fn vars(self) -> [Var; 4] {
         [self.core, self.max, self.core_timeout, self.threads_first]
     }
 }
 
 /// Every answer to a load, even those that no count gives.
-pub(crate) struct Loads {
+#[derive(Debug)]
+pub struct Loads {
     /// The comparisons, the growth order and the mark of finishing.
     questions: Vec<Term>,
     /// By run state, and then by a number whose bits answer the questions.
     pub every: Vec<Seen>,
 }
 
-impl Loads {
-    pub fn new() -> Self {
+impl Default for Loads {
+    fn default() -> Self {
         let comparisons = Comparison::ALL.map(|it| shipped::count_is(it, SizeVars::CURRENT));
         let flags = [Var::ThreadsFirst, Var::Finishing].map(Term::Var);
         let questions = [&comparisons[..], &flags].concat();
@@ -81,7 +90,9 @@ impl Loads {
         let every = RunState::ALL.into_iter().flat_map(in_state).collect();
         Self { questions, every }
     }
+}
 
+impl Loads {
     /// The formula for "a load now shows something that `picks` accepts", which is given an index
     /// into `every`. It names only the questions whose answers matter.
     pub fn show(&self, picks: impl Fn(usize) -> bool) -> Term {

@@ -1,13 +1,14 @@
 //! Formulas of linear integer arithmetic over a counter system's variables.
 
+use std::collections::BTreeMap;
 use std::ops::{Add, BitAnd, BitOr, Not, Sub};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use ctlpool_core::RunState;
 
-/// A set of places, by their index in [`System::places`](crate::System::places).
+/// A set of places, by their index in [`System::places`](super::System::places).
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Places(Rc<[bool]>);
+pub struct Places(Arc<[bool]>);
 
 impl Places {
     /// Whether `place` is in the set.
@@ -220,24 +221,24 @@ pub enum Term {
     /// How many threads are at these places.
     Threads(Places),
     /// The sum of the threads' weights, given the weight of each place.
-    Weight(Rc<[u32]>),
+    Weight(Arc<[u32]>),
     /// A function's value.
-    Apply(Op, Rc<[Term]>),
+    Apply(Op, Arc<[Term]>),
 }
 
 /// A value for every variable and counter. Truth values are 0 and 1.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Valuation {
     vars: [i64; Var::ALL.len()],
-    /// How many threads are at each place. A place beyond the end has none.
-    pub threads: Vec<i64>,
+    /// How many threads are at each place that has any.
+    pub threads: BTreeMap<usize, i64>,
 }
 
 impl Default for Valuation {
     fn default() -> Self {
         Self {
             vars: [0; Var::ALL.len()],
-            threads: Vec::new(),
+            threads: BTreeMap::new(),
         }
     }
 }
@@ -246,6 +247,19 @@ impl Valuation {
     /// The value of `var`.
     pub fn get(&self, var: Var) -> i64 {
         self.vars[var as usize]
+    }
+
+    /// How many threads are at `place`.
+    pub fn threads_at(&self, place: usize) -> i64 {
+        self.threads.get(&place).copied().unwrap_or(0)
+    }
+
+    /// Changes that number.
+    pub fn add_threads(&mut self, place: usize, change: i64) {
+        match self.threads_at(place) + change {
+            0 => self.threads.remove(&place),
+            threads => self.threads.insert(place, threads),
+        };
     }
 
     /// Sets the value of `var`.
@@ -261,12 +275,16 @@ impl Term {
             Self::Bool(value) => i64::from(*value),
             Self::Number(value) => i64::from(*value),
             Self::Var(var) => at.get(*var),
-            Self::Threads(places) => places.iter().filter_map(|p| at.threads.get(p)).sum(),
+            Self::Threads(places) => {
+                let there = at
+                    .threads
+                    .iter()
+                    .filter(|(place, _)| places.contains(**place));
+                there.map(|(_, threads)| threads).sum()
+            }
             Self::Weight(weights) => {
-                let places = weights.iter().zip(&at.threads);
-                places
-                    .map(|(&weight, threads)| i64::from(weight) * threads)
-                    .sum()
+                let weigh = |(&place, threads): (&usize, &i64)| i64::from(weights[place]) * threads;
+                at.threads.iter().map(weigh).sum()
             }
             Self::Apply(op, args) => {
                 let arg = |index: usize| args[index].value(at);
@@ -291,7 +309,7 @@ impl Term {
     }
 
     /// Calls `visit` on each leaf.
-    pub(crate) fn for_each_leaf<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
+    pub fn for_each_leaf<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
         if let Self::Apply(_, args) = self {
             args.iter().for_each(|arg| arg.for_each_leaf(visit));
         } else {
@@ -300,7 +318,7 @@ impl Term {
     }
 
     /// The formulas that this one is the conjunction of.
-    pub(crate) fn conjuncts(&self) -> Vec<&Self> {
+    pub fn conjuncts(&self) -> Vec<&Self> {
         match self {
             Self::Apply(Op::And, parts) => parts.iter().flat_map(Self::conjuncts).collect(),
             Self::Bool(_)
@@ -321,7 +339,7 @@ impl Term {
     }
 
     /// This term with its leaves replaced, all at once.
-    pub(crate) fn replace(&self, leaf: &impl Fn(&Self) -> Self) -> Self {
+    pub fn replace(&self, leaf: &impl Fn(&Self) -> Self) -> Self {
         if let Self::Apply(op, args) = self {
             Self::Apply(*op, args.iter().map(|arg| arg.replace(leaf)).collect())
         } else {

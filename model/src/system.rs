@@ -1,23 +1,44 @@
-//! A counter system: one integer for each place, which counts the threads there.
+//! The protocol as a counter system: the shared variables, and how many threads are at each place.
+//!
+//! `ctlpool-prove` proves the properties of this system, and [`conformance`](crate::conformance) replays
+//! what hosts do against it. It is public for the prover, and is not stable API.
+
+pub mod holding;
+pub mod host_steps;
+pub mod meaning;
+pub mod order;
+pub mod seen;
+pub mod shipped;
+pub mod sleep;
+pub mod term;
+
+mod counters;
+mod enumerate;
+mod lasting;
+mod symbolic;
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::rc::Rc;
+use std::sync::Arc;
 
+use crate::calls::Call;
+use crate::{Action, Outcome, Protocol};
 use ctlpool_core::{Cas, Effect, Event};
-use ctlpool_model::calls::Call;
-use ctlpool_model::{Action, Outcome, Protocol};
 
-use crate::holding::Holding;
-use crate::host_steps::HostStep;
-use crate::meaning::{self, Meaning};
-use crate::term::{Places, Relate, Term, Valuation, Var};
+use self::holding::Holding;
+use self::host_steps::HostStep;
+use self::meaning::Meaning;
+use self::term::{Places, Relate, Term, Valuation, Var};
+
+/// In this state a machine refuses an answer to its own effect.
+#[derive(Clone, Copy, Debug)]
+pub struct Refusal(pub crate::Place, pub Event);
 
 /// Threads that are alike in all that the protocol can tell.
 #[derive(Clone, Debug)]
 pub struct Place {
     /// The machine's state.
-    pub at: ctlpool_model::Place,
+    pub at: crate::Place,
     /// What a thread does here.
     pub action: Action,
     /// What it holds.
@@ -27,7 +48,7 @@ pub struct Place {
     /// Where it is once new sizes are stored.
     pub outdated: usize,
     /// All that it may do before its next load.
-    pub(crate) ahead: BTreeSet<Action>,
+    pub ahead: BTreeSet<Action>,
     /// The condition under which a thread may stay blocked here, timeouts aside. `None` if its action
     /// ends by itself.
     pub waits_while: Option<Term>,
@@ -51,7 +72,7 @@ impl Place {
     }
 
     /// The swaps that rely on its last load.
-    pub(crate) fn swaps_ahead(&self) -> impl Iterator<Item = Cas> {
+    pub fn swaps_ahead(&self) -> impl Iterator<Item = Cas> {
         self.ahead.iter().copied().filter_map(meaning::cas)
     }
 }
@@ -103,7 +124,7 @@ pub struct Rule {
 
 impl Rule {
     /// A rule that moves no thread.
-    pub(crate) fn new(name: String, meaning: Meaning) -> Self {
+    pub fn new(name: String, meaning: Meaning) -> Self {
         Self {
             name,
             call: None,
@@ -126,17 +147,17 @@ impl Rule {
     }
 
     /// Adds a condition to its guard.
-    pub(crate) fn only_if(&mut self, condition: Term) {
+    pub fn only_if(&mut self, condition: Term) {
         self.guard = self.guard.clone() & condition;
     }
 
     /// Where the thread itself arrives.
-    pub(crate) fn next(&self) -> Option<usize> {
+    pub fn next(&self) -> Option<usize> {
         self.to.first().copied().filter(|_| self.outcome.is_none())
     }
 
     /// Where the worker that it starts begins.
-    pub(crate) fn worker(&self) -> Option<usize> {
+    pub fn worker(&self) -> Option<usize> {
         self.to.get(usize::from(self.outcome.is_none())).copied()
     }
 
@@ -176,20 +197,22 @@ impl System {
 
     /// The state that `rule` leads to from `state`, if it can fire there.
     pub fn fire(&self, rule: &Rule, state: &Valuation) -> Option<Valuation> {
-        let occupied = rule.from.is_none_or(|from| state.threads[from] > 0);
+        let occupied = rule.from.is_none_or(|from| state.threads_at(from) > 0);
         (occupied && rule.guard.holds(state)).then(|| {
             let mut next = state.clone();
             for (var, value) in &rule.update {
                 next.set(*var, value.value(state));
             }
             if rule.outdates {
-                next.threads.fill(0);
-                for (place, threads) in self.places.iter().zip(&state.threads) {
-                    next.threads[place.outdated] += threads;
+                next.threads.clear();
+                for (&place, &threads) in &state.threads {
+                    next.add_threads(self.places[place].outdated, threads);
                 }
             }
-            rule.from.iter().for_each(|&from| next.threads[from] -= 1);
-            rule.to.iter().for_each(|&to| next.threads[to] += 1);
+            rule.from
+                .iter()
+                .for_each(|&from| next.add_threads(from, -1));
+            rule.to.iter().for_each(|&to| next.add_threads(to, 1));
             next
         })
     }
@@ -202,27 +225,27 @@ impl System {
     }
 
     /// The place that `rule` takes a thread from.
-    pub(crate) fn source(&self, rule: &Rule) -> Option<&Place> {
+    pub fn source(&self, rule: &Rule) -> Option<&Place> {
         rule.from.map(|from| &self.places[from])
     }
 
-    pub(crate) fn places_where(&self, keep: impl Fn(&Place) -> bool) -> Places {
+    pub fn places_where(&self, keep: impl Fn(&Place) -> bool) -> Places {
         self.places.iter().map(keep).collect()
     }
 
     /// How many threads are at the places that `keep` accepts.
-    pub(crate) fn threads(&self, keep: impl Fn(&Place) -> bool) -> Term {
+    pub fn threads(&self, keep: impl Fn(&Place) -> bool) -> Term {
         Term::Threads(self.places_where(keep))
     }
 
-    fn weight_after(&self, rule: &Rule, weights: &Rc<[u32]>) -> Term {
+    fn weight_after(&self, rule: &Rule, weights: &Arc<[u32]>) -> Term {
         let others = Term::Weight(match rule.outdates {
             true => self
                 .places
                 .iter()
                 .map(|place| weights[place.outdated])
                 .collect(),
-            false => Rc::clone(weights),
+            false => Arc::clone(weights),
         });
         let arrive: u32 = rule.to.iter().map(|&to| weights[to]).sum();
         let leave = rule.from.map_or(0, |from| weights[from]);

@@ -6,19 +6,19 @@
 //! takes one from `Dormant` and gives one to `Spent`, from which the end of the deferral takes it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::rc::Rc;
+use std::sync::Arc;
 
+use crate::calls::{Call, Occasion, worker};
+use crate::{Action, Outcome, Place as At, Protocol, Steps};
 use ctlpool_core::{Comparison, Effect, Event, Patience, Step, Terms};
-use ctlpool_model::calls::{Call, Occasion, worker};
-use ctlpool_model::{Action, Outcome, Place as At, Protocol, Steps};
 
-use crate::holding::Holding;
-use crate::meaning::{self, Answers, Meaning};
-use crate::seen::Loads;
-use crate::system::{Place, Rule, System};
-use crate::term::Var::{self, Dormant, HostGuards, InTask, Marked, Refused, Spent};
-use crate::term::{Relate, Term};
-use crate::{Error, counters, host_steps, lasting, order, sleep};
+use super::holding::Holding;
+use super::meaning::{self, Answers, Meaning};
+use super::seen::Loads;
+use super::term::Var::{self, Dormant, HostGuards, InTask, Marked, Refused, Spent};
+use super::term::{Relate, Term};
+use super::{Place, Rule, System};
+use super::{Refusal, counters, host_steps, lasting, order, sleep};
 
 const LOAD: Action = Action::Core(Effect::Load);
 
@@ -29,10 +29,10 @@ type Onward = Step<At, Outcome>;
 
 impl System {
     /// Enumerates all that `steps` can reach from the calls of `protocol`.
-    pub fn of(protocol: Protocol, steps: &dyn Steps) -> Result<Self, Error> {
+    pub fn of(protocol: Protocol, steps: &dyn Steps) -> Result<Self, Refusal> {
         let mut builder = Builder {
             steps,
-            loads: Loads::new(),
+            loads: Loads::default(),
             stores_sizes: Call::all(protocol).any(stores_sizes),
             actions: BTreeMap::new(),
             loaded: BTreeMap::new(),
@@ -61,7 +61,7 @@ impl System {
 }
 
 /// How an action can end, and while what it blocks.
-type Contract = Rc<(Answers, Option<Term>)>;
+type Contract = Arc<(Answers, Option<Term>)>;
 
 struct Builder<'a> {
     steps: &'a dyn Steps,
@@ -76,7 +76,7 @@ struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    fn add_call(&mut self, call: Call) -> Result<(), Error> {
+    fn add_call(&mut self, call: Call) -> Result<(), Refusal> {
         let Some(first) = call.first(self.system.protocol) else {
             return Ok(());
         };
@@ -95,7 +95,7 @@ impl Builder<'_> {
         Ok(())
     }
 
-    fn add_start(&mut self, call: Call, first: At, holding: Holding) -> Result<(), Error> {
+    fn add_start(&mut self, call: Call, first: At, holding: Holding) -> Result<(), Refusal> {
         let needs_guard = matches!(call, Call::Execute(Terms::Awaited | Terms::Help));
         let mut meaning = meaning::of_occasion(call.occasion())
             .only_if(needs_guard.implies(HostGuards) & holding.later.implies(Marked));
@@ -120,7 +120,7 @@ impl Builder<'_> {
         Ok(())
     }
 
-    fn add_steps(&mut self, from: usize) -> Result<(), Error> {
+    fn add_steps(&mut self, from: usize) -> Result<(), Refusal> {
         let source = self.system.places[from].clone();
         for (event, onward, mut meaning) in self.answers(&source)? {
             if source.holding.refused && !meaning.update.iter().any(|(var, _)| *var == Refused) {
@@ -156,7 +156,7 @@ impl Builder<'_> {
     }
 
     /// Each answer at `place`, with where it leads. Loads that lead the same way are one answer.
-    fn answers(&mut self, place: &Place) -> Result<Vec<(Event, Onward, Meaning)>, Error> {
+    fn answers(&mut self, place: &Place) -> Result<Vec<(Event, Onward, Meaning)>, Refusal> {
         let mut answers = Vec::new();
         if let Some(known) = self.loaded.get(&place.at) {
             return Ok(known.clone());
@@ -181,13 +181,13 @@ impl Builder<'_> {
     fn contract(&mut self, action: Action, stale: bool) -> Contract {
         let contract = self.actions.entry((action, stale)).or_insert_with(|| {
             let answers = meaning::answers(action, stale, &self.loads);
-            Rc::new((answers, meaning::waits_while(action, stale, &self.loads)))
+            Arc::new((answers, meaning::waits_while(action, stale, &self.loads)))
         });
-        Rc::clone(contract)
+        Arc::clone(contract)
     }
 
     /// The index of a place, which is added if it is new.
-    fn place(&mut self, at: At, holding: Holding, stale: bool) -> Result<usize, Error> {
+    fn place(&mut self, at: At, holding: Holding, stale: bool) -> Result<usize, Refusal> {
         let ahead = self.ahead(at)?;
         let stale = stale && ahead.iter().any(|&action| relies_on_sizes(action));
         let key = (at, holding, stale);
@@ -214,7 +214,7 @@ impl Builder<'_> {
     }
 
     /// The actions that can be reached from `first` without a load.
-    fn ahead(&mut self, first: At) -> Result<BTreeSet<Action>, Error> {
+    fn ahead(&mut self, first: At) -> Result<BTreeSet<Action>, Refusal> {
         let (mut actions, mut visited) = (BTreeSet::new(), BTreeSet::new());
         let mut pending = vec![first];
         while let Some(at) = pending.pop() {
@@ -229,8 +229,8 @@ impl Builder<'_> {
         Ok(actions)
     }
 
-    fn step(&self, at: At, event: Event) -> Result<Onward, Error> {
-        let refused = |_| Error::WrongEvent(at, event);
+    fn step(&self, at: At, event: Event) -> Result<Onward, Refusal> {
+        let refused = |_| Refusal(at, event);
         self.steps.step(at, event).map_err(refused)
     }
 }

@@ -3,12 +3,12 @@
 
 use ctlpool_core::{Event, Push, Swap, Terms};
 
-use crate::meaning::one_fewer;
-use crate::system::{Rule, System};
-use crate::term::Var::{AnyAmount, AnyExempt, Blocked, Count, Exempt, Extra, Len, Losers, State};
-use crate::term::{Relate, Term};
+use super::meaning::one_fewer;
+use super::term::Var::{AnyAmount, AnyExempt, Blocked, Count, Exempt, Extra, Len, Losers, State};
+use super::term::{Relate, Term};
+use super::{Rule, System};
 
-pub(crate) fn add(system: &mut System) {
+pub(super) fn add(system: &mut System) {
     system.change_rules(|system, rule| {
         count_exempt(system, rule);
         count_blocked(system, rule);

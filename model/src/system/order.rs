@@ -7,31 +7,31 @@
 
 use ctlpool_core::{Event, Push, Take};
 
-use crate::host_steps::HostStep;
-use crate::meaning::patience;
-use crate::system::{Place, Rule, System};
-use crate::term::Var::{
+use super::host_steps::HostStep;
+use super::meaning::patience;
+use super::term::Var::{
     self, EarlierInHand, EarlierIsFirst, EarlierQueued, LaterInHand, LaterQueued, Len, Marked,
     PicksEarlier, PicksLater,
 };
-use crate::term::{Relate, Term};
+use super::term::{Relate, Term};
+use super::{Place, Rule, System};
 
 /// How many ghosts are queued.
-pub(crate) fn queued() -> Term {
+pub fn queued() -> Term {
     EarlierQueued.one_or_zero() + LaterQueued.one_or_zero()
 }
 
 /// How many ghosts are in a thread's hands.
-pub(crate) fn in_hand() -> Term {
+pub fn in_hand() -> Term {
     EarlierInHand.one_or_zero() + LaterInHand.one_or_zero()
 }
 
 /// Whether a thread here has a task to run in its turn. A join runs one out of turn by design.
-pub(crate) fn has_task(place: &Place) -> bool {
+pub fn has_task(place: &Place) -> bool {
     place.holding.current && !place.holding.nested
 }
 
-pub(crate) fn add(system: &mut System) {
+pub(super) fn add(system: &mut System) {
     system.change_rules(|system, rule| {
         let source = system.source(rule);
         let keeps_task = rule
