@@ -94,6 +94,8 @@ mod queue;
 
 mod runtime;
 
+mod jobs;
+
 mod api;
 
 #[cfg(feature = "serde")]
@@ -103,10 +105,10 @@ pub use api::{
     Unfinished,
 };
 pub use ctlpool_core::{Growth, Priority, RunState};
-pub use runtime::{
-    ConfigError, Queue, RejectReason, Rejected, Saturation, SaturationHandler, Stats, Worker,
+pub use runtime::{ConfigError, Queue, Rejected, Saturation, SaturationHandler, Stats, Worker};
+pub use task::{
+    Interrupted, JoinError, Outcome, RejectReason, Task, TaskHandle, interrupted, sleep,
 };
-pub use task::{Interrupted, JoinError, Outcome, Task, TaskHandle, interrupted, sleep};
 #[cfg(feature = "checker")]
 #[doc(hidden)]
 pub use {runtime::bare_host::BareHost, sync::checker};

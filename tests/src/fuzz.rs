@@ -141,8 +141,7 @@ impl Driver<'_> {
 
     /// A scope's task waits for room, which only the workers can make.
     fn open_gate_if_full(&self) {
-        let stats = self.pool.stats();
-        if stats.threads == stats.max_threads && stats.queued >= self.bound {
+        if self.pool.stats().queued >= self.bound {
             self.gate.open();
         }
     }

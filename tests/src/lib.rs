@@ -17,7 +17,7 @@ mod watchdog;
 
 pub use gate::Gate;
 pub use macro_rules_attribute::apply;
-pub use pools::{Factory, Late, blocking, every_policy, every_shape, full, occupy, sized};
+pub use pools::{Factory, Late, blocking, elastic, every_policy, every_shape, full, occupy, sized};
 pub use probes::{Bomb, Counter, Log, OnDrop, at_thread_exit, explode, waker};
 pub use threads::{Background, background, blocked, race};
 pub use watchdog::{BRIEF, LIMIT, rounds, still_alive, until, watch};

@@ -20,6 +20,14 @@ pub fn blocking(threads: usize, queue: Queue) -> Builder {
         .on_saturation(Saturation::Block)
 }
 
+/// A builder of `threads` workers and the default queue. With a checker's hook it slows submitters at `brake`.
+pub fn elastic(threads: usize, _brake: usize) -> Builder {
+    #[cfg(feature = "checker")]
+    return sized(threads, threads).brake(_brake);
+    #[cfg(not(feature = "checker"))]
+    sized(threads, threads)
+}
+
 /// Gives `pool` `count` tasks that wait at the returned gate, and waits until all have started.
 pub fn occupy(pool: &Handle, count: usize) -> Gate {
     let gate = Gate::new();

@@ -9,7 +9,10 @@ use std::{fmt, io};
 use ctlpool_core::Growth;
 
 use super::{Handle, ThreadPool};
-use crate::runtime::{ConfigError, Hooks, Limits, Queue, Runtime, Saturation, Settings, Worker};
+use crate::jobs::Offers;
+use crate::runtime::{
+    BRAKE, ConfigError, Hooks, Limits, Queue, Runtime, Saturation, Settings, Worker,
+};
 use crate::sync::{PoolId, thread};
 use crate::task::{Outcome, PanicHook};
 
@@ -41,8 +44,9 @@ pub struct Builder {
     max: Option<usize>,
     keep_alive: Duration,
     core_timeout: bool,
-    queue: Option<Queue>,
-    growth: Growth,
+    queue: Queue,
+    brake: usize,
+    growth: Option<Growth>,
     saturation: Option<Saturation>,
     name: Option<String>,
     stack_size: Option<usize>,
@@ -57,8 +61,9 @@ impl Default for Builder {
             max: None,
             keep_alive: Duration::from_secs(60),
             core_timeout: false,
-            queue: None,
-            growth: Growth::default(),
+            queue: Queue::Elastic,
+            brake: BRAKE,
+            growth: None,
             saturation: None,
             name: None,
             stack_size: None,
@@ -94,15 +99,24 @@ impl Builder {
         self
     }
 
-    /// Where tasks wait. The default is `Queue::Bounded(65_536)`.
+    /// Where tasks wait. The default is [`Queue::Elastic`].
     pub fn queue(mut self, queue: Queue) -> Self {
-        self.queue = Some(queue);
+        self.queue = queue;
         self
     }
 
-    /// When the pool grows past core. By default, only once the queue is full.
+    /// The length at which an elastic queue slows submitters down, so that a check can reach it.
+    #[cfg(feature = "checker")]
+    #[doc(hidden)]
+    pub fn brake(mut self, brake: usize) -> Self {
+        self.brake = brake;
+        self
+    }
+
+    /// When the pool grows past core. By default, before it queues a task; or as in Java only once the queue
+    /// is full, if you have chosen a [`queue`](Self::queue).
     pub fn growth(mut self, growth: Growth) -> Self {
-        self.growth = growth;
+        self.growth = Some(growth);
         self
     }
 
@@ -120,10 +134,10 @@ impl Builder {
         self
     }
 
-    /// The stack that each worker has for its tasks, in bytes. The default is std's. A [`spawner`](Self::spawner) chooses
-    /// its own.
+    /// The stack that each worker has for its tasks, in bytes. The default, or 0, is std's. A
+    /// [`spawner`](Self::spawner) chooses its own.
     pub fn stack_size(mut self, bytes: usize) -> Self {
-        self.stack_size = Some(bytes);
+        self.stack_size = (bytes > 0).then_some(bytes);
         self
     }
 
@@ -256,11 +270,13 @@ impl Builder {
             keep_alive: self.keep_alive,
             core_timeout: self.core_timeout,
             growth: self.growth,
+            queue: self.queue,
+            brake: self.brake,
             finishing: false,
         };
         let runtime = Runtime::new(Settings {
             limits,
-            queue: self.queue.unwrap_or_default(),
+            forks: Box::<Offers>::default(),
             saturation: self.saturation(),
             name: self.name,
             stack_size: self.stack_size,
@@ -273,8 +289,8 @@ impl Builder {
     fn saturation(&self) -> Saturation {
         match (&self.saturation, self.queue) {
             (Some(chosen), _) => chosen.clone(),
-            (None, Some(_)) => Saturation::Abort,
-            (None, None) => Saturation::Block,
+            (None, Queue::Elastic) => Saturation::Block,
+            (None, Queue::Bounded(_) | Queue::Unbounded | Queue::Handoff) => Saturation::Abort,
         }
     }
 }
@@ -287,7 +303,7 @@ impl fmt::Debug for Builder {
             .field("max_threads", &self.max)
             .field("keep_alive", &self.keep_alive)
             .field("allow_core_timeout", &self.core_timeout)
-            .field("queue", &self.queue.unwrap_or_default())
+            .field("queue", &self.queue)
             .field("growth", &self.growth)
             .field("on_saturation", &self.saturation())
             .finish_non_exhaustive()

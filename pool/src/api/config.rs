@@ -1,6 +1,7 @@
 //! A pool's settings from a file or the environment.
 
 use std::fmt;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use ctlpool_core::Growth;
@@ -38,7 +39,7 @@ pub struct Config {
     pub keep_alive: Option<Duration>,
     /// `true` or `false`.
     pub allow_core_timeout: Option<bool>,
-    /// A bound, `"unbounded"` or `"handoff"`.
+    /// A bound, `"elastic"`, `"unbounded"` or `"handoff"`.
     pub queue: Option<Queue>,
     /// `"queue_first"` or `"threads_first"`.
     pub growth: Option<Growth>,
@@ -46,7 +47,7 @@ pub struct Config {
     pub on_saturation: Option<Saturation>,
     /// Any text.
     pub name: Option<String>,
-    /// A number of bytes.
+    /// A number of bytes. 0 is the default stack.
     pub stack_size: Option<usize>,
     /// `true` or `false`.
     pub cancel_delayed_on_shutdown: Option<bool>,
@@ -84,7 +85,7 @@ macro_rules! fields {
 
 fields! {
     core_threads: NUMBER,
-    max_threads: NUMBER,
+    max_threads: POSITIVE,
     keep_alive: TIME,
     allow_core_timeout: BOOLEAN,
     queue: QUEUE,
@@ -111,6 +112,12 @@ const NUMBER: Syntax<usize> = Syntax {
     parse: |text| text.replace('_', "").parse().ok(),
 };
 
+/// It is for `build` to refuse 0, as a program may yet override it.
+const POSITIVE: Syntax<usize> = Syntax {
+    choices: "a whole number, 1 or more",
+    ..NUMBER
+};
+
 const BYTES: Syntax<usize> = Syntax {
     choices: "a whole number of bytes",
     ..NUMBER
@@ -128,16 +135,39 @@ const BOOLEAN: Syntax<bool> = Syntax {
 const TIME: Syntax<Duration> = Syntax {
     choices: r#"a time with its units, such as "500ms" or "1m 30s", or "never""#,
     parse: |text| {
-        let time = || humantime::parse_duration(&text.to_lowercase()).ok();
-        choose(text, [("never", Duration::MAX)]).or_else(time)
+        choose(text, [("never", Duration::MAX)]).or_else(|| parse_time(&text.to_lowercase()))
     },
 };
 
+fn parse_time(text: &str) -> Option<Duration> {
+    // humantime joins the digits on both sides of a space, which is right only for thousands.
+    let words = Vec::from_iter(text.split_whitespace());
+    let joins_numbers = |pair: &[&str]| {
+        let digits = pair[1].chars().take_while(char::is_ascii_digit).count();
+        pair[0].ends_with(|last: char| last.is_ascii_digit() || last == '.')
+            && ![0, 3].contains(&digits)
+    };
+    if words.is_empty() || words.windows(2).any(joins_numbers) {
+        return None;
+    }
+    // humantime's own sum may panic on an overflow, so it gets one number and unit at a time.
+    let letters = Vec::from_iter(text.chars());
+    let mut parts =
+        letters.chunk_by(|before, after| !before.is_alphabetic() || after.is_alphabetic());
+    parts.try_fold(Duration::ZERO, |sum, part| {
+        sum.checked_add(humantime::parse_duration(&String::from_iter(part)).ok()?)
+    })
+}
+
 const QUEUE: Syntax<Queue> = Syntax {
-    choices: r#"a bound of 1 or more, "unbounded" or "handoff""#,
+    choices: r#"a bound of 1 or more, "elastic", "unbounded" or "handoff""#,
     parse: |text| {
         let bound = (NUMBER.parse)(text).filter(|&bound| bound > 0);
-        let names = [("unbounded", Queue::Unbounded), ("handoff", Queue::Handoff)];
+        let names = [
+            ("elastic", Queue::Elastic),
+            ("unbounded", Queue::Unbounded),
+            ("handoff", Queue::Handoff),
+        ];
         bound.map(Queue::Bounded).or_else(|| choose(text, names))
     },
 };
@@ -231,9 +261,36 @@ impl<'de, T> Visitor<'de> for Value<T> {
     }
 }
 
+/// Under `#[serde(flatten)]` a struct gets only the keys that it lists, to the letter. So this has each field
+/// in lower, upper, title, camel and sentence case, with each kind of gap.
+static SPELLINGS: LazyLock<Vec<&'static str>> = LazyLock::new(|| {
+    let title: fn(&str) -> String = |word| word[..1].to_uppercase() + &word[1..];
+    let (lower, upper): (fn(&str) -> String, fn(&str) -> String) =
+        (str::to_owned, str::to_uppercase);
+    let cases = [
+        (lower, lower),
+        (upper, upper),
+        (title, title),
+        (lower, title),
+        (title, lower),
+    ];
+    let mut spellings = Vec::new();
+    for ((first, rest), gap) in cases
+        .into_iter()
+        .flat_map(|case| ["_", "-", " ", ""].map(|gap| (case, gap)))
+    {
+        for field in FIELDS {
+            let words = (field.split('_').enumerate())
+                .map(|(index, word)| if index == 0 { first(word) } else { rest(word) });
+            spellings.push(&*Vec::from_iter(words).join(gap).leak());
+        }
+    }
+    spellings
+});
+
 impl<'de> Deserialize<'de> for Config {
     fn deserialize<D: Deserializer<'de>>(settings: D) -> Result<Self, D::Error> {
-        settings.deserialize_struct("Config", FIELDS, Fields)
+        settings.deserialize_struct("Config", &SPELLINGS, Fields)
     }
 }
 

@@ -23,7 +23,7 @@ impl Handle {
     }
 
     /// Rejects all later tasks, [interrupts](crate::interrupted) the running ones, and returns the
-    /// queued ones in order, followed by the delayed ones. It does not wait.
+    /// queued ones in order, followed by those of batches and maps, and by the delayed ones. It does not wait.
     ///
     /// Run or drop them before you wait for the pool: a running task may be joining one.
     ///

@@ -1,5 +1,6 @@
 //! A reference to a pool, and giving it work.
 
+use std::any::Any;
 use std::fmt;
 use std::panic::{Location, RefUnwindSafe, UnwindSafe};
 use std::sync::{Arc, Weak};
@@ -7,9 +8,9 @@ use std::time::Duration;
 
 use ctlpool_core::{Priority, RunState};
 
-use crate::runtime::{Rejected, Runtime, Submission, WhenFull};
+use crate::runtime::{Rejected, Runtime, WhenFull};
 use crate::sync::{Instant, note};
-use crate::task::{Cell, Class, Owner, Snapshot, Task, TaskHandle};
+use crate::task::{Cell, Class, Owner, Snapshot, Task, TaskHandle, context};
 
 /// A shared reference to a pool, from [`ThreadPool::handle`](crate::ThreadPool::handle).
 ///
@@ -58,7 +59,7 @@ impl Handle {
         task: impl FnOnce() -> T + Send + 'static,
     ) -> Result<TaskHandle<T>, Rejected> {
         let _call = note::call("submit");
-        self.submit_with(task, Class::Ordinary, WhenFull::Policy)
+        self.submit_with(task, WhenFull::Policy)
     }
 
     /// As [`execute`](Self::execute), but a saturated pool rejects the task, whatever its policy.
@@ -75,7 +76,7 @@ impl Handle {
         task: impl FnOnce() -> T + Send + 'static,
     ) -> Result<TaskHandle<T>, Rejected> {
         let _call = note::call("try_submit");
-        self.submit_with(task, Class::Ordinary, WhenFull::Reject)
+        self.submit_with(task, WhenFull::Reject)
     }
 
     /// As [`execute`](Self::execute), but waits up to `timeout` for room and then rejects the task,
@@ -98,11 +99,7 @@ impl Handle {
         timeout: Duration,
     ) -> Result<TaskHandle<T>, Rejected> {
         let _call = note::call("submit_timeout");
-        self.submit_with(
-            task,
-            Class::Ordinary,
-            WhenFull::Wait(Instant::after(timeout)),
-        )
+        self.submit_with(task, WhenFull::Wait(Instant::after(timeout)))
     }
 
     /// As [`execute`](Self::execute), but waits for room without blocking the thread, whatever the
@@ -117,8 +114,8 @@ impl Handle {
     ) -> impl Future<Output = Result<(), Rejected>> {
         let at = Location::caller();
         async move {
-            self.submission(self.plain(task))
-                .accepted("execute_async", at)
+            (self.runtime)
+                .offer_async(self.plain(task), self.priority, ("execute_async", at))
                 .await
         }
     }
@@ -141,10 +138,8 @@ impl Handle {
         let at = Location::caller();
         async move {
             let (task, handle) = self.tracked(task, Class::Ordinary);
-            self.submission(task)
-                .accepted("submit_async", at)
-                .await
-                .map(|()| handle)
+            let offered = (self.runtime).offer_async(task, self.priority, ("submit_async", at));
+            offered.await.map(|()| handle)
         }
     }
 
@@ -196,6 +191,21 @@ impl Handle {
         }
     }
 
+    /// The pool whose task is running on this thread. It is `None` in a hook.
+    ///
+    /// ```
+    /// let pool = ctlpool::ThreadPool::builder().name("resize").build()?;
+    /// let name = pool.submit(|| ctlpool::Handle::current().map(|pool| pool.name().to_owned()))?;
+    /// assert_eq!(name.join()?.as_deref(), Some("resize"));
+    /// assert!(ctlpool::Handle::current().is_none());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[must_use]
+    pub fn current() -> Option<Self> {
+        context::if_in_task(|pool| (pool as &dyn Any).downcast_ref().map(Runtime::to_arc))?
+            .map(Self::new)
+    }
+
     /// The priority of the tasks that are submitted through this handle.
     pub fn priority(&self) -> Priority {
         self.priority
@@ -215,23 +225,13 @@ impl Handle {
         self.runtime.offer(task, when_full, self.priority)
     }
 
-    pub(super) fn submission(&self, task: Task) -> Submission<'_> {
-        Submission::new(
-            &self.runtime,
-            task,
-            WhenFull::Wait(Instant::NEVER),
-            self.priority,
-        )
-    }
-
     #[inline]
     pub(super) fn submit_with<T: Send + 'static>(
         &self,
         task: impl FnOnce() -> T + Send + 'static,
-        class: Class,
         when_full: WhenFull,
     ) -> Result<TaskHandle<T>, Rejected> {
-        let (task, handle) = self.tracked(task, class);
+        let (task, handle) = self.tracked(task, Class::Ordinary);
         self.offer(task, when_full).map(|()| handle)
     }
 

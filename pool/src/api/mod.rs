@@ -1,14 +1,14 @@
 //! What users call: the builder, the pool, its handle, scopes, batches, maps and timers.
 //!
-//! Each method wraps a closure as a task and offers it to the runtime, or waits on tasks' handles. No
-//! rule of the protocol is here. A scope, a race, a periodic task and a set of [`completions`] each
-//! have one lock, under which no other is taken.
+//! Each method wraps a closure as a task or a job and hands it down, or waits for such. No rule of the
+//! protocol is here. A scope, a periodic task and a task set have locks, under which no other is taken.
 
 mod builder;
-mod completions;
+mod calls;
 #[cfg(feature = "serde")]
 mod config;
 mod ending;
+mod fork;
 mod handle;
 mod invoke;
 mod map;

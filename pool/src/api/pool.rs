@@ -41,24 +41,24 @@ impl ThreadPool {
         Builder::default()
     }
 
-    /// Up to `threads` workers, which stay. A submitter waits when 65,536 tasks are queued.
+    /// Up to `threads` workers, which stay.
     #[track_caller]
     pub fn fixed(threads: usize) -> Result<Self, ConfigError> {
         Self::builder().max_threads(threads).build()
     }
 
-    /// One worker, which runs the tasks in order. A submitter waits when 65,536 are queued.
+    /// One worker, which runs the tasks in order.
     #[track_caller]
     pub fn single() -> Self {
         Self::preset(Self::builder().max_threads(1))
     }
 
     /// A new worker for each task that finds none idle, up to 512, and none left after an idle
-    /// minute. A submitter waits when 65,536 tasks are queued.
+    /// minute.
     #[track_caller]
     pub fn cached() -> Self {
-        let elastic = Self::builder().core_threads(0).max_threads(512);
-        Self::preset(elastic.growth(Growth::ThreadsFirst))
+        let sized = Self::builder().core_threads(0).max_threads(512);
+        Self::preset(sized.growth(Growth::ThreadsFirst))
     }
 
     /// A reference to the pool that can be cloned and sent, and does not keep it running.

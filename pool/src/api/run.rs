@@ -1,8 +1,10 @@
 //! Blocking work from async code, in one call.
 
+use std::future::poll_fn;
 use std::panic::Location;
 
 use super::Handle;
+use crate::sync::note;
 use crate::task::{Class, JoinError};
 
 impl Handle {
@@ -35,10 +37,16 @@ impl Handle {
         let (pool, at) = (self.clone(), Location::caller());
         async move {
             let (task, handle) = pool.tracked(task, Class::Protected);
-            match pool.submission(task).accepted("run", at).await {
-                Ok(()) => handle.cancel_on_drop().await,
-                Err(rejected) => Err(JoinError::rejected(rejected.reason())),
-            }
+            let offered = (pool.runtime).offer_async(task, pool.priority, ("run", at));
+            offered
+                .await
+                .map_err(|rejected| JoinError::rejected(rejected.reason()))?;
+            let mut handle = handle.cancel_on_drop();
+            poll_fn(|context| {
+                let _call = note::call_at("run", at);
+                handle.poll_result(context.waker())
+            })
+            .await
         }
     }
 }

@@ -1,27 +1,31 @@
 //! Tasks that run later, or again and again.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
-use std::{fmt, io, panic};
+use std::{fmt, panic};
 
 use ctlpool_core::RunState;
 
 use super::Handle;
-use crate::runtime::{Pin, RejectReason, Rejected};
-use crate::sync::{Instant, Mutex, note, unwind};
-use crate::task::{Cell, Class, Snapshot, Task, TaskHandle, Unclaimed};
+use crate::runtime::{Pin, Rejected};
+use crate::sync::wait::{self, WaitList, waking};
+use crate::sync::{Instant, Mutex, Parker, WaitsFor, note, unwind};
+use crate::task::{
+    AnyCell, Cell, Class, Owner, RejectReason, Snapshot, Task, TaskHandle, Unclaimed, context,
+};
 
 /// Running a task later.
 ///
 /// A task never starts early, and those that are due together start in order. One that is due is
-/// submitted like any other, except that no full queue or policy refuses it. The first timer starts
+/// submitted like any other, except that it does not count against the bound, and no policy refuses it. The first timer starts
 /// one more thread, `NAME-timer`, which sleeps until the next is due and ends soon after the last.
 impl Handle {
     /// Runs `task` once, no earlier than `delay` from now.
     ///
     /// It is accepted work: a shutdown or a drop waits for it, unless the pool was built to
     /// [cancel it](crate::Builder::cancel_delayed_on_shutdown), and
-    /// [`shutdown_now`](Self::shutdown_now) hands it back. Cancelling it frees it at once.
+    /// [`shutdown_now`](Self::shutdown_now) hands it back. Cancelling it frees it at once. A delay of
+    /// `Duration::MAX` never ends, and a shutdown or a drop cancels such a task.
     ///
     /// ```
     /// use std::time::Duration;
@@ -41,7 +45,7 @@ impl Handle {
         task: impl FnOnce() -> T + Send + 'static,
     ) -> Result<TaskHandle<T>, Rejected> {
         let _call = note::call("schedule");
-        self.schedule_at(Instant::after(delay), task, Class::Protected)
+        self.schedule_at(Instant::after(delay), task, Class::Timer)
     }
 
     /// Runs `task` after `first_delay`, and then at every multiple of `period` from that time.
@@ -52,8 +56,7 @@ impl Handle {
     ///
     /// # Errors
     ///
-    /// As for any task. A period of zero, which no pool could keep up with, is rejected as
-    /// [`Saturated`](RejectReason::Saturated), with a message that names it.
+    /// As for any task. A period of zero is rejected as [`ZeroPeriod`](RejectReason::ZeroPeriod).
     ///
     /// ```
     /// use std::time::Duration;
@@ -123,26 +126,18 @@ impl Handle {
         task: Box<dyn FnMut() + Send>,
     ) -> Result<Periodic, Rejected> {
         if period.is_zero() {
-            let cause = io::Error::new(
-                io::ErrorKind::InvalidInput,
-                "the period is zero, but must be longer",
-            );
-            return Err(self.runtime.reject(
-                RejectReason::Saturated,
-                Task::plain(task),
-                Some(cause),
-            ));
+            return Err((self.runtime).reject(RejectReason::ZeroPeriod, Task::plain(task), None));
         }
-        let periodic = Periodic(Arc::default());
+        let periodic = Periodic(Arc::default(), self.owner());
         let first = Tick {
             pool: self.clone(),
-            series: Arc::clone(&periodic.0),
             number: 0,
             due: Instant::after(first_delay),
             pace,
             period,
             task,
             _keeper: self.runtime.pin_keeper(),
+            series: Ends(Arc::clone(&periodic.0)),
         };
         first.schedule().map(|()| periodic)
     }
@@ -150,7 +145,7 @@ impl Handle {
 
 /// A task that runs again and again. Dropping this detaches it.
 #[derive(Clone)]
-pub struct Periodic(Arc<Mutex<Series>>);
+pub struct Periodic(Arc<Mutex<Series>>, Weak<dyn Owner>);
 
 #[derive(Default)]
 struct Series {
@@ -158,6 +153,23 @@ struct Series {
     /// The number of the first run that has not ended, and its handle once it is scheduled.
     number: u64,
     handle: Option<TaskHandle<()>>,
+    /// The cell of the run that is in progress.
+    running: Option<Arc<AnyCell>>,
+    has_ended: bool,
+    waiters: WaitList,
+}
+
+/// Dropping it ends the series.
+struct Ends(Arc<Mutex<Series>>);
+
+impl Drop for Ends {
+    fn drop(&mut self) {
+        waking(|wakeups| {
+            let mut series = self.0.lock();
+            series.has_ended = true;
+            wakeups.add_all(&mut series.waiters);
+        });
+    }
 }
 
 impl Periodic {
@@ -173,6 +185,44 @@ impl Periodic {
         };
         next.inspect(|next| _ = next.tracked(|task| task.cancel()));
     }
+
+    /// [Interrupts](crate::interrupted) the run that is in progress, if one is. Later runs are not
+    /// interrupted, so to stop the task call [`cancel`](Self::cancel) first.
+    #[track_caller]
+    pub fn interrupt(&self) {
+        let _call = note::call("Periodic::interrupt");
+        let running = self.0.lock().running.clone();
+        running.inspect(|cell| cell.interrupt());
+    }
+
+    /// Waits until the series has ended, no run is in progress and the closure has been dropped. It returns
+    /// false if `timeout` passes first, and at once from the task itself.
+    #[track_caller]
+    pub fn wait_timeout(&self, timeout: Duration) -> bool {
+        let _call = note::call("Periodic::wait_timeout");
+        let (deadline, reason) = (Instant::after(timeout), WaitsFor::AnyTask);
+        let own = own_cell().map(|cell| Arc::as_ptr(&cell).addr());
+        let mut has_ended = false;
+        let mut is_over = |series: &mut Series| {
+            has_ended = series.has_ended;
+            has_ended
+                || deadline.has_passed()
+                || own.is_some()
+                    && own == series.running.as_ref().map(|cell| Arc::as_ptr(cell).addr())
+        };
+        let park = |parker: &Parker| match self.1.upgrade() {
+            Some(pool) => _ = pool.park(parker, deadline, reason, false),
+            None => parker.park(deadline, reason),
+        };
+        while wait::park_once(&self.0, |series| &mut series.waiters, &mut is_over, park).is_some() {
+        }
+        has_ended
+    }
+}
+
+/// The cell of the task that this thread is running.
+fn own_cell() -> Option<Arc<AnyCell>> {
+    context::innermost(|level| level?.task().0.cloned())
 }
 
 impl fmt::Debug for Periodic {
@@ -190,18 +240,19 @@ enum Pace {
 /// One run. It owns the closure and schedules the next run, so no two can overlap.
 struct Tick {
     pool: Handle,
-    series: Arc<Mutex<Series>>,
     number: u64,
     due: Instant,
     pace: Pace,
     period: Duration,
     task: Box<dyn FnMut() + Send>,
     _keeper: Pin,
+    /// The last field, so that the closure is dropped first.
+    series: Ends,
 }
 
 impl Tick {
     fn schedule(self) -> Result<(), Rejected> {
-        let (pool, series) = (self.pool.clone(), Arc::clone(&self.series));
+        let (pool, series) = (self.pool.clone(), Arc::clone(&self.series.0));
         let (number, due) = (self.number, self.due);
         let handle = pool.schedule_at(due, || self.run(), Class::Periodic)?;
         let mut series = series.lock();
@@ -215,26 +266,31 @@ impl Tick {
     }
 
     fn run(mut self) {
-        let is_over = |tick: &Self| {
-            tick.series.lock().cancelled
-                || tick.pool.runtime.control.is_at_least(RunState::Shutdown)
+        let is_over = |tick: &Self, series: &Series| {
+            series.cancelled || tick.pool.runtime.control.is_at_least(RunState::Shutdown)
         };
-        let ran = if is_over(&self) {
-            Ok(())
-        } else {
+        let mut series = self.series.0.lock();
+        series.running = own_cell();
+        let runs = !is_over(&self, &series);
+        drop(series);
+        let ran = if runs {
             unwind::catch(&mut self.task)
+        } else {
+            Ok(())
         };
         self.number += 1;
+        let mut series = self.series.0.lock();
+        (series.number, series.running) = (self.number, None);
         // Without a handle, this run's panic goes to the hook.
-        let own = {
-            let mut series = self.series.lock();
-            series.number = self.number;
-            series.handle.take()
-        };
-        if !is_over(&self) {
+        let (own, goes_on) = (series.handle.take(), !is_over(&self, &series));
+        drop(series);
+        // The closure is dropped before a panic goes on, since a second panic during the first would abort.
+        if goes_on {
             self.due = self.next_due(Instant::now());
             // It fails only if the pool has been shut down since.
-            let _ = self.schedule();
+            unwind::discard(self.schedule());
+        } else {
+            unwind::discard(self);
         }
         drop(own);
         ran.unwrap_or_else(|payload| panic::resume_unwind(payload));

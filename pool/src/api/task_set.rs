@@ -1,17 +1,22 @@
 //! Results in the order in which they come.
 
-use std::fmt;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::future::poll_fn;
 use std::panic::Location;
-use std::task::Poll;
+use std::sync::{Arc, Weak};
+use std::task::{self, Poll, Waker};
 use std::time::Duration;
+use std::{fmt, mem};
 
-use super::completions::Completions;
-use crate::sync::{Instant, WaitsFor, note};
-use crate::task::{JoinError, TaskHandle};
+use crate::sync::wait::{self, Ticket, WaitList, waking};
+use crate::sync::{Instant, Mutex, Parker, PoolId, WaitsFor, note};
+use crate::task::{AnyCell, JoinError, LAST_RESORT_AFTER, Owner, Phase, TaskHandle, context};
+
+/// A task's start wakes nobody, so a worker that may have to run one looks this often.
+const LOOK_AGAIN: Duration = Duration::from_millis(50);
 
 /// Tasks of any pools, whose results are taken in the order in which they finish, as with Java's
-/// `ExecutorCompletionService`. Each task costs constant time.
+/// `ExecutorCompletionService`.
 ///
 /// Dropping the set drops its handles. The tasks then still run, but for those that are set to
 /// [`cancel_on_drop`](TaskHandle::cancel_on_drop).
@@ -28,8 +33,57 @@ use crate::task::{JoinError, TaskHandle};
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct TaskSet<T> {
-    tasks: Completions<T>,
+    /// By number, which is the order of insertion.
+    tasks: BTreeMap<u64, TaskHandle<T>>,
     inserted: u64,
+    news: Arc<Mutex<News>>,
+    /// The tasks that may be queued in `own_pool`, which is that of the last worker to wait here.
+    unstarted: BTreeSet<u64>,
+    own_pool: Option<PoolId>,
+    /// Since when none of those has started, but by this set's last resort.
+    stuck_since: Option<Instant>,
+    /// The pools that the tasks were given to.
+    pools: Vec<Weak<dyn Owner>>,
+    /// The entry of the waker from the last poll.
+    ticket: Option<Ticket>,
+}
+
+#[derive(Default)]
+struct News {
+    finished: VecDeque<u64>,
+    /// Tasks that have reached a queue late, from a timer or another pool.
+    queued: BTreeSet<u64>,
+    consumer: WaitList,
+}
+
+/// The waker of one task. It reports the task as finished exactly once.
+struct Watcher {
+    number: u64,
+    cell: Weak<AnyCell>,
+    news: Arc<Mutex<News>>,
+}
+
+impl Watcher {
+    /// A cell also wakes its waiters when its task is interrupted or queued, so this may have to wait again.
+    fn watch(self: &Arc<Self>, cell: &AnyCell, has_moved: bool) {
+        let is_finished = cell.poll(&mut None, &Waker::from(Arc::clone(self)));
+        if is_finished || has_moved && cell.state().phase() == Phase::Queued {
+            waking(|wakeups| {
+                let mut news = self.news.lock();
+                match is_finished {
+                    true => news.finished.push_back(self.number),
+                    false => _ = news.queued.insert(self.number),
+                }
+                wakeups.add_all(&mut news.consumer);
+            });
+        }
+    }
+}
+
+impl task::Wake for Watcher {
+    fn wake(self: Arc<Self>) {
+        self.cell.upgrade().inspect(|cell| self.watch(cell, true));
+    }
 }
 
 impl<T> TaskSet<T> {
@@ -37,8 +91,14 @@ impl<T> TaskSet<T> {
     #[must_use]
     pub fn new() -> Self {
         Self {
-            tasks: Completions::default(),
+            tasks: BTreeMap::new(),
             inserted: 0,
+            news: Arc::default(),
+            unstarted: BTreeSet::new(),
+            own_pool: None,
+            stuck_since: None,
+            pools: Vec::new(),
+            ticket: None,
         }
     }
 
@@ -46,8 +106,18 @@ impl<T> TaskSet<T> {
     #[track_caller]
     pub fn insert(&mut self, handle: TaskHandle<T>) {
         let _call = note::call("TaskSet::insert");
-        self.tasks.insert(self.inserted, handle);
+        let (number, news, owner) = (self.inserted, Arc::clone(&self.news), handle.first_owner());
         self.inserted += 1;
+        if !self.pools.iter().any(|pool| pool.ptr_eq(owner)) {
+            self.pools.retain(|pool| pool.strong_count() > 0);
+            self.pools.push(Weak::clone(owner));
+        }
+        handle.tracked(|task| {
+            let cell = Arc::downgrade(task.cell);
+            Arc::new(Watcher { number, cell, news }).watch(task.cell, false);
+        });
+        self.tasks.insert(number, handle);
+        self.unstarted.extend(self.own_pool.map(|_| number));
     }
 
     /// How many results have yet to be taken.
@@ -64,15 +134,30 @@ impl<T> TaskSet<T> {
 
     /// Waits for the next task to finish, and returns its result. `None` if the set is empty.
     ///
-    /// A worker runs those tasks of the set that are queued in its own pool and that no other worker
-    /// is free for, so the wait cannot starve the pool.
+    /// A worker runs one of the set's tasks only as a last resort: when every other worker of its pool waits
+    /// too, or none of those tasks has started for a second.
     #[track_caller]
     pub fn join_next(&mut self) -> Option<Result<T, JoinError>> {
         let _call = note::call("TaskSet::join_next");
+        let mut is_gridlocked = false;
         loop {
             match self.take() {
-                None if !self.is_empty() => self.tasks.wait(),
+                None if !self.is_empty() => {}
                 result => return result,
+            }
+            let Some(number) = self.first_runnable() else {
+                self.park(Instant::NEVER, false);
+                continue;
+            };
+            let last_resort = self
+                .stuck_since
+                .get_or_insert_with(Instant::now)
+                .plus(LAST_RESORT_AFTER);
+            if mem::take(&mut is_gridlocked) || last_resort.has_passed() {
+                self.unstarted.remove(&number);
+                self.tasks[&number].tracked(|task| task.run_here());
+            } else {
+                is_gridlocked = self.park(last_resort.min(Instant::after(LOOK_AGAIN)), true);
             }
         }
     }
@@ -86,7 +171,7 @@ impl<T> TaskSet<T> {
         loop {
             match self.take() {
                 None if !self.is_empty() && !deadline.has_passed() => {
-                    self.tasks.park(1, deadline, WaitsFor::AnyTask);
+                    self.park(deadline, false);
                 }
                 result => return result,
             }
@@ -106,7 +191,14 @@ impl<T> TaskSet<T> {
                     None if !self.is_empty() => {}
                     result => return Poll::Ready(result),
                 }
-                if !self.tasks.poll(context.waker()) {
+                let has_news = |news: &mut News| !news.finished.is_empty();
+                if !wait::poll_on(
+                    &self.news,
+                    consumer,
+                    &mut self.ticket,
+                    context.waker(),
+                    has_news,
+                ) {
                     return Poll::Pending;
                 }
             }
@@ -118,11 +210,69 @@ impl<T> TaskSet<T> {
     #[track_caller]
     pub fn cancel_all(&self) {
         let _call = note::call("TaskSet::cancel_all");
-        self.tasks.stop_all();
+        // Cancel all first, from the newest: an interrupted task frees its worker to start another.
+        (self.tasks.values().rev()).for_each(|handle| _ = handle.tracked(|task| task.cancel()));
+        self.tasks.values().for_each(TaskHandle::stop);
     }
 
     fn take(&mut self) -> Option<Result<T, JoinError>> {
-        self.tasks.pop().map(|(_, mut handle)| handle.take_result())
+        let mut news = self.news.lock();
+        let (number, queued) = (news.finished.pop_front(), mem::take(&mut news.queued));
+        let left = news.finished.len();
+        news.finished.shrink_to((left + 64).next_power_of_two() * 4);
+        drop(news);
+        (self.unstarted).extend(
+            queued
+                .into_iter()
+                .filter(|number| self.tasks.contains_key(number)),
+        );
+        if self.unstarted.remove(&number?) {
+            self.stuck_since = None;
+        }
+        Some(self.tasks.remove(&number?)?.take_result())
+    }
+
+    /// The oldest task that is queued in the pool that this thread works for.
+    fn first_runnable(&mut self) -> Option<u64> {
+        let own_pool = context::innermost(|level| level?.frames().find_map(|frame| frame.pool()))?;
+        if self.own_pool.replace(own_pool) != Some(own_pool) {
+            self.unstarted = self.tasks.keys().copied().collect();
+        }
+        while let Some(&number) = self.unstarted.first() {
+            if self.tasks[&number].tracked(|task| task.queued_in()) == Some(own_pool) {
+                return Some(number);
+            }
+            self.unstarted.pop_first();
+            self.stuck_since = None;
+        }
+        None
+    }
+
+    /// Parks once, unless there is news; see [`Owner::park`].
+    fn park(&self, deadline: Instant, can_go_on: bool) -> bool {
+        let has_news = |news: &mut News| !news.finished.is_empty() || !news.queued.is_empty();
+        let park = |parker: &Parker| {
+            let has_task = |pool: &Arc<dyn Owner>| context::holds_permit(pool.id());
+            let Some(pool) = self.pools.iter().filter_map(Weak::upgrade).find(has_task) else {
+                parker.park(deadline, WaitsFor::AnyTask);
+                return false;
+            };
+            pool.park(parker, deadline, WaitsFor::AnyTask, can_go_on)
+        };
+        wait::park_once(&self.news, consumer, has_news, park) == Some(true)
+    }
+}
+
+fn consumer(news: &mut News) -> &mut WaitList {
+    &mut news.consumer
+}
+
+impl<T> Drop for TaskSet<T> {
+    fn drop(&mut self) {
+        // Tasks that go on keep the news, which must not keep the user's waker.
+        if let Some(ticket) = self.ticket {
+            wait::leave(&self.news, consumer, ticket);
+        }
     }
 }
 

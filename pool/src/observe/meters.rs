@@ -106,19 +106,12 @@ impl Meters {
         }
     }
 
-    /// The task's wait counts from now, or from `due` if that is later.
-    pub(super) fn time<T, F: FnOnce() -> T + Send>(
-        self: &Arc<Self>,
-        task: F,
-        due: Instant,
-    ) -> impl FnOnce() -> T + Send + use<T, F> {
-        let (meters, ready) = (Arc::clone(self), Instant::now().max(due));
-        move || {
-            meters.refresh_gauges(Instant::now());
-            drop(Stopwatch(ready, &meters.queue_wait));
-            let _running = Stopwatch(Instant::now(), &meters.run_time);
-            task()
-        }
+    /// Times a task that has waited since `ready`.
+    pub(super) fn time<T>(&self, ready: Instant, task: impl FnOnce() -> T) -> T {
+        self.refresh_gauges(Instant::now());
+        drop(Stopwatch(ready, &self.queue_wait));
+        let _running = Stopwatch(Instant::now(), &self.run_time);
+        task()
     }
 }
 

@@ -30,6 +30,29 @@ pub(crate) struct Observer {
     meters: std::sync::Arc<meters::Meters>,
 }
 
+/// A task, or a map's item, with what its submitter has left for the reports.
+pub(crate) struct Observed<F> {
+    #[cfg(feature = "tracing")]
+    task: spans::Traced<F>,
+    #[cfg(not(feature = "tracing"))]
+    task: F,
+    #[cfg(feature = "metrics")]
+    ready: (std::sync::Arc<meters::Meters>, Instant),
+}
+
+impl<F> Observed<F> {
+    #[inline(always)]
+    pub(crate) fn run<T>(self, call: impl FnOnce(F) -> T) -> T {
+        #[cfg(feature = "tracing")]
+        let run = || self.task.run(call);
+        #[cfg(not(feature = "tracing"))]
+        let run = || call(self.task);
+        #[cfg(feature = "metrics")]
+        let run = || self.ready.0.time(self.ready.1, run);
+        run()
+    }
+}
+
 impl Observer {
     pub(crate) fn new(pool: &str, is_named: bool) -> Self {
         Self {
@@ -57,23 +80,26 @@ impl Observer {
         task: F,
         due: Instant,
     ) -> impl FnOnce() -> T + Send + use<T, F> {
-        #[cfg(feature = "tracing")]
-        let task = spans::carry(task);
-        #[cfg(feature = "metrics")]
-        let task = self.meters.time(task, due);
-        task
+        let observed = self.observe(task, due);
+        move || observed.run(|task| task())
     }
 
     #[inline(always)]
-    pub(crate) fn enqueued(&self) {
-        #[cfg(feature = "metrics")]
-        self.meters.queued.add(1);
+    pub(crate) fn observe<F>(&self, task: F, due: Instant) -> Observed<F> {
+        Observed {
+            #[cfg(feature = "tracing")]
+            task: spans::Traced::new(task),
+            #[cfg(not(feature = "tracing"))]
+            task,
+            #[cfg(feature = "metrics")]
+            ready: (self.meters.clone(), Instant::now().max(due)),
+        }
     }
 
     #[inline(always)]
-    pub(crate) fn dequeued(&self, tasks: usize) {
+    pub(crate) fn queued(&self, change: isize) {
         #[cfg(feature = "metrics")]
-        self.meters.queued.add(-(tasks as i64));
+        self.meters.queued.add(change as i64);
     }
 
     pub(crate) fn worker_added(&self) {

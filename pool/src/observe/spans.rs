@@ -17,15 +17,6 @@ use crate::sync::unwind::{contain, discard};
 /// Enough for the trace of a recursion, and few enough to print, and to close recursively.
 const MAX_GENERATIONS: u32 = 32;
 
-/// Makes `task` run in the current span, under the current subscriber.
-pub(super) fn carry<T, F: FnOnce() -> T + Send>(task: F) -> impl FnOnce() -> T + Send {
-    let traced = Traced {
-        task: Some(task),
-        trace: Trace::capture(),
-    };
-    move || traced.run()
-}
-
 /// A span and its subscriber. `tracing-subscriber` closes a span's parent through the thread's default
 /// subscriber, so the span is dropped under its own.
 #[derive(Clone)]
@@ -110,16 +101,24 @@ impl Trace {
     }
 }
 
-struct Traced<F> {
+/// A task, or a map's item, with the span and the subscriber of its submitter.
+pub(super) struct Traced<F> {
     task: Option<F>,
     trace: Option<Trace>,
 }
 
-impl<T, F: FnOnce() -> T> Traced<F> {
-    fn run(mut self) -> T {
+impl<F> Traced<F> {
+    pub(super) fn new(task: F) -> Self {
+        Self {
+            task: Some(task),
+            trace: Trace::capture(),
+        }
+    }
+
+    pub(super) fn run<T>(mut self, call: impl FnOnce(F) -> T) -> T {
         let task = self.task.take().expect("only this and drop take it");
         let _entered = self.trace.as_mut().map(Entered::new);
-        task()
+        call(task)
     }
 }
 

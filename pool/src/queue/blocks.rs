@@ -3,31 +3,33 @@
 use std::collections::VecDeque;
 use std::mem::{self, MaybeUninit};
 
+use ctlpool_core::Priority;
+
 pub(super) type Block<T> = VecDeque<T>;
 
 /// 16 KiB of tasks.
 const BLOCK_LEN: usize = 512;
 /// Divides `BLOCK_LEN`.
 const STRIDE: usize = 32;
-/// With the two blocks in use, an empty queue keeps 160 KiB at most.
+/// With the two blocks that each priority has in use, an empty queue keeps 224 KiB at most.
 const MAX_SPARES: usize = 8;
-/// An empty queue keeps room to list this many blocks.
+/// An empty lane keeps room to list this many blocks.
 const KEPT_LIST_LEN: usize = 128;
 
-/// The items behind the front block, which the consumers own.
+/// For each priority, the items behind the front block that the consumers own.
 #[repr(C)] // See `Tail`.
 pub(super) struct Blocks<T> {
-    filling: Vec<T>,
-    /// Oldest first. None is empty.
-    filled: VecDeque<Block<T>>,
+    filling: [Vec<T>; 3],
+    /// Oldest first. No block here is empty.
+    filled: [VecDeque<Block<T>>; 3],
     spares: Vec<Vec<T>>,
 }
 
 impl<T> Default for Blocks<T> {
     fn default() -> Self {
         Self {
-            filled: VecDeque::new(),
-            filling: Vec::new(),
+            filling: Default::default(),
+            filled: Default::default(),
             spares: Vec::new(),
         }
     }
@@ -36,54 +38,53 @@ impl<T> Default for Blocks<T> {
 impl<T> Blocks<T> {
     /// The item leaves `slot` only once there is room for it, so that it is copied once.
     #[inline(always)]
-    pub(super) fn push(&mut self, slot: &mut Option<T>) {
-        if self.filling.len().is_multiple_of(STRIDE) {
-            self.begin_stride();
+    pub(super) fn push(&mut self, slot: &mut Option<T>, level: Priority) {
+        if self.filling[level as usize].len().is_multiple_of(STRIDE) {
+            self.begin_stride(level);
         }
-        if self.filling.len() == self.filling.capacity() {
-            self.filling.extend(slot.take());
+        let filling = &mut self.filling[level as usize];
+        if filling.len() == filling.capacity() {
+            filling.extend(slot.take());
         } else if let Some(item) = slot.take() {
-            self.filling.push(item);
+            filling.push(item);
         }
     }
 
-    /// A consumer's core read the slots ahead last, and an unlock waits until its write has won
-    /// that cache line back. Writing a stride of them at once makes those waits overlap.
+    /// A consumer's core read the slots ahead last, and an unlock waits until the push has won that cache
+    /// line back. Writing a stride of slots at once makes those waits overlap.
     #[inline(never)]
-    fn begin_stride(&mut self) {
-        if self.filling.len() == BLOCK_LEN {
-            let next = self
-                .spares
-                .pop()
-                .unwrap_or_else(|| Vec::with_capacity(BLOCK_LEN));
-            self.filled
-                .push_back(mem::replace(&mut self.filling, next).into());
+    fn begin_stride(&mut self, level: Priority) {
+        let filling = &mut self.filling[level as usize];
+        if filling.len() == BLOCK_LEN {
+            let next = (self.spares.pop()).unwrap_or_else(|| Vec::with_capacity(BLOCK_LEN));
+            self.filled[level as usize].push_back(mem::replace(filling, next).into());
         }
-        let ahead = self.filling.spare_capacity_mut().iter_mut().take(STRIDE);
+        let ahead = filling.spare_capacity_mut().iter_mut().take(STRIDE);
         ahead.for_each(|slot| *slot = MaybeUninit::zeroed());
     }
 
-    /// Returns `front`, which is first traded for the oldest block if it is empty.
-    pub(super) fn refill<'a>(&mut self, front: &'a mut Block<T>) -> &'a mut Block<T> {
-        if front.is_empty() {
-            match self.filled.pop_front() {
-                Some(oldest) => self.recycle(mem::replace(front, oldest)),
-                None if self.filling.is_empty() => {}
-                None => {
-                    let emptied = mem::take(front).into();
-                    *front = mem::replace(&mut self.filling, emptied).into();
-                }
-            }
-        }
-        front
+    pub(super) fn has_items(&self, level: Priority) -> bool {
+        !self.filling[level as usize].is_empty() || !self.filled[level as usize].is_empty()
     }
 
-    fn recycle(&mut self, block: Block<T>) {
-        if self.spares.len() < MAX_SPARES {
-            self.spares.push(block.into());
+    /// Trades the empty `front` for the level's oldest block, and says whether there was one.
+    pub(super) fn refill(&mut self, front: &mut Block<T>, level: Priority) -> bool {
+        let (filling, filled) = (
+            &mut self.filling[level as usize],
+            &mut self.filled[level as usize],
+        );
+        if let Some(oldest) = filled.pop_front() {
+            let emptied = mem::replace(front, oldest);
+            if self.spares.len() < MAX_SPARES {
+                self.spares.push(emptied.into());
+            }
+            if filled.is_empty() {
+                filled.shrink_to(KEPT_LIST_LEN);
+            }
+        } else if !filling.is_empty() {
+            let emptied = mem::take(front).into();
+            *front = mem::replace(filling, emptied).into();
         }
-        if self.filled.is_empty() {
-            self.filled.shrink_to(KEPT_LIST_LEN);
-        }
+        !front.is_empty()
     }
 }

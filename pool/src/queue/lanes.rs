@@ -1,111 +1,83 @@
 //! The order of the queued tasks: one lane for each priority.
 //!
-//! As long as all tasks are `Normal` and none has been spared, the order is that of the blocks, and
-//! workers need not look here.
+//! A lane is its spared tasks, then its front block, which the head lock guards, and then its part of the
+//! tail's [`Blocks`].
 
 use std::collections::VecDeque;
-use std::iter;
 
 use ctlpool_core::{Levels, Priority};
 
-use super::blocks::Blocks;
-use super::{Head, Item};
+use super::blocks::{Block, Blocks};
+use super::item::{Item, Role};
 
-#[repr(C)] // See `Tail`.
-pub(super) struct Lanes<T> {
-    /// The `Normal` lane, behind the head's front block.
-    blocks: Blocks<T>,
-    side: Option<Box<Side<T>>>,
-}
-
-/// All that is not in the blocks. It exists only while it is needed.
-struct Side<T> {
-    /// By priority. The one for `Normal` stays empty.
-    lanes: [VecDeque<T>; 3],
-    /// Each lane's oldest tasks, which a displacing push has passed over. No later one looks at them
+pub(super) struct Fronts<T> {
+    pub(super) blocks: [Block<T>; 3],
+    /// Tombstones anywhere in the lanes.
+    pub(super) tombstones: usize,
+    levels: Levels,
+    /// Each lane's oldest tasks, which a displacing push has passed over. No later push looks at them
     /// again, which keeps its cost constant.
     spared: [VecDeque<T>; 3],
-    /// Except for so many at the front. They were spared for takers, which may have left since.
+    /// Except for this many at the front, which were spared for takers that may have left since.
     most_takers: usize,
-    levels: Levels,
 }
 
-impl<T> Default for Lanes<T> {
+impl<T> Default for Fronts<T> {
     fn default() -> Self {
         Self {
-            blocks: Blocks::default(),
-            side: None,
+            blocks: Default::default(),
+            tombstones: 0,
+            levels: Levels::default(),
+            spared: Default::default(),
+            most_takers: 0,
         }
     }
 }
 
-impl<T> Lanes<T> {
-    /// Whether the next task may be another than the oldest in the blocks.
+impl<T> Fronts<T> {
+    pub(super) fn has_spared(&self) -> bool {
+        self.spared.iter().any(|lane| !lane.is_empty())
+    }
+}
+
+impl<T: Item> Fronts<T> {
+    /// The level whose front block has the next task, without the tail lock. `None` if a front block
+    /// needs a refill first, which `stocked` tells by a bit for each level that the tail has tasks of.
     #[inline]
-    pub(super) fn is_mixed(&self) -> bool {
-        self.side.is_some()
-    }
-
-    fn side(&mut self) -> &mut Side<T> {
-        self.side.get_or_insert_with(|| {
-            Box::new(Side {
-                lanes: Default::default(),
-                spared: Default::default(),
-                most_takers: 0,
-                levels: Levels::default(),
-            })
-        })
-    }
-
-    fn drop_side_if_empty(&mut self) {
-        // It also remembers how often `Normal` has been passed over, until that has had its start.
-        (self.side).take_if(|side| {
-            side.levels == Levels::default()
-                && side
-                    .lanes
-                    .iter()
-                    .chain(&side.spared)
-                    .all(VecDeque::is_empty)
-        });
-    }
-}
-
-impl<T: Item> Side<T> {
-    /// How many entries are more urgent than `level`.
-    fn above(&self, level: Priority) -> usize {
-        let lanes = self.lanes[..level as usize].iter();
-        let parts = lanes.chain(&self.spared[..level as usize]);
-        parts.map(VecDeque::len).sum()
-    }
-
-    /// The oldest task that was spared for a taker, and is not among the first `for_takers` now.
-    fn spared_in_vain(&self, level: Priority, for_takers: usize) -> Option<usize> {
-        let spared = &self.spared[level as usize];
-        (for_takers..self.most_takers.min(spared.len()))
-            .find(|&index| !spared[index].is_tombstone() && !spared[index].is_protected())
-    }
-}
-
-impl<T: Item> Lanes<T> {
-    /// Any level but `Normal` needs both of the queue's locks.
-    #[inline(always)]
-    pub(super) fn push(&mut self, slot: &mut Option<T>, priority: Priority) {
-        match priority {
-            Priority::Normal => self.blocks.push(slot),
-            level => self.side().lanes[level as usize].extend(slot.take()),
+    pub(super) fn choose(&mut self, stocked: usize) -> Option<Priority> {
+        let mut has_task = [false; 3];
+        for (level, block) in self.blocks.iter_mut().enumerate() {
+            has_task[level] = skip_tombstones(block, &mut self.tombstones);
+            if !has_task[level] && stocked & 1 << level != 0 {
+                return None;
+            }
         }
+        self.levels.choose(has_task)
     }
 
     /// Removes the live task that is to start next.
-    pub(super) fn pop(&mut self, head: &mut Head<T>) -> Option<T> {
-        if !self.is_mixed() {
-            return self.lane(Priority::Normal, head).pop_front();
+    pub(super) fn pop(&mut self, rest: &mut Blocks<T>) -> Option<T> {
+        let has_task = Priority::ALL.map(|level| !self.oldest(level, rest).is_empty());
+        let level = self.levels.choose(has_task)?;
+        self.pop_at(level, rest)
+    }
+
+    pub(super) fn pop_at(&mut self, level: Priority, rest: &mut Blocks<T>) -> Option<T> {
+        let task = self.oldest(level, rest).pop_front();
+        if self.spared[level as usize].is_empty() {
+            self.spared[level as usize].shrink_to_fit();
         }
-        let has_task = Priority::ALL.map(|level| !self.oldest(level, head).is_empty());
-        let level = self.side().levels.choose(has_task);
-        let task = level.and_then(|level| self.oldest(level, head).pop_front());
-        self.drop_side_if_empty();
         task
+    }
+
+    /// The highest level above `priority` that has a task, and the role of its oldest.
+    pub(super) fn above(
+        &mut self,
+        priority: Priority,
+        rest: &mut Blocks<T>,
+    ) -> Option<(Priority, Role)> {
+        let mut higher = Priority::ALL[..priority as usize].iter();
+        higher.find_map(|&level| Some((level, self.oldest(level, rest).front()?.role())))
     }
 
     /// Finds the task that a push at `priority` displaces: the oldest of the lowest level, but none
@@ -115,90 +87,85 @@ impl<T: Item> Lanes<T> {
         &'a mut self,
         priority: Priority,
         takers: usize,
-        head: &'a mut Head<T>,
+        rest: &mut Blocks<T>,
     ) -> Option<(&'a mut VecDeque<T>, usize)> {
+        let may_go = |task: &T| !task.is_tombstone() && task.role() == Role::Ordinary;
+        let mut left = takers;
+        let for_takers = Priority::ALL.map(|level| {
+            self.spare(level, rest, left, |_| true);
+            let own = left.min(self.spared[level as usize].len());
+            left -= own;
+            own
+        });
+        self.most_takers = self.most_takers.max(takers);
         for &level in Priority::ALL[priority as usize..].iter().rev() {
-            if !self.is_mixed() && level != Priority::Normal {
-                continue;
+            let lane = level as usize;
+            let mut for_former_takers =
+                for_takers[lane]..self.most_takers.min(self.spared[lane].len());
+            if let Some(index) = for_former_takers.find(|&index| may_go(&self.spared[lane][index]))
+            {
+                return Some((&mut self.spared[lane], index));
             }
-            let higher = self.side.as_ref().map_or(0, |side| side.above(level));
-            let for_takers = takers.saturating_sub(higher);
-            let side = self.side.as_ref();
-            if let Some(index) = side.and_then(|side| side.spared_in_vain(level, for_takers)) {
-                return Some((&mut self.side().spared[level as usize], index));
-            }
-            loop {
-                let side = self.side.as_ref();
-                let spared = side.map_or(0, |side| side.spared[level as usize].len());
-                let lane = self.lane(level, head);
-                let Some(task) = lane.front() else { break };
-                if spared >= for_takers && !task.is_protected() {
-                    return Some((self.lane(level, head), 0));
-                }
-                let (task, side) = (lane.pop_front(), self.side());
-                side.spared[level as usize].extend(task);
-                side.most_takers = side.most_takers.max(for_takers);
+            self.spare(level, rest, usize::MAX, |task| !may_go(task));
+            if !self.blocks[lane].is_empty() {
+                return Some((&mut self.blocks[lane], 0));
             }
         }
         None
     }
 
-    /// Drops every tombstone, and removes the live tasks that `pick` accepts.
-    pub(super) fn sweep(&mut self, head: &mut Head<T>, pick: impl Fn(&T) -> bool) -> Vec<T> {
-        let mut picked = Vec::new();
-        let mut sort = |task: T| match (task.is_tombstone(), pick(&task)) {
-            (true, _) => None,
-            (false, true) => {
-                picked.push(task);
-                None
-            }
-            (false, false) => Some(task),
-        };
-        // Each task that stays goes to new blocks, which keeps the order and packs them.
-        let oldest = iter::from_fn(|| self.blocks.refill(&mut head.front).pop_front());
-        let staying: Vec<T> = oldest.filter_map(&mut sort).collect();
-        staying
-            .into_iter()
-            .for_each(|task| self.blocks.push(&mut Some(task)));
-        if let Some(side) = &mut self.side {
-            for lane in side.lanes.iter_mut().chain(&mut side.spared) {
-                *lane = lane.drain(..).filter_map(&mut sort).collect();
-            }
+    /// Moves a lane's oldest tasks to `spared` while they are `wanted`, until that has `most`.
+    fn spare(
+        &mut self,
+        level: Priority,
+        rest: &mut Blocks<T>,
+        most: usize,
+        wanted: impl Fn(&T) -> bool,
+    ) {
+        while self.spared[level as usize].len() < most
+            && self.front(level, rest).front().is_some_and(&wanted)
+        {
+            self.spared[level as usize].extend(self.blocks[level as usize].pop_front());
         }
-        self.drop_side_if_empty();
-        head.tombstones = 0;
-        picked
+    }
+
+    /// Drops every tombstone.
+    pub(super) fn sweep(&mut self, rest: &mut Blocks<T>) {
+        for level in Priority::ALL {
+            self.spared[level as usize].retain(|task| !task.is_tombstone());
+            // The live tasks go to new blocks, which keeps their order and packs them.
+            let (front, mut live) = (&mut self.blocks[level as usize], Vec::new());
+            while !front.is_empty() || rest.refill(front, level) {
+                live.extend(front.drain(..).filter(|task| !task.is_tombstone()));
+            }
+            live.into_iter()
+                .for_each(|task| rest.push(&mut Some(task), level));
+        }
+        self.tombstones = 0;
     }
 
     /// The part of a lane that has its oldest live task at the front, or is empty if it has none.
-    fn oldest<'a>(&'a mut self, level: Priority, head: &'a mut Head<T>) -> &'a mut VecDeque<T> {
-        let spared = &mut self.side().spared[level as usize];
-        skip_tombstones(spared, &mut head.tombstones);
-        if spared.is_empty() {
-            self.lane(level, head)
-        } else {
-            &mut self.side().spared[level as usize]
+    fn oldest(&mut self, level: Priority, rest: &mut Blocks<T>) -> &mut VecDeque<T> {
+        match skip_tombstones(&mut self.spared[level as usize], &mut self.tombstones) {
+            true => &mut self.spared[level as usize],
+            false => self.front(level, rest),
         }
     }
 
-    /// As `oldest`, but for the spared tasks.
-    fn lane<'a>(&'a mut self, level: Priority, head: &'a mut Head<T>) -> &'a mut VecDeque<T> {
-        if level == Priority::Normal {
-            while skip_tombstones(self.blocks.refill(&mut head.front), &mut head.tombstones) {}
-            return &mut head.front;
-        }
-        let lane = &mut self.side().lanes[level as usize];
-        skip_tombstones(lane, &mut head.tombstones);
-        lane
+    /// As `oldest`, leaving out the spared tasks.
+    fn front(&mut self, level: Priority, rest: &mut Blocks<T>) -> &mut Block<T> {
+        let front = &mut self.blocks[level as usize];
+        while !skip_tombstones(front, &mut self.tombstones) && rest.refill(front, level) {}
+        front
     }
 }
 
-/// Drops those at the front, and says whether there were any.
-fn skip_tombstones<T: Item>(lane: &mut VecDeque<T>, tombstones: &mut usize) -> bool {
-    let before = *tombstones;
+/// Drops the tombstones at the front, and says whether a live task is left.
+#[inline]
+pub(super) fn skip_tombstones<T: Item>(lane: &mut VecDeque<T>, tombstones: &mut usize) -> bool {
     while lane.front().is_some_and(T::is_tombstone) {
         lane.pop_front();
         *tombstones -= 1;
     }
-    *tombstones < before
+    !lane.is_empty()
 }

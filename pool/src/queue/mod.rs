@@ -6,13 +6,12 @@
 //!
 //! Each operation takes effect at one instant, and the core's rules give its answer. [`push`] is the
 //! submitters' side and [`take`] the workers'. Idle workers wait in [`sleep`], and submitters in
-//! [`room`]. [`lanes`] keeps the order, [`lease`] the slots that workers have to themselves, and
-//! [`holds`] what delays termination.
+//! [`room`]. [`lanes`] keeps the order, and [`holds`] what delays termination.
 
 mod blocks;
 mod holds;
+mod item;
 mod lanes;
-mod lease;
 mod push;
 mod room;
 mod sleep;
@@ -22,46 +21,19 @@ use std::iter;
 use std::task::Waker;
 
 use crossbeam_utils::CachePadded;
-use ctlpool_core::{Census, Ctl, Occupancy, Peek, Sizes};
+use ctlpool_core::{Census, Ctl, Elastic, Occupancy, Peek, Priority, Sizes};
 
-use self::blocks::Block;
-use self::lanes::Lanes;
-pub(crate) use self::lease::Lease;
-use self::lease::Leases;
+use self::blocks::Blocks;
+pub(crate) use self::item::{Item, Role};
+use self::lanes::Fronts;
 pub(crate) use self::push::Offer;
-use self::room::Room;
-pub(crate) use self::room::{PATROL_INTERVAL, Request, Waiter};
+use self::room::{Line, Stalls};
+pub(crate) use self::room::{Request, Waiter};
 use self::sleep::{Asleep, Sleep};
 pub(crate) use self::take::{Idling, Tally, WorkerState};
 use crate::sync::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::wait::{self, WaitList, Wakeups, waking};
 use crate::sync::{Atomic, Instant, Mutex, MutexGuard, PoolId, WaitsFor};
-
-/// What the queue needs of a task. These are called under its locks, and must run no user code.
-///
-/// To find a task that is cancelled, or run by its joiner, would take a search. So its entry stays as
-/// a *tombstone*, which is not counted, and is dropped when it is reached.
-pub(crate) trait Item {
-    /// Marks it as queued. It fails if the task has been cancelled.
-    fn enter(&self) -> bool;
-
-    /// As `enter`, for a lease.
-    fn enter_lease(&self) -> bool;
-
-    /// Marks it as moved from there to the shared queue.
-    fn leave_lease(&self);
-
-    /// Takes it out to be run. It fails for a tombstone.
-    fn claim(&mut self) -> bool;
-
-    /// Takes out a live one that is not to be run here.
-    fn release(&self);
-
-    fn is_tombstone(&self) -> bool;
-
-    /// Whether a displacing push must leave it.
-    fn is_protected(&self) -> bool;
-}
 
 /// Reads the pool's word and sizes. Under the locks, that makes a [`Census`].
 pub(crate) type Load<'a> = &'a dyn Fn() -> (Ctl, Sizes);
@@ -69,6 +41,11 @@ pub(crate) type Load<'a> = &'a dyn Fn() -> (Ctl, Sizes);
 pub(crate) struct TaskQueue<T> {
     head: CachePadded<End<Head<T>>>,
     tail: CachePadded<End<Tail<T>>>,
+    /// A bit for each priority that the tail's blocks have tasks of, once the queue `has_levels`. It is
+    /// written under the tail lock, and only when it changes.
+    stocked: CachePadded<Atomic<usize>>,
+    /// The queued timers and helpers. They change under either lock.
+    exempt: CachePadded<[Atomic<usize>; 2]>,
     sleep: Sleep,
     pool: PoolId,
 }
@@ -80,10 +57,11 @@ struct End<S> {
 }
 
 struct Head<T> {
-    front: Block<T>,
-    /// Whether a pop must take both locks: a submitter waits, or `front` may not be the next.
+    fronts: Fronts<T>,
+    /// Whether a pop must take both locks: a submitter waits, or a task has been spared.
     needs_tail: bool,
-    tombstones: usize,
+    /// A copy of the tail's.
+    has_levels: bool,
     /// Kept here because a worker takes this lock after each task anyway.
     tally: Tally,
 }
@@ -93,13 +71,15 @@ struct Head<T> {
 struct Tail<T> {
     /// `head.passed` when it was last read. An old value only makes the queue look longer.
     popped: usize,
+    blocks: Blocks<T>,
     takers: usize,
-    lanes: Lanes<T>,
     capacity: usize,
     closed: bool,
-    leases: Leases<T>,
+    /// Whether there has ever been a task that is not `Normal`.
+    has_levels: bool,
     asleep: Asleep,
-    room: Room,
+    line: Line,
+    stalls: Stalls,
     /// Threads that have had a task since they last found the queue empty.
     busy: usize,
     /// Tasks that their joiners are running.
@@ -126,22 +106,23 @@ pub(crate) struct Counts {
 
 impl<T: Item> TaskQueue<T> {
     /// `alarm` is woken when [`patrol`](Self::patrol) should be called a little later.
-    pub(crate) fn new(pool: PoolId, capacity: usize, alarm: Waker) -> Self {
+    pub(crate) fn new(pool: PoolId, alarm: Waker) -> Self {
         let head = Head {
-            front: Block::new(),
+            fronts: Fronts::default(),
             needs_tail: false,
-            tombstones: 0,
+            has_levels: false,
             tally: Tally::default(),
         };
         let tail = Tail {
-            lanes: Lanes::default(),
-            leases: Leases::default(),
-            capacity,
+            blocks: Blocks::default(),
+            capacity: 0,
             closed: false,
+            has_levels: false,
             popped: 0,
             takers: 0,
             asleep: Asleep::default(),
-            room: Room::new(alarm),
+            line: Line::new(alarm),
+            stalls: Stalls::default(),
             busy: 0,
             joined: 0,
             holds: 0,
@@ -151,6 +132,8 @@ impl<T: Item> TaskQueue<T> {
         Self {
             head: End::new(head),
             tail: End::new(tail),
+            stocked: CachePadded::default(),
+            exempt: CachePadded::default(),
             sleep: Sleep::default(),
             pool,
         }
@@ -160,13 +143,16 @@ impl<T: Item> TaskQueue<T> {
         self.lock().occupancy().peek()
     }
 
+    #[cfg(feature = "checker")]
     pub(crate) fn census(&self, load: Load<'_>) -> Census {
-        self.lock_with_leases().census(load().0)
+        self.lock().census(load().0)
     }
 
     /// Those who wait notice at the next [`wake_everyone`](Self::wake_everyone).
-    pub(crate) fn set_capacity(&self, capacity: usize) {
-        self.tail.lock.lock().capacity = capacity;
+    pub(crate) fn set_bound(&self, capacity: usize, is_elastic: bool) {
+        let mut tail = self.tail.lock.lock();
+        tail.capacity = capacity;
+        tail.line.elastic = is_elastic.then(|| tail.line.elastic.unwrap_or(Elastic::NONE));
     }
 
     pub(crate) fn close(&self) {
@@ -176,6 +162,13 @@ impl<T: Item> TaskQueue<T> {
     /// Makes every taker and submitter that waits look again.
     pub(crate) fn wake_everyone(&self) {
         waking(|wakeups| self.lock().wake_everyone(wakeups));
+    }
+
+    pub(crate) fn wake_takers(&self) {
+        waking(|wakeups| {
+            self.sleep
+                .wake_all(&mut self.tail.lock.lock().asleep, wakeups)
+        });
     }
 
     pub(crate) fn drain(&self) -> Vec<T> {
@@ -191,33 +184,40 @@ impl<T: Item> TaskQueue<T> {
     /// `wakeups` once the task's handle knows.
     pub(crate) fn remove<R>(
         &self,
+        role: Role,
         bury: impl FnOnce() -> Option<R>,
         wakeups: &mut Wakeups,
     ) -> Option<R> {
         let mut locked = self.lock();
         let buried = bury()?;
-        locked.count_tombstone(wakeups);
+        locked.count_tombstone(role, wakeups);
         locked.announce_idleness(wakeups);
         Some(buried)
-    }
-
-    /// Removes the tasks that `pick` accepts, none of which has a cell. It reads the whole queue.
-    pub(crate) fn extract(&self, pick: impl Fn(&T) -> bool, wakeups: &mut Wakeups) -> Vec<T> {
-        let mut locked = self.lock();
-        let Locked { head, tail, .. } = &mut locked;
-        let removed = tail.lanes.sweep(head, pick);
-        for _ in &removed {
-            self.head.advance();
-            locked.made_room(wakeups);
-        }
-        locked.announce_idleness(wakeups);
-        removed
     }
 
     /// Roughly how many tasks are queued, without a lock.
     pub(crate) fn len_hint(&self) -> usize {
         let popped = self.head.passed.load(Acquire);
         self.tail.passed.load(Relaxed).wrapping_sub(popped)
+    }
+
+    /// As `len_hint`, without the helpers.
+    #[inline]
+    pub(crate) fn tasks_hint(&self) -> usize {
+        let [_, helpers] = &*self.exempt;
+        self.len_hint().saturating_sub(helpers.load(Relaxed))
+    }
+
+    /// Whether a task of a higher priority than this is queued.
+    pub(crate) fn has_above(&self, priority: Priority) -> bool {
+        let mut locked = self.lock();
+        let Locked { head, tail, .. } = &mut locked;
+        head.fronts.above(priority, &mut tail.blocks).is_some()
+    }
+
+    /// How many workers have no task.
+    pub(crate) fn idle_workers(&self) -> usize {
+        self.tail.lock.lock().takers
     }
 
     /// Waits for an instant at which no task is queued or running.
@@ -233,30 +233,20 @@ impl<T: Item> TaskQueue<T> {
     }
 
     pub(crate) fn counts(&self) -> Counts {
-        let mut locked = self.lock_with_leases();
-        let queue = locked.occupancy();
+        let locked = self.lock();
+        let (tail, tasks) = (&*locked.tail, self.tasks_hint());
         // Tasks beyond the bound got in because takers were free for them.
-        let handed_over = queue.len.saturating_sub(queue.capacity).min(queue.takers);
-        // A joiner is a busy worker as a rule, but it may be a spawner or a waker.
-        let running = locked.tail.busy.max(locked.tail.joined.min(1));
-        let (mut queued, mut tally) = (queue.len - handed_over, locked.head.tally);
-        locked.count_leased(&mut queued, &mut tally);
+        let handed_over = tasks.saturating_sub(tail.capacity).min(tail.takers);
         Counts {
-            active: running + handed_over,
-            queued,
-            waiting_submitters: locked.tail.room.submitters(),
-            tally,
+            // A joiner is a busy worker as a rule, but it may be a spawner or a waker.
+            active: tail.busy.max(tail.joined.min(1)) + handed_over,
+            queued: tasks - handed_over,
+            waiting_submitters: tail.line.submitters,
+            tally: locked.head.tally,
         }
     }
 
-    /// Takes both locks and recalls the leases, so that the queue's numbers are exact.
     fn lock(&self) -> Locked<'_, T> {
-        let mut locked = self.lock_with_leases();
-        locked.recall_leases();
-        locked
-    }
-
-    fn lock_with_leases(&self) -> Locked<'_, T> {
         self.lock_tail_too(self.head.lock.lock())
     }
 
@@ -275,23 +265,39 @@ impl<T: Item> TaskQueue<T> {
         self.estimate(tail)
     }
 
+    /// As `occupancy`, for a task that counts against the bound.
+    fn bounded(&self, tail: &mut Tail<T>) -> Occupancy {
+        let exempt = self.exempt.iter().map(|count| count.load(Relaxed)).sum();
+        self.occupancy(tail).exempting(exempt)
+    }
+
+    #[inline(always)]
+    fn count_of(&self, role: Role) -> Option<&Atomic<usize>> {
+        role.is_exempt()
+            .then(|| &self.exempt[usize::from(role == Role::Helper)])
+    }
+
+    /// A task of this role leaves the queue.
+    #[inline(always)]
+    fn count_out(&self, role: Role) {
+        self.head.advance();
+        if let Some(count) = self.count_of(role) {
+            count.fetch_sub(1, Relaxed);
+        }
+    }
+
     #[inline(always)]
     fn estimate(&self, tail: &Tail<T>) -> Occupancy {
         Occupancy {
             len: self.tail.passed.load(Relaxed).wrapping_sub(tail.popped),
             takers: tail.takers,
-            capacity: tail.capacity.saturating_sub(tail.leases.slots),
+            capacity: tail.capacity,
             closed: tail.closed,
         }
     }
 
     fn is_idle(&self, tail: &mut Tail<T>) -> bool {
         tail.busy == 0 && tail.joined == 0 && self.occupancy(tail).len == 0
-    }
-
-    /// A hint, without a lock.
-    fn looks_empty(&self) -> bool {
-        self.tail.passed.load(Relaxed) == self.head.passed.load(Relaxed)
     }
 }
 
@@ -316,9 +322,14 @@ impl<T: Item> Locked<'_, T> {
         self.queue.occupancy(&mut self.tail)
     }
 
+    fn bounded(&mut self) -> Occupancy {
+        self.queue.bounded(&mut self.tail)
+    }
+
     fn census(&mut self, ctl: Ctl) -> Census {
-        let mut census = Census::new(ctl, self.occupancy());
-        census.blocked = self.tail.room.blocked_workers(ctl.worker_count() as usize);
+        let mut census = Census::new(ctl, self.bounded());
+        (census.blocked, census.joining) = self.tail.stalls.count(ctl.worker_count() as usize);
+        census.extra = self.tail.extra_room();
         census.holds = self.tail.holds;
         census.deferred = self.tail.deferred;
         census
@@ -326,18 +337,18 @@ impl<T: Item> Locked<'_, T> {
 
     /// Removes the next live task, which the caller must claim or release.
     fn pop(&mut self) -> Option<T> {
-        let task = self.tail.lanes.pop(&mut self.head)?;
-        self.queue.head.advance();
+        let task = self.head.fronts.pop(&mut self.tail.blocks)?;
+        self.queue.count_out(task.role());
         Some(task)
     }
 
     /// A queued task has become a tombstone. One sweep removes them all when they outnumber the live
     /// tasks, so each costs constant time in all.
-    fn count_tombstone(&mut self, wakeups: &mut Wakeups) {
-        self.queue.head.advance();
-        self.head.tombstones += 1;
-        if self.head.tombstones > self.occupancy().len {
-            self.tail.lanes.sweep(&mut self.head, |_| false);
+    fn count_tombstone(&mut self, role: Role, wakeups: &mut Wakeups) {
+        self.queue.count_out(role);
+        self.head.fronts.tombstones += 1;
+        if self.head.fronts.tombstones > self.occupancy().len {
+            self.head.fronts.sweep(&mut self.tail.blocks);
         }
         self.made_room(wakeups);
     }
@@ -349,7 +360,7 @@ impl<T: Item> Locked<'_, T> {
     }
 
     fn wake_everyone(&mut self, wakeups: &mut Wakeups) {
-        self.tail.room.wake_all(wakeups);
+        self.tail.line.wake_all(wakeups);
         self.queue.sleep.wake_all(&mut self.tail.asleep, wakeups);
     }
 
@@ -364,6 +375,13 @@ impl<T: Item> Locked<'_, T> {
 impl<T> Drop for Locked<'_, T> {
     #[inline]
     fn drop(&mut self) {
-        self.head.needs_tail = self.tail.lanes.is_mixed() || self.tail.room.watches_pops();
+        self.head.needs_tail = self.tail.line.parked() > 0 || self.head.fronts.has_spared();
+        self.head.has_levels = self.tail.has_levels;
+        if self.tail.has_levels {
+            let bit = |level| usize::from(self.tail.blocks.has_items(level)) << level as usize;
+            self.queue
+                .stocked
+                .store(Priority::ALL.map(bit).iter().sum(), Release);
+        }
     }
 }

@@ -2,9 +2,10 @@
 
 use std::mem;
 
-use ctlpool_core::{Admit, Occupancy, Priority, Push};
+use ctlpool_core::{Admit, Census, Occupancy, Priority, Push};
 
 use super::{Item, Load, Locked, Tail, TaskQueue, Waiter};
+use crate::sync::Ordering::{Relaxed, Release};
 use crate::sync::wait::{Wake, Wakeups, waking};
 
 /// How a task is offered.
@@ -24,15 +25,18 @@ impl<T: Item> TaskQueue<T> {
         waking(|wakeups| self.lock().push(slot, offer, wakeups))
     }
 
-    /// The usual push, of a `Normal` task within the bound, under the tail lock alone. It says whether
-    /// it queued the task. If not, nothing has changed, and only `push` has the answer.
+    /// The usual push, within the bound of an open queue, under the tail lock alone. It says whether it
+    /// queued the task. If not, nothing has changed, and only `push` has the answer.
     #[inline(always)]
-    pub(crate) fn push_at_once(&self, slot: &mut Option<T>) -> bool {
+    pub(crate) fn push_at_once(&self, slot: &mut Option<T>, priority: Priority) -> bool {
         let mut tail = self.tail.lock.lock();
-        if !self.admits_at_once(&mut tail) {
+        // If there is room by the old count of pops, there is room.
+        let has_room = |queue: Occupancy| queue.push(Admit::IfRoom) == Push::Queued;
+        let is_usual = tail.line.is_empty() && (priority == Priority::Normal || tail.has_levels);
+        if !(is_usual && (has_room(self.estimate(&tail)) || has_room(self.occupancy(&mut tail)))) {
             return false;
         }
-        let sleeper = self.append(&mut tail, slot, Priority::Normal);
+        let sleeper = self.append(&mut tail, slot, priority);
         drop(tail);
         if let Some(sleeper) = sleeper {
             sleeper.deliver();
@@ -40,78 +44,100 @@ impl<T: Item> TaskQueue<T> {
         slot.is_none()
     }
 
-    /// As `push_at_once` for each slot in turn, until there is no room. Returns how many it queued.
-    pub(crate) fn push_burst<'a>(&self, slots: impl Iterator<Item = &'a mut Option<T>>) -> usize
-    where
-        T: 'a,
-    {
-        waking(|wakeups| {
-            let (mut tail, mut queued) = (self.tail.lock.lock(), 0);
-            for slot in slots {
-                if !self.admits_at_once(&mut tail) {
-                    break;
-                }
-                wakeups.add(self.append(&mut tail, slot, Priority::Normal));
-                queued += usize::from(slot.is_none());
-            }
-            queued
-        })
-    }
-
-    #[inline(always)]
-    fn admits_at_once(&self, tail: &mut Tail<T>) -> bool {
-        // If there is room by the old count of pops, there is room.
-        let has_room = |queue: Occupancy| queue.push(Admit::IfRoom) == Push::Queued;
-        tail.room.is_vacant() && (has_room(self.estimate(tail)) || has_room(self.occupancy(tail)))
+    /// For a new worker whose first task has `priority`. Trades that task for a more urgent one, if one is
+    /// queued, and says whether it did.
+    pub(crate) fn trade(&self, task: &mut T, priority: Priority) -> bool {
+        let mut locked = self.lock();
+        let Locked { head, tail, .. } = &mut locked;
+        // The number of tasks that count against the bound must not rise.
+        let is_fair = |(_, role): &(_, super::Role)| task.role().is_exempt() || !role.is_exempt();
+        let urgent = head
+            .fronts
+            .above(priority, &mut tail.blocks)
+            .filter(is_fair);
+        let Some((level, _)) = urgent.filter(|_| task.enter()) else {
+            return false;
+        };
+        let urgent = head.fronts.pop_at(level, &mut tail.blocks);
+        let own = mem::replace(task, urgent.expect("`above` has found it"));
+        task.release();
+        self.store(tail, &mut Some(own), priority);
+        self.count_out(task.role());
+        true
     }
 
     /// Returns the sleeper to wake, if one is needed.
     #[inline(always)]
     fn append(&self, tail: &mut Tail<T>, slot: &mut Option<T>, priority: Priority) -> Option<Wake> {
         slot.as_ref().filter(|task| task.enter())?;
-        tail.lanes.push(slot, priority);
-        self.tail.advance();
+        self.store(tail, slot, priority);
         self.sleep.after_push(&mut tail.asleep)
+    }
+
+    /// The first task that is not `Normal` needs both locks.
+    #[inline(always)]
+    fn store(&self, tail: &mut Tail<T>, slot: &mut Option<T>, priority: Priority) {
+        if let Some(count) = slot.as_ref().and_then(|task| self.count_of(task.role())) {
+            count.fetch_add(1, Relaxed);
+        }
+        tail.blocks.push(slot, priority);
+        if tail.has_levels || priority != Priority::Normal {
+            tail.has_levels = true;
+            let (stocked, level) = (self.stocked.load(Relaxed), 1 << priority as usize);
+            if stocked & level == 0 {
+                self.stocked.store(stocked | level, Release);
+            }
+        }
+        self.tail.advance();
     }
 }
 
 impl<T: Item> Locked<'_, T> {
     fn push(&mut self, slot: &mut Option<T>, offer: Offer<'_>, wakeups: &mut Wakeups) -> Push {
-        let queue = match offer.owed {
-            Some(load) => self.census(load().0).queue_for_owed(),
-            None => self.occupancy(),
+        // Exempt tasks see each other, so that a backlog of them still makes the pool grow.
+        let is_exempt = slot.as_ref().is_some_and(|task| task.role().is_exempt());
+        let mut queue = if is_exempt {
+            self.occupancy()
+        } else {
+            self.bounded()
         };
-        let answer = match offer.admit {
-            // A held slot keeps no worker idle, and is within the bound.
-            Admit::IfIdle | Admit::Beyond => queue,
-            Admit::IfRoom | Admit::Displacing => self.as_found_by(offer.waiter, queue, wakeups),
+        if let Some(load) = offer.owed {
+            queue = Census::new(load().0, queue).queue_for_owed();
         }
-        .push(offer.admit);
+        let is_bounded = !is_exempt && matches!(offer.admit, Admit::IfRoom | Admit::Displacing);
+        if is_bounded {
+            queue = self.as_found_by(offer.waiter, queue, wakeups);
+        }
+        let answer = queue.push(offer.admit);
         match answer {
-            Push::Full | Push::Closed => answer,
-            Push::Displaced => self.displace(slot, offer.priority),
+            Push::Full | Push::Closed => {}
+            Push::Displaced => return self.displace(slot, offer.priority),
             Push::Queued => {
-                if queue.push(Admit::IfRoom) == Push::Queued {
-                    self.tail.room.slot_taken_by(offer.waiter);
+                if is_bounded {
+                    self.tail.line.slot_taken_by(offer.waiter);
                 }
                 wakeups.add(self.queue.append(&mut self.tail, slot, offer.priority));
-                answer
             }
         }
+        answer
     }
 
     /// Trades the task in `slot` for a waiting one. With none that may go, the queue is just full.
     fn displace(&mut self, slot: &mut Option<T>, priority: Priority) -> Push {
         let takers = self.tail.takers;
-        let Some((lane, index)) = self.tail.lanes.victim(priority, takers, &mut self.head) else {
+        let Some((lane, index)) = self
+            .head
+            .fronts
+            .victim(priority, takers, &mut self.tail.blocks)
+        else {
             return Push::Full;
         };
         if !slot.as_ref().is_some_and(T::enter) {
             return Push::Queued;
         }
-        let displaced = lane.remove(index).inspect(T::release);
-        let task = mem::replace(slot, displaced).expect("it has just entered");
-        self.tail.lanes.push(&mut Some(task), priority);
+        let mut task = mem::replace(slot, lane.remove(index).inspect(T::release));
+        self.queue.store(&mut self.tail, &mut task, priority);
+        self.queue.head.advance();
         Push::Displaced
     }
 }

@@ -22,9 +22,9 @@
 use crossbeam_utils::CachePadded;
 use ctlpool_core::{Patience, Sleepers};
 
-use crate::sync::Atomic;
 use crate::sync::Ordering::Relaxed;
 use crate::sync::wait::{Ticket, WaitList, Wake, Wakeups};
+use crate::sync::{Atomic, Parker};
 
 #[derive(Default)]
 pub(super) struct Sleep {
@@ -84,8 +84,13 @@ impl Sleep {
     }
 
     /// The caller parks once it has released the lock.
-    pub(super) fn fall_asleep(&self, asleep: &mut Asleep, patience: Patience) -> Ticket {
-        asleep.list(patience).add(Wake::this_thread())
+    pub(super) fn fall_asleep(
+        &self,
+        asleep: &mut Asleep,
+        patience: Patience,
+        parker: &Parker,
+    ) -> Ticket {
+        asleep.list(patience).add(Wake::from(parker))
     }
 
     #[inline(always)]

@@ -3,13 +3,13 @@
 use std::mem;
 use std::time::Duration;
 
-use ctlpool_core::{Change, Leasing, Patience, Source, Swap, Take};
+use ctlpool_core::{Change, Elastic, Patience, Priority, Swap, Take};
 
-use super::lease::claimed;
-use super::{Item, Lease, Load, Locked, PATROL_INTERVAL, TaskQueue};
-use crate::sync::Ordering::Relaxed;
+use super::lanes::skip_tombstones;
+use super::{Head, Item, Load, Locked, Role, TaskQueue};
+use crate::sync::Ordering::{Acquire, Relaxed};
 use crate::sync::wait::{Wakeups, waking};
-use crate::sync::{Instant, WaitsFor, thread, wait_briefly};
+use crate::sync::{Instant, Parker, WaitsFor, wait_briefly};
 
 /// After a sleep this long, a worker goes back to sleep without a search. A shorter one is a nap.
 const TRICKLE: Duration = Duration::from_micros(200);
@@ -26,7 +26,7 @@ pub(crate) struct Tally {
 impl Tally {
     /// Moves the counts of `other` here.
     #[inline(always)]
-    pub(super) fn absorb(&mut self, other: &mut Self) {
+    pub(crate) fn absorb(&mut self, other: &mut Self) {
         let other = mem::take(other);
         self.completed += other.completed;
         self.panicked += other.panicked;
@@ -64,7 +64,6 @@ pub(crate) struct WorkerState {
     trickle: bool,
     /// Whether the search of its next take has begun.
     is_searching: bool,
-    leasing: Leasing,
 }
 
 impl WorkerState {
@@ -83,11 +82,11 @@ pub(crate) struct Idling<'a> {
     pub(crate) keep_alive: Duration,
     /// Whether the taker is a worker, rather than a caller that stands in for one.
     pub(crate) is_worker: bool,
-    pub(crate) load: Load<'a>,
-    /// Whether the settings have changed since the worker chose its patience and read `keep_alive`.
+    /// Whether the settings have changed since the worker chose its patience. Whoever makes this true
+    /// wakes everyone.
     pub(crate) outdated: &'a dyn Fn() -> bool,
-    /// Whoever makes this true, or `outdated`, wakes everyone.
-    pub(crate) may_time_out: &'a dyn Fn() -> bool,
+    /// At this time the take ends without a task, and without a timeout.
+    pub(crate) ends_at: Instant,
 }
 
 impl<T: Item> TaskQueue<T> {
@@ -96,60 +95,50 @@ impl<T: Item> TaskQueue<T> {
     #[inline(always)]
     pub(crate) fn announce(
         &self,
-        (worker, lease): (&mut WorkerState, Option<&Lease<T>>),
+        worker: &mut WorkerState,
         slot: &mut Option<T>,
         wakeups: &mut Wakeups,
-        mut publish: impl FnMut(Option<&T>),
+        publish: impl FnOnce(),
     ) {
-        let (mut must_review, mut must_recall) = (false, false);
-        if let Some(lease) = lease.filter(|lease| lease.is_out()) {
-            let source = worker.leasing.next_source(|| Instant::now().since_origin());
-            must_recall = source == Source::Recall;
-            must_review = must_recall || source == Source::Review;
-            let is_shared_first = must_review || source == Source::Shared && !self.looks_empty();
-            if !is_shared_first {
-                #[expect(clippy::redundant_closure, reason = "`&mut publish` is not inlined")]
-                lease.pop(
-                    source == Source::Oldest,
-                    slot,
-                    &mut worker.tally,
-                    #[inline(always)]
-                    |next| publish(next),
-                );
-            }
-            if slot.is_some() {
-                return;
-            }
-        }
         let mut head = self.head.lock.lock();
         head.tally.absorb(&mut worker.tally);
-        if worker.status == Status::Busy && !head.needs_tail && !must_review {
-            while let Some(task) = head.front.front_mut() {
-                if task.claim() {
-                    // The slot is empty. Its drop would send the task by way of the stack.
-                    mem::forget(slot.take());
-                    *slot = head.front.pop_front();
-                    self.head.advance();
-                    return publish(slot.as_ref());
-                }
-                head.front.pop_front();
-                head.tombstones -= 1;
-            }
+        if worker.status == Status::Busy
+            && let Some(level) = self.level_in_front(&mut head)
+            && let front = &mut head.fronts.blocks[level as usize]
+            && let Some(task) = front.front_mut()
+        {
+            self.count_out(task.role());
+            task.claim();
+            // `slot` is `None` here; forgetting it avoids a copy of the task through the stack.
+            mem::forget(slot.take());
+            *slot = front.pop_front();
+            return publish();
         }
         let mut locked = self.lock_tail_too(head);
-        if must_recall {
-            locked.recall_leases();
-        }
         *slot = locked.announce(worker, wakeups);
-        publish(slot.as_ref());
+        publish();
+    }
+
+    /// The level whose front block begins with the next task, if the head lock is enough to take that.
+    #[inline(always)]
+    fn level_in_front(&self, head: &mut Head<T>) -> Option<Priority> {
+        let fronts = &mut head.fronts;
+        match (head.needs_tail, head.has_levels) {
+            (true, _) => None,
+            (false, true) => fronts.choose(self.stocked.load(Acquire)),
+            (false, false) => {
+                let front = &mut fronts.blocks[Priority::Normal as usize];
+                skip_tombstones(front, &mut fronts.tombstones).then_some(Priority::Normal)
+            }
+        }
     }
 
     pub(crate) fn withdraw(&self) {
         self.tail.lock.lock().takers -= 1;
     }
 
-    /// Begins the search of the take that follows an announcement, if only threads are to be woken first.
-    /// A joiner may get this very core, and its next push would wake a second worker on another.
+    /// Marks this worker as searching before it wakes a joiner, so that the joiner's next push wakes nobody
+    /// else. It does not if a waker is to be called, which is user code and may take long.
     pub(crate) fn search_early(&self, worker: &mut WorkerState, wakeups: &Wakeups) {
         if wakeups.are_threads() {
             self.sleep.begin_search();
@@ -157,73 +146,49 @@ impl<T: Item> TaskQueue<T> {
         }
     }
 
-    /// Ends an announcement.
+    /// Ends an announcement: searches for a moment, and then sleeps until the queue has an answer.
     pub(crate) fn take(&self, worker: &mut WorkerState, idling: Idling<'_>) -> Result<T, Take> {
-        let patience = idling.patience;
         if !mem::take(&mut worker.is_searching) {
             self.sleep.begin_search();
         }
-        if patience != Patience::Poll && !worker.trickle {
+        if idling.patience != Patience::Poll && !worker.trickle {
             self.search();
         }
-        let (mut slept, mut deadline, mut next_patrol) = (None, Instant::NEVER, Instant::NEVER);
-        let mut nap_ends: Option<Instant> = None;
+        let (mut slept, mut timeout, mut nap_ends) = (None, Instant::NEVER, None);
         loop {
-            let mut wakeups = Wakeups::default();
             let mut locked = self.lock();
-            self.sleep
-                .end_search(&mut locked.tail.asleep, patience, slept);
-            let patience_now = if (idling.outdated)() {
-                Patience::Poll
-            } else {
-                patience
+            (self.sleep).end_search(&mut locked.tail.asleep, idling.patience, slept);
+            let patience = match (idling.outdated)() || idling.ends_at.has_passed() {
+                true => Patience::Poll,
+                false => idling.patience,
             };
-            let overdue = deadline.has_passed();
-            let expired = overdue && (idling.may_time_out)();
-            if let Some(answer) = locked.occupancy().take(patience_now, expired) {
+            if let Some(answer) = locked.occupancy().take(patience, timeout.has_passed()) {
                 let stays = idling.is_worker && matches!(answer, Take::Empty | Take::TimedOut);
-                let task = locked.end_take(worker, stays, &mut wakeups);
-                drop(locked);
-                wakeups.deliver();
-                return task.ok_or(answer);
+                return waking(move |wakeups| locked.end_take(worker, stays, wakeups))
+                    .ok_or(answer);
             }
-            next_patrol = match locked.tail.room.is_patrolled_by_workers() {
-                true => next_patrol.min(Instant::after(PATROL_INTERVAL)),
-                false => Instant::NEVER,
-            };
-            let patrols = next_patrol.has_passed();
-            if patrols {
-                next_patrol = Instant::NEVER;
-                locked.patrol(idling.load, &mut wakeups);
-            }
-            // A slot that is held for a waiter must not keep this worker idle.
-            if patrols || locked.end_hold(&mut wakeups) {
-                drop(locked);
-                // A waker is user code, during which this thread neither searches nor sleeps.
-                wakeups.deliver();
-                self.sleep.begin_search();
-                slept = None;
-                continue;
-            }
-            // Others took the tasks that it was woken for. If it slept again at once, each burst of a
-            // quick series would pay for a wake-up, and none would gain from it.
-            if nap_ends.take().is_some_and(|end| !end.has_passed()) {
+            // Others took the tasks that it was woken for. If it slept again at once, each burst of a quick
+            // series would pay for a wake-up in vain.
+            if nap_ends
+                .take()
+                .is_some_and(|end: Instant| !end.has_passed())
+            {
                 drop(locked);
                 self.sleep.begin_search();
                 self.search();
                 slept = None;
                 continue;
             }
-            slept = Some(self.sleep.fall_asleep(&mut locked.tail.asleep, patience));
+            let parker = Parker::new();
+            slept = Some((self.sleep).fall_asleep(&mut locked.tail.asleep, patience, &parker));
             drop(locked);
             let now = Instant::now();
-            nap_ends = Some(now.plus(TRICKLE));
             let idle_since = *worker.idle_since.get_or_insert(now);
+            nap_ends = Some(now.plus(TRICKLE));
             if patience == Patience::KeepAlive {
-                deadline = idle_since.plus(idling.keep_alive);
+                timeout = idle_since.plus(idling.keep_alive);
             }
-            let until = if overdue { Instant::NEVER } else { deadline };
-            thread::park(until.min(next_patrol), WaitsFor::Work(self.pool));
+            parker.park(timeout.min(idling.ends_at), WaitsFor::Work(self.pool));
         }
     }
 
@@ -263,38 +228,31 @@ impl<T: Item> TaskQueue<T> {
         Swap::Won
     }
 
-    /// Takes a task from the middle for its joiner to run, if `claim` wins it. One that `is_leased` is
-    /// only moved to the shared queue, for another try.
+    /// Takes a task from the middle for its joiner to run, if `claim` wins it.
     pub(crate) fn begin_joined<R>(
         &self,
-        is_leased: bool,
+        role: Role,
         claim: impl FnOnce() -> Option<R>,
     ) -> Option<R> {
         waking(|wakeups| {
-            let mut locked = self.lock_with_leases();
-            if is_leased {
-                locked.recall_leases();
-                return None;
-            }
+            let mut locked = self.lock();
             let task = claim()?;
             locked.tail.joined += 1;
-            locked.count_tombstone(wakeups);
+            locked.count_tombstone(role, wakeups);
             Some(task)
         })
     }
 
     /// Reports the end of a task that its joiner ran, and calls `publish` in the same action.
-    /// `was_begun` says whether it came from `begin_joined`, rather than from the joiner's lease.
     pub(crate) fn end_joined(
         &self,
-        was_begun: bool,
         mut tally: Tally,
         wakeups: &mut Wakeups,
         publish: impl FnOnce(),
     ) {
-        let mut locked = self.lock_with_leases();
+        let mut locked = self.lock();
         locked.head.tally.absorb(&mut tally);
-        locked.tail.joined -= usize::from(was_begun);
+        locked.tail.joined -= 1;
         locked.announce_idleness(wakeups);
         publish();
     }
@@ -304,7 +262,7 @@ impl<T: Item> TaskQueue<T> {
         let before = pushed();
         // A long pause was worth it if tasks came faster than wake-ups could have.
         let flooded = |pause| pause < WAKE_UP_COST * pushed().wrapping_sub(before) as u32;
-        wait_briefly(|| !self.looks_empty() || self.sleep.looks_closed(), flooded);
+        wait_briefly(|| self.len_hint() > 0 || self.sleep.looks_closed(), flooded);
     }
 }
 
@@ -312,14 +270,8 @@ impl<T: Item> Locked<'_, T> {
     #[inline(never)]
     fn announce(&mut self, worker: &mut WorkerState, wakeups: &mut Wakeups) -> Option<T> {
         let task = match worker.status {
-            Status::Busy => {
-                self.review_lease();
-                self.pop_claimed().or_else(|| self.steal())
-            }
-            Status::Free => {
-                self.recall_leases();
-                None
-            }
+            Status::Busy => self.pop_claimed(),
+            Status::Free => None,
             Status::StillTaker => {
                 worker.status = Status::Free;
                 return None;
@@ -327,6 +279,13 @@ impl<T: Item> Locked<'_, T> {
         };
         if task.is_none() {
             self.tail.takers += 1;
+            if self.occupancy().len == 0 {
+                self.tail
+                    .line
+                    .elastic
+                    .iter_mut()
+                    .for_each(|elastic| *elastic = Elastic::NONE);
+            }
             self.tail.busy -= usize::from(mem::take(&mut worker.status) == Status::Busy);
             self.announce_idleness(wakeups);
         }
@@ -353,10 +312,21 @@ impl<T: Item> Locked<'_, T> {
         worker.trickle = idle_since.is_some_and(|since| since.plus(TRICKLE).has_passed());
         let queued = self.occupancy().len;
         wakeups.add(self.queue.sleep.after_take(&mut self.tail.asleep, queued));
+        // While more exempt tasks are queued than takers wait, only the take makes room.
+        if self
+            .queue
+            .exempt
+            .iter()
+            .any(|count| count.load(Relaxed) > 0)
+        {
+            self.made_room(wakeups);
+        }
         Some(task)
     }
 
     fn pop_claimed(&mut self) -> Option<T> {
-        self.pop().map(claimed)
+        let mut task = self.pop()?;
+        task.claim();
+        Some(task)
     }
 }

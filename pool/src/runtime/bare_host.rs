@@ -57,7 +57,9 @@ impl<'a> BareHost<'a> {
 
     /// Tries the usual push of the submitted task, and says whether that queued it.
     pub fn push_at_once(&mut self) -> bool {
-        self.runtime.queue.push_at_once(&mut self.host.submitted)
+        self.runtime
+            .queue
+            .push_at_once(&mut self.host.submitted, self.host.priority)
     }
 
     /// Takes the task that a push or a spawn has left over.
@@ -96,7 +98,7 @@ impl<'a> BareHost<'a> {
         TaskHandle::pair(Cell::new(task, Snapshot::new(Class::Ordinary)), owner)
     }
 
-    /// Counts as many overtakes of the first waiter as it takes to have a slot held for it.
+    /// Counts as many passes of the first waiter as it takes to have a slot reserved for it.
     pub fn make_first_waiter_due(&self) {
         self.runtime.queue.make_first_waiter_due();
     }
@@ -110,10 +112,14 @@ impl<'a> BareHost<'a> {
 impl Runtime {
     /// Stores sizes without running the core's `Resize`.
     pub(crate) fn store_sizes(&self, sizes: Sizes) {
-        let stored = self.control.change(|limits| {
-            (limits.core, limits.max) = (sizes.core() as usize, sizes.max() as usize);
-            (limits.core_timeout, limits.finishing) = (sizes.core_timeout(), sizes.is_finishing());
-        });
+        let stored = self.control.change(
+            |limits| {
+                (limits.core, limits.max) = (sizes.core() as usize, sizes.max() as usize);
+                (limits.core_timeout, limits.finishing) =
+                    (sizes.core_timeout(), sizes.is_finishing());
+            },
+            drop,
+        );
         stored.expect("the pool's keep-alive suits the sizes");
     }
 }

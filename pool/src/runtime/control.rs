@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use ctlpool_core::{Ctl, Growth, RunState, Sizes};
 
-use super::{ConfigError, Limits};
+use super::limits::{ConfigError, Limits, Queue};
 use crate::sync::Ordering::SeqCst;
 use crate::sync::{Atomic, Mutex};
 
@@ -17,7 +17,9 @@ pub(crate) struct Control {
     ctl: Atomic<i32>,
     sizes: Atomic<u64>,
     keep_alive_nanos: Atomic<u64>,
-    /// Raised after the two above are stored.
+    /// The queue's capacity, above a bit that says whether it is elastic.
+    bound: Atomic<u64>,
+    /// Raised after the three above are stored.
     epoch: Atomic<u64>,
     /// The source of the copies above. Its lock lets one change through at a time.
     limits: Mutex<Limits>,
@@ -29,6 +31,7 @@ impl Control {
             ctl: Atomic::<i32>::new(Ctl::INITIAL.bits()),
             sizes: Atomic::<u64>::new(pack(limits.validate()?)),
             keep_alive_nanos: Atomic::<u64>::new(nanos(limits.keep_alive)),
+            bound: Atomic::<u64>::new(pack_bound(limits)),
             epoch: Atomic::<u64>::new(0),
             limits: Mutex::new(limits),
         })
@@ -76,21 +79,38 @@ impl Control {
         }
     }
 
+    /// The queue's capacity, and whether it is elastic.
+    #[inline]
+    pub(crate) fn bound(&self) -> (usize, bool) {
+        let word = self.bound.load(SeqCst);
+        ((word >> 1) as usize, word & 1 != 0)
+    }
+
     pub(crate) fn limits(&self) -> Limits {
         *self.limits.lock()
     }
 
-    /// Applies `change`, unless the result is invalid.
-    pub(crate) fn change(&self, change: impl FnOnce(&mut Limits)) -> Result<(), ConfigError> {
+    /// Applies `change`, unless the result is invalid. `follow` gets the result before any later change.
+    pub(crate) fn change(
+        &self,
+        change: impl FnOnce(&mut Limits),
+        follow: impl FnOnce(Limits),
+    ) -> Result<(), ConfigError> {
         let mut limits = self.limits.lock();
         let mut new = *limits;
         change(&mut new);
         self.sizes.store(pack(new.validate()?), SeqCst);
         self.keep_alive_nanos.store(nanos(new.keep_alive), SeqCst);
+        self.bound.store(pack_bound(new), SeqCst);
         self.epoch.fetch_add(1, SeqCst);
+        follow(new);
         *limits = new;
         Ok(())
     }
+}
+
+fn pack_bound(limits: Limits) -> u64 {
+    (limits.capacity().min(usize::MAX >> 1) as u64) << 1 | u64::from(limits.queue == Queue::Elastic)
 }
 
 /// 584 years and more count as never.

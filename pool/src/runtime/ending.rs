@@ -1,7 +1,6 @@
 //! The ways to end a pool, and waiting for its end.
 
 use std::future::poll_fn;
-use std::sync::Arc;
 use std::task::Poll;
 
 use ctlpool_core::{RunState, Shutdown};
@@ -34,32 +33,34 @@ impl Ending {
 }
 
 impl Runtime {
-    pub(crate) fn shutdown(self: &Arc<Self>) {
+    pub(crate) fn shutdown(&self) {
         PoolHost::new(self).drive(Shutdown::GRACEFUL);
     }
 
-    pub(crate) fn shutdown_now(self: &Arc<Self>) -> Vec<Task> {
+    pub(crate) fn shutdown_now(&self) -> Vec<Task> {
         let mut host = PoolHost::new(self);
         host.drive(Shutdown::NOW);
         let mut tasks = std::mem::take(&mut host.drained);
+        let jobs = self.groups.stop(&mut tasks);
+        self.observer.queued(-(jobs as isize));
         tasks.extend(self.take_all_timers());
         // Dropping the others cancels them.
         tasks.retain(|task| {
-            task.is_live() && matches!(task.class(), Class::Ordinary | Class::Protected)
+            task.is_live() && !matches!(task.class(), Class::Periodic | Class::Helper)
         });
         tasks
     }
 
     /// Refuses outsiders, and lets the pool's own tasks finish. During a panic, it refuses them too,
     /// and interrupts them.
-    pub(crate) fn finish(self: &Arc<Self>) {
+    pub(crate) fn finish(&self) {
         if thread::panicking() {
             self.ending.aborting.store(1, SeqCst);
             self.ending.wake_sleeping_tasks();
             self.shutdown();
             self.cancel_timers(|_, _| true);
         } else if !self.control.is_at_least(RunState::Shutdown) {
-            let marked = self.control.change(|limits| limits.finishing = true);
+            let marked = self.control.change(|limits| limits.finishing = true, drop);
             marked.expect("the mark makes no limits invalid");
             PoolHost::new(self).drive(Shutdown::FINISH);
         }
@@ -67,35 +68,36 @@ impl Runtime {
 
     /// As `finish`, and waits for the pool and its threads. It returns false if `deadline` passes
     /// before the pool has terminated. From a thread that the pool waits for, it does not wait.
-    pub(crate) fn finish_and_wait(self: &Arc<Self>, deadline: Instant) -> bool {
+    pub(crate) fn finish_and_wait(&self, deadline: Instant) -> bool {
         let waits = !context::is_awaited_by(self.id);
-        self.threads.set_will_join(waits);
+        let joins = waits && deadline == Instant::NEVER;
+        if joins {
+            self.threads.leave_to_owner();
+        }
         self.finish();
-        if !waits {
-            return true;
+        if joins {
+            self.threads.join_started();
         }
-        if deadline == Instant::NEVER {
-            self.join_started_threads();
+        let has_terminated = waits && self.await_termination(deadline);
+        if has_terminated {
+            self.threads.await_all(deadline);
         }
-        let terminated = self.await_termination(deadline);
-        if terminated {
-            self.join_threads(deadline);
-        }
-        self.threads.set_will_join(false);
-        terminated
+        has_terminated || !waits
     }
 
     /// Follows the move of `ctl` to `state`.
-    pub(super) fn state_advanced(self: &Arc<Self>, state: RunState) {
+    pub(super) fn state_advanced(&self, state: RunState) {
         self.observer.state_changed(state);
         match state {
             RunState::Running | RunState::Tidying => {}
             RunState::Shutdown => {
                 self.queue.wake_submitters();
+                self.groups.report();
                 self.cancel_timers_for_shutdown();
             }
             RunState::Stop => {
                 self.queue.wake_submitters();
+                self.groups.report();
                 self.ending.wake_sleeping_tasks();
             }
             RunState::Terminated => {

@@ -1,27 +1,28 @@
 //! The core's effects, performed on real threads. Nothing here decides what comes next.
 
-use std::sync::Arc;
+use std::time::Duration;
 use std::{io, mem};
 
 use ctlpool_core::{
-    Admit, BlockingHost, Change, Ctl, Host, Machine, Patience, Peek, Priority, Push, Run, RunState,
-    Sizes, Spawn, Start, Swap, Take, Terms, Until, Wait,
+    Admit, BlockingHost, Change, Ctl, Host, Machine, Patience, Peek, Policy, Priority, Push, Run,
+    RunState, Sizes, Spawn, Start, Swap, Take, Terms, Until, Wait,
 };
 
 use super::control::Epoch;
-use super::run::Hook;
+use super::hooks::Hook;
+use super::patrol::PATROL_INTERVAL;
+use super::run::as_event;
 use super::waiting::Waiting;
-use super::{Runtime, worker};
-use crate::queue::{Idling, Lease, Offer, WorkerState};
+use super::{Runtime, launch};
+use crate::queue::{Idling, Offer, WorkerState};
 use crate::sync::Instant;
 use crate::sync::Ordering::Relaxed;
 use crate::sync::wait::Wakeups;
-use crate::task::context;
-use crate::task::{Outcome, Phase, Ran, Task};
+use crate::task::{Class, Outcome, Phase, Ran, Task, context};
 
 /// The host of one call into a pool, or of one worker.
 pub(super) struct PoolHost<'a> {
-    runtime: &'a Arc<Runtime>,
+    runtime: &'a Runtime,
     /// The task to place. After a displacing push, the task that it displaced.
     pub(super) submitted: Option<Task>,
     pub(super) priority: Priority,
@@ -35,10 +36,10 @@ pub(super) struct PoolHost<'a> {
     ran: Ran,
     state: WorkerState,
     is_worker: bool,
+    /// Whether its last timeout was ignored, because too many threads are still on their way out.
+    was_kept_back: bool,
     /// Whether this is the timers' keeper, offering a due task.
     pub(super) is_keeper: bool,
-
-    pub(super) lease: Option<&'a Lease<Task>>,
     /// Of the last load.
     epoch: Epoch,
     /// The count that this thread's last CAS made.
@@ -50,7 +51,7 @@ pub(super) struct PoolHost<'a> {
 
 impl<'a> PoolHost<'a> {
     #[inline(always)]
-    pub(super) fn new(runtime: &'a Arc<Runtime>) -> Self {
+    pub(super) fn new(runtime: &'a Runtime) -> Self {
         Self {
             runtime,
             submitted: None,
@@ -61,9 +62,8 @@ impl<'a> PoolHost<'a> {
             ran: Ran::default(),
             state: WorkerState::default(),
             is_worker: false,
+            was_kept_back: false,
             is_keeper: false,
-
-            lease: None,
             epoch: Epoch::default(),
             count: 0,
             last_hook: None,
@@ -72,7 +72,7 @@ impl<'a> PoolHost<'a> {
     }
 
     /// The host of a new worker. With [`Start::WithTask`], its starter has counted it as busy.
-    pub(super) fn of_worker(runtime: &'a Arc<Runtime>, start: Start, task: Option<Task>) -> Self {
+    pub(super) fn of_worker(runtime: &'a Runtime, start: Start, task: Option<Task>) -> Self {
         let mut host = Self::new(runtime);
         host.is_worker = true;
         host.last_hook = Some(&runtime.hooks.on_thread_stop);
@@ -91,16 +91,25 @@ impl<'a> PoolHost<'a> {
     #[inline(never)]
     fn offer(&mut self, admit: Admit, is_owed: bool) -> Push {
         let runtime = self.runtime;
+        let class = self.submitted.as_ref().map_or(Class::Ordinary, Task::class);
         let load = runtime.loader();
         let offer = Offer {
             admit,
             priority: self.priority,
-            waiter: self.waiting.waiter(),
+            waiter: &self.waiting.waiter,
             owed: is_owed.then_some(&load),
         };
-        let answer = runtime.queue.push(&mut self.submitted, offer);
+        // An open queue admits an owed task as any other.
+        let answer = match admit == Admit::IfRoom
+            && runtime
+                .queue
+                .push_at_once(&mut self.submitted, self.priority)
+        {
+            true => Push::Queued,
+            false => runtime.queue.push(&mut self.submitted, offer),
+        };
         if self.submitted.is_none() {
-            runtime.observer.enqueued();
+            runtime.observe_queue(|| class, 1);
         }
         answer
     }
@@ -108,7 +117,7 @@ impl<'a> PoolHost<'a> {
     fn take_permit(&mut self, count: u32) {
         self.count = count;
         if self.is_worker {
-            context::gain_permit(Arc::clone(self.runtime) as _);
+            context::gain_permit(self.runtime.id);
             self.record_largest();
         }
         self.runtime.observer.worker_added();
@@ -124,7 +133,7 @@ impl<'a> PoolHost<'a> {
     pub(super) fn return_permit(&mut self, guarded: bool, swap: impl FnOnce() -> bool) -> Swap {
         let runtime = self.runtime;
         let answer = self.ran.publish_in(|ran, wakeups| {
-            let swap_and_publish = || swap().then(|| ran.publish(None)).is_some();
+            let swap_and_publish = || swap().then(|| ran.publish()).is_some();
             let look = (&runtime.loader() as _, guarded);
             let answer = runtime
                 .queue
@@ -137,6 +146,7 @@ impl<'a> PoolHost<'a> {
         });
         if answer == Swap::Won {
             runtime.observer.worker_removed();
+            runtime.patrol_if_left_to_workers(true);
         }
         answer
     }
@@ -154,32 +164,43 @@ impl<'a> PoolHost<'a> {
             queue,
             control,
             threads,
+            workers_patrol,
             ..
-        } = &**self.runtime;
-        let idling = Idling {
+        } = self.runtime;
+        let are_piling_up = || threads.are_piling_up(control.load().1.max() as usize);
+        let patrol = workers_patrol.due();
+        let mut idling = Idling {
             patience,
             keep_alive: control.keep_alive(),
             is_worker: self.is_worker,
-            load: &self.runtime.loader(),
-            outdated: &|| control.epoch() != self.epoch,
-            may_time_out: &|| !threads.are_piling_up(control),
+            outdated: &|| control.epoch() != self.epoch || workers_patrol.due() != patrol,
+            ends_at: patrol,
         };
-        match queue.take(&mut self.state, idling) {
-            Ok(task) => {
-                self.current = Some(task);
-                self.runtime.observer.dequeued(1);
-                Take::Task
+        if self.was_kept_back {
+            (idling.keep_alive, idling.ends_at) = (Duration::MAX, Instant::after(PATROL_INTERVAL));
+        }
+        let answer = queue
+            .take(&mut self.state, idling)
+            .map(|task| self.current = Some(task));
+        self.was_kept_back = answer == Err(Take::TimedOut) && are_piling_up();
+        match answer {
+            Ok(()) => Take::Task,
+            Err(answer) => {
+                self.runtime.patrol_if_left_to_workers(false);
+                if self.was_kept_back {
+                    Take::Empty
+                } else {
+                    answer
+                }
             }
-            Err(answer) => answer,
         }
     }
 
     /// A caller that holds the permit of a worker that did not start runs a task in its stead.
     #[cold]
-    fn run_as_stand_in(&mut self) -> Outcome {
+    fn run_as_stand_in(&mut self) -> Option<Outcome> {
         let runtime = self.runtime;
-        let mut run =
-            || runtime.as_worker(|| runtime.run(&mut self.current, Instant::NEVER, &mut self.ran));
+        let mut run = || runtime.as_stand_in(|| runtime.run(&mut self.current, &mut self.ran));
         match self.is_keeper {
             true => runtime.timers.stand_in(&mut self.submitted, run),
             false => run(),
@@ -239,13 +260,9 @@ impl Host for PoolHost<'_> {
     fn announce(&mut self) {
         let queue = &self.runtime.queue;
         let (ran, mut wakeups) = (&mut self.ran, Wakeups::default());
-        queue.announce(
-            (&mut self.state, self.lease),
-            &mut self.current,
-            &mut wakeups,
-            #[inline(always)]
-            |next| ran.publish(next),
-        );
+        queue.announce(&mut self.state, &mut self.current, &mut wakeups, || {
+            ran.publish()
+        });
         // A worker that has run a task announces for itself, and its take follows.
         if ran.notify(&mut wakeups) && self.current.is_none() && self.is_worker {
             queue.search_early(&mut self.state, &wakeups);
@@ -274,7 +291,9 @@ impl Host for PoolHost<'_> {
 
     fn drain(&mut self) {
         self.drained = self.runtime.queue.drain();
-        self.runtime.observer.dequeued(self.drained.len());
+        for task in &self.drained {
+            self.runtime.observe_queue(|| task.class(), -1);
+        }
     }
 
     fn wake(&mut self) {
@@ -289,7 +308,7 @@ impl Host for PoolHost<'_> {
             runtime.queue.count_busy(&mut self.state);
         }
         runtime.queue.hold();
-        match worker::start(runtime, first_task) {
+        match launch::start(runtime, first_task.map(|task| (task, self.priority))) {
             Ok(()) => {
                 // The queue now counts the new worker as busy, in place of this thread.
                 self.state = WorkerState::default();
@@ -299,7 +318,7 @@ impl Host for PoolHost<'_> {
             Err((error, first_task)) => {
                 runtime.queue.end_hold();
                 runtime.observer.spawn_failed(&error);
-                self.submitted = self.submitted.take().or(first_task);
+                self.submitted = self.submitted.take().or(first_task.map(|(task, _)| task));
                 self.spawn_error = Some(error);
                 Spawn::Refused
             }
@@ -334,36 +353,34 @@ impl BlockingHost for PoolHost<'_> {
     #[inline(always)]
     fn take(&mut self, patience: Patience) -> Take {
         // `announce` may have taken it already.
-        if self.current.is_none() {
-            return self.wait_for_task(patience);
+        let answer = match self.current {
+            Some(_) => Take::Task,
+            None => self.wait_for_task(patience),
+        };
+        if let Some(task) = &self.current {
+            self.runtime.observe_queue(|| task.class(), -1);
         }
-        self.runtime.observer.dequeued(1);
-        Take::Task
+        answer
     }
 
     #[cold]
     fn wait_for_room(&mut self, until: Until) -> Wait {
-        self.waiting.wait(None, until)
+        self.waiting.wait(Terms::Outside(Policy::Block), until)
     }
 
     #[cold]
     fn wait_or_exceed(&mut self, terms: Terms, until: Until) -> Wait {
-        self.waiting.wait(Some(terms), until)
+        self.waiting.wait(terms, until)
     }
 
     #[inline(always)]
     fn run_task(&mut self) -> Run {
-        // A worker's first task may have been cancelled on its way.
-        if self.current.is_none() {
-            return Run::Completed;
-        }
+        // There is no task if a worker's first was cancelled on its way.
         let outcome = match self.is_worker {
-            true => self
-                .runtime
-                .run(&mut self.current, Instant::NEVER, &mut self.ran),
+            true => self.runtime.run(&mut self.current, &mut self.ran),
             false => self.run_as_stand_in(),
         };
-        self.state.tally.count(outcome == Outcome::Panicked);
-        outcome.into()
+        outcome.inspect(|&outcome| self.state.tally.count(outcome == Outcome::Panicked));
+        as_event(outcome)
     }
 }

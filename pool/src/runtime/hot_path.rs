@@ -3,8 +3,6 @@
 //! The lists decide nothing; see [`Driver`]. They let the compiler turn a task's steps into
 //! straight-line code.
 
-use std::sync::Arc;
-
 use ctlpool_core::Step::{Done, Next};
 use ctlpool_core::ensure_worker::{EnsureWorker, Role};
 use ctlpool_core::get_task::GetTask;
@@ -33,43 +31,24 @@ macro_rules! follow {
 ///
 /// The terms do not matter, since on this path the machine treats all alike.
 #[inline(always)]
-pub(super) fn execute(runtime: &Arc<Runtime>, queues: impl FnOnce() -> bool) -> bool {
-    let is_queued = reaches_push(runtime) && queues();
-    if is_queued {
-        follow_push(runtime);
+pub(super) fn execute(runtime: &Runtime, queues: impl FnOnce() -> bool) -> bool {
+    const TERMS: Terms = Terms::Outside(Policy::Refuse);
+    const ENQUEUE: Execute = Execute::Enqueue(TERMS);
+    const ENSURE: Execute = Execute::Ensure(EnsureWorker::Load(Role::Submitter));
+    if !(matches!(Execute::on(TERMS).step(runtime.look()), Ok(Next(ENQUEUE))) && queues()) {
+        return false;
     }
-    is_queued
-}
-
-/// As many runs of `execute` side by side as `queues` queues tasks. Their first loads fall on one
-/// instant, and so do their pushes.
-pub(super) fn execute_burst(runtime: &Arc<Runtime>, queues: impl FnOnce() -> usize) {
-    if reaches_push(runtime) {
-        (0..queues()).for_each(|_| follow_push(runtime));
-    }
-}
-
-const TERMS: Terms = Terms::Outside(Policy::Refuse);
-const ENQUEUE: Execute = Execute::Enqueue(TERMS);
-const ENSURE: Execute = Execute::Ensure(EnsureWorker::Load(Role::Submitter));
-
-#[inline(always)]
-fn reaches_push(runtime: &Runtime) -> bool {
-    matches!(Execute::on(TERMS).step(runtime.look()), Ok(Next(ENQUEUE)))
-}
-
-#[inline(always)]
-fn follow_push(runtime: &Arc<Runtime>) {
-    runtime.observer.enqueued();
+    runtime.observer.queued(1);
     debug_assert_eq!(ENQUEUE.step(Event::Pushed(Push::Queued)), Ok(Next(ENSURE)));
     if !matches!(ENSURE.step(runtime.look()), Ok(Done(Executed::Accepted))) {
         resume(runtime, ENSURE);
     }
+    true
 }
 
 #[cold]
 #[inline(never)]
-fn resume(runtime: &Arc<Runtime>, state: Execute) {
+fn resume(runtime: &Runtime, state: Execute) {
     PoolHost::new(runtime).drive(state);
 }
 

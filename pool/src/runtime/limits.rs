@@ -6,10 +6,13 @@ use std::time::Duration;
 
 use ctlpool_core::{Ctl, Growth, SizeError, Sizes};
 
-/// Where tasks wait for a worker. Those of one priority start in the order in which they came,
-/// except that with several workers, one runs the scoped tasks that it spawns newest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// Where tasks wait for a worker. Those of one priority start in the order in which they came.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Queue {
+    /// Submitters slow down when 65,536 tasks wait, and get more room when none comes. So a program that
+    /// finishes with no bound finishes with this. Naming it is the same as choosing no queue.
+    #[default]
+    Elastic,
     /// Exactly this many tasks may wait. Memory follows the tasks, not the bound.
     Bounded(usize),
     /// Any number may wait. The queue is never full, so under [`Growth::QueueFirst`] the pool
@@ -19,37 +22,44 @@ pub enum Queue {
     Handoff,
 }
 
-impl Default for Queue {
-    /// `Bounded(65_536)`.
-    fn default() -> Self {
-        Self::Bounded(65_536)
-    }
-}
+/// The number of waiting tasks at which an elastic queue slows its submitters down.
+pub(crate) const BRAKE: usize = 65_536;
 
-impl Queue {
-    pub(crate) fn capacity(self) -> Result<usize, ConfigError> {
-        match self {
-            Self::Bounded(0) => Err(Invalid::EmptyQueue.into()),
-            Self::Bounded(capacity) => Ok(capacity),
-            Self::Unbounded => Ok(usize::MAX),
-            Self::Handoff => Ok(0),
-        }
-    }
-}
-
-/// The settings that the worker count follows, as the user gave them.
+/// The settings that can change in a running pool, as the user gave them.
 #[derive(Clone, Copy)]
 pub(crate) struct Limits {
     pub(crate) core: usize,
     pub(crate) max: usize,
     pub(crate) keep_alive: Duration,
     pub(crate) core_timeout: bool,
-    pub(crate) growth: Growth,
+    pub(crate) growth: Option<Growth>,
+    pub(crate) queue: Queue,
+    pub(crate) brake: usize,
     /// Whether the pool has been dropped, and runs on for its own tasks.
     pub(crate) finishing: bool,
 }
 
 impl Limits {
+    /// How many tasks may wait.
+    pub(crate) fn capacity(self) -> usize {
+        match self.queue {
+            Queue::Elastic => self.brake,
+            Queue::Bounded(capacity) => capacity,
+            Queue::Unbounded => usize::MAX,
+            Queue::Handoff => 0,
+        }
+    }
+
+    /// Java's order would leave the threads above core unused until 65,536 tasks wait.
+    fn growth(self) -> Growth {
+        let grows_first = self.queue == Queue::Elastic && self.max > self.core;
+        (self.growth).unwrap_or(if grows_first {
+            Growth::ThreadsFirst
+        } else {
+            Growth::QueueFirst
+        })
+    }
+
     pub(crate) fn validate(self) -> Result<Sizes, ConfigError> {
         let Self { core, max, .. } = self;
         let narrow = |threads: usize| u32::try_from(threads).unwrap_or(u32::MAX);
@@ -58,6 +68,9 @@ impl Limits {
             SizeError::MaxAboveCapacity => Invalid::TooManyThreads { core, max },
             SizeError::MaxBelowCore => Invalid::MaxBelowCore { core, max },
         })?;
+        if self.queue == Queue::Bounded(0) {
+            return Err(Invalid::EmptyQueue.into());
+        }
         if self.core_timeout && self.keep_alive.is_zero() {
             return Err(Invalid::CoreTimeoutWithoutKeepAlive.into());
         }
@@ -68,7 +81,7 @@ impl Limits {
         };
         Ok(sizes
             .with_core_timeout(self.core_timeout)
-            .with_growth(self.growth))
+            .with_growth(self.growth()))
     }
 }
 

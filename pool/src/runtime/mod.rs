@@ -5,19 +5,22 @@
 //! host of its own, which takes tasks and [`run`]s them between the hooks. The task's handle resolves
 //! in the same action as the worker's next announcement. [`ending`] shuts the pool down.
 //!
-//! The limits, the threads, the timers, the ring of waits and the ending each have one lock, and none
-//! is held while another is taken.
+//! The limits, the threads, the timers, the groups and the ending each have one lock. The queue's locks may
+//! be taken under that of the limits, and a group's under that of the groups.
 
 #[cfg(feature = "checker")]
 pub(crate) mod bare_host;
 mod control;
 mod ending;
+mod groups;
+mod hooks;
 mod host;
 mod hot_path;
-mod leasing;
+mod launch;
 mod limits;
+mod owner;
+mod patrol;
 mod rejected;
-mod ring;
 mod run;
 mod saturation;
 mod stats;
@@ -27,36 +30,35 @@ mod timers;
 mod waiting;
 mod worker;
 
+use std::any::Any;
 use std::sync::{Arc, Weak};
-use std::task::Waker;
 
 use crossbeam_utils::CachePadded;
 use ctlpool_core::{AddWorker, Added, Ctl, Event, Resize, Seen, Sizes};
 
 use self::control::Control;
 use self::ending::Ending;
+use self::groups::Groups;
+pub(crate) use self::groups::OpenGroup;
+pub(crate) use self::hooks::Hooks;
 use self::host::PoolHost;
+pub use self::launch::Worker;
+pub(crate) use self::limits::{BRAKE, Invalid, Limits};
 pub use self::limits::{ConfigError, Queue};
-pub(crate) use self::limits::{Invalid, Limits};
+use self::patrol::WorkersPatrol;
 pub use self::rejected::Rejected;
-use self::ring::Waits;
-pub(crate) use self::run::Hooks;
 use self::saturation::LiveSaturation;
 pub use self::saturation::{Saturation, SaturationHandler};
 use self::stats::Counters;
 pub use self::stats::Stats;
-pub(crate) use self::submit::{Submission, WhenFull};
+pub(crate) use self::submit::{Refusal, WhenFull};
 use self::threads::Threads;
-use self::timers::Alarm;
 pub(crate) use self::timers::Pin;
 use self::timers::Timers;
-pub(crate) use self::worker::Spawner;
-pub use self::worker::Worker;
 use crate::observe::Observer;
 use crate::queue::TaskQueue;
 use crate::sync::unchecked::AtomicU64;
 use crate::sync::{Ordering, PoolId};
-pub use crate::task::RejectReason;
 use crate::task::Task;
 
 /// The state that a pool's handles and workers share.
@@ -67,20 +69,24 @@ pub(crate) struct Runtime {
     pub(crate) control: CachePadded<Control>,
     pub(crate) queue: TaskQueue<Task>,
     pub(crate) observer: Observer,
+    pub(crate) hooks: Hooks,
+    pub(crate) groups: CachePadded<Groups>,
+    /// The halves of joins that are on offer, whose type the layer above defines.
+    pub(crate) forks: Box<dyn Any + Send + Sync>,
+    pub(crate) counters: CachePadded<Counters>,
     saturation: LiveSaturation,
-    hooks: Hooks,
+    stack_size: Option<usize>,
     ending: CachePadded<Ending>,
-    threads: CachePadded<Threads>,
+    threads: Arc<Threads>,
     timers: CachePadded<Timers>,
-    waits: CachePadded<Waits>,
-    counters: CachePadded<Counters>,
+    workers_patrol: WorkersPatrol,
 }
 
 /// What a pool is built from.
 pub(crate) struct Settings {
     pub(crate) name: Option<String>,
     pub(crate) limits: Limits,
-    pub(crate) queue: Queue,
+    pub(crate) forks: Box<dyn Any + Send + Sync>,
     pub(crate) saturation: Saturation,
     pub(crate) stack_size: Option<usize>,
     pub(crate) cancel_delayed_on_shutdown: bool,
@@ -91,7 +97,6 @@ impl Runtime {
     pub(crate) fn new(mut settings: Settings) -> Result<Arc<Self>, ConfigError> {
         static POOLS: AtomicU64 = AtomicU64::new(0);
         let control = Control::new(settings.limits)?;
-        let capacity = settings.queue.capacity()?;
         let name = match &settings.name {
             Some(name) if name.contains('\0') => {
                 return Err(Invalid::NulInName(name.clone()).into());
@@ -107,32 +112,56 @@ impl Runtime {
             id,
             this: runtime.clone(),
             observer: Observer::new(&name, settings.name.is_some()),
+            threads: Threads::new(id, &name),
             name,
             control: CachePadded::new(control),
-            queue: TaskQueue::new(id, capacity, Waker::from(waiting::patrol(runtime.clone()))),
+            queue: TaskQueue::new(id, patrol::alarm(runtime.clone())),
             saturation: LiveSaturation::new(settings.saturation),
             hooks: settings.hooks,
             ending: CachePadded::default(),
-            threads: CachePadded::new(Threads::new(settings.stack_size)),
+            stack_size: settings.stack_size,
             timers: CachePadded::new(Timers::new(settings.cancel_delayed_on_shutdown)),
-            waits: CachePadded::default(),
+            workers_patrol: WorkersPatrol::new(),
+            groups: CachePadded::default(),
+            forks: settings.forks,
             counters: CachePadded::default(),
         });
+        runtime.follow_queue(settings.limits);
         #[cfg(feature = "checker")]
         bare_host::introduce(&runtime);
         Ok(runtime)
     }
 
     /// For a caller that has only a reference, which some `Arc` lends it.
-    fn to_arc(&self) -> Arc<Self> {
+    pub(crate) fn to_arc(&self) -> Arc<Self> {
         self.this.upgrade().expect("the pool is alive")
     }
 
     /// The answer to the core's `Load`, for a machine that is stepped without a host.
     #[inline(always)]
     fn look(&self) -> Event {
+        Event::Loaded(self.seen())
+    }
+
+    #[inline(always)]
+    pub(crate) fn seen(&self) -> Seen {
         let (ctl, sizes, _) = self.control.load();
-        Event::Loaded(Seen::new(ctl, sizes))
+        Seen::new(ctl, sizes)
+    }
+
+    pub(crate) fn has_one_worker_at_most(&self) -> bool {
+        self.control.load().1.max() == 1
+    }
+
+    /// How many workers are idle, or would start for a new task.
+    pub(crate) fn spare_workers(&self) -> usize {
+        let (ctl, sizes, _) = self.control.load();
+        let most = if self.control.bound().0 == 0 {
+            sizes.max()
+        } else {
+            sizes.target()
+        };
+        most.saturating_sub(ctl.worker_count()) as usize + self.queue.idle_workers()
     }
 
     /// The word and the sizes, in the form that the queue takes.
@@ -145,17 +174,23 @@ impl Runtime {
     }
 
     pub(crate) fn change_limits(
-        self: &Arc<Self>,
+        &self,
         change: impl FnOnce(&mut Limits),
     ) -> Result<(), ConfigError> {
-        self.control.change(change)?;
+        self.control
+            .change(change, |limits| self.follow_queue(limits))?;
         PoolHost::new(self).drive(Resize::START);
         Ok(())
     }
 
-    pub(crate) fn set_queue(self: &Arc<Self>, queue: Queue) -> Result<(), ConfigError> {
-        self.queue.set_capacity(queue.capacity()?);
-        PoolHost::new(self).drive(Resize::START);
+    fn follow_queue(&self, limits: Limits) {
+        self.queue
+            .set_bound(limits.capacity(), limits.queue == Queue::Elastic);
+    }
+
+    pub(crate) fn set_queue(&self, queue: Queue) -> Result<(), ConfigError> {
+        self.change_limits(|limits| limits.queue = queue)?;
+        self.groups.report();
         Ok(())
     }
 
@@ -164,7 +199,7 @@ impl Runtime {
         self.queue.wake_submitters();
     }
 
-    pub(crate) fn prestart(self: &Arc<Self>) -> usize {
+    pub(crate) fn prestart(&self) -> usize {
         let mut host = PoolHost::new(self);
         // Bounded, because workers that time out as fast as they start would never reach core.
         (0..self.control.limits().core)

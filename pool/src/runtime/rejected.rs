@@ -10,7 +10,7 @@ use crate::task::{RejectReason, Task};
 pub struct Rejected {
     pub(crate) reason: RejectReason,
     pub(crate) task: Task,
-    /// Why the thread did not start, or what is wrong with a period.
+    /// Why the thread did not start.
     pub(crate) cause: Option<io::Error>,
 }
 
@@ -28,10 +28,7 @@ impl Rejected {
 
 impl fmt::Display for Rejected {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.reason, &self.cause) {
-            (RejectReason::Saturated, Some(cause)) => write!(f, "task rejected: {cause}"),
-            (reason, _) => write!(f, "task rejected: {reason}"),
-        }
+        write!(f, "task rejected: {}", self.reason)
     }
 }
 

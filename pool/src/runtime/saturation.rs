@@ -5,7 +5,7 @@ use std::{fmt, mem};
 
 use ctlpool_core::Policy;
 
-use super::Stats;
+use super::stats::Stats;
 use crate::sync::Ordering::Relaxed;
 use crate::sync::{Atomic, Mutex};
 use crate::task::Task;
@@ -25,11 +25,10 @@ pub enum Saturation {
     /// The task is dropped.
     Discard,
     /// The oldest waiting task of the lowest priority is dropped to make room. With none
-    /// waiting at its own priority or below, the new task is. Tasks of a scope, a batch or a timer are
-    /// never dropped.
+    /// waiting at its own priority or below, the new task is. Timers, and tasks from
+    /// [`run`](crate::Handle::run), a scope, a batch or a map, are never dropped.
     DiscardOldest,
-    /// The caller waits for room. A task or a hook goes beyond the bound where its wait would never
-    /// end; see [promise 6](crate#promises).
+    /// The caller waits for room. A task goes beyond the bound if all of its pool's workers wait too.
     Block,
     /// See [`Saturation::custom`].
     Custom(SaturationHandler),

@@ -24,7 +24,7 @@ pub struct Stats {
     pub active: usize,
     /// The most that there have been at once.
     pub largest: usize,
-    /// Tasks that wait for a worker.
+    /// Tasks that wait for a worker, those of scopes, batches and maps included.
     pub queued: usize,
     /// Calls that wait for room in the queue, on a thread or as a future.
     pub waiting_submitters: usize,
@@ -63,17 +63,21 @@ impl fmt::Display for Stats {
 
 /// Counts that nothing depends on, so all accesses are relaxed.
 #[derive(Default)]
-pub(super) struct Counters {
+pub(crate) struct Counters {
     pub(super) largest: Atomic<usize>,
     pub(super) rejected: Atomic<u64>,
     pub(super) discarded: Atomic<u64>,
-    pub(super) cancelled: Atomic<u64>,
+    pub(crate) cancelled: Atomic<u64>,
+    /// The jobs of groups. The queue counts all other tasks.
+    pub(crate) completed: Atomic<u64>,
+    pub(crate) panicked: Atomic<u64>,
 }
 
 impl Runtime {
     pub(crate) fn stats(&self) -> Stats {
         let (ctl, sizes, _) = self.control.load();
         let scheduled = self.timers.scheduled();
+        let (jobs, submitters_of_jobs) = self.groups.report();
         let counts = self.queue.counts();
         let threads = ctl.worker_count() as usize;
         Stats {
@@ -84,11 +88,11 @@ impl Runtime {
             // These are read at other instants than `ctl`, and must not contradict it.
             active: counts.active.min(threads),
             largest: self.counters.largest.load(Relaxed).max(threads),
-            queued: counts.queued,
-            waiting_submitters: counts.waiting_submitters,
+            queued: counts.queued + jobs,
+            waiting_submitters: counts.waiting_submitters + submitters_of_jobs,
             scheduled,
-            completed: counts.tally.completed,
-            panicked: counts.tally.panicked,
+            completed: counts.tally.completed + self.counters.completed.load(Relaxed),
+            panicked: counts.tally.panicked + self.counters.panicked.load(Relaxed),
             rejected: self.counters.rejected.load(Relaxed),
             discarded: self.counters.discarded.load(Relaxed),
             cancelled: self.counters.cancelled.load(Relaxed),

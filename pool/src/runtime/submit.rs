@@ -1,20 +1,24 @@
 //! Offering a task to the pool, and what becomes of one that finds no room.
 
 use std::future::poll_fn;
-use std::mem;
-use std::sync::Arc;
 use std::task::{Poll, Waker};
+use std::{io, mem};
 
-use ctlpool_core::{Execute, Executed, Policy, Priority, Terms};
+use ctlpool_core::{AddWorker, Execute, Executed, Policy, Priority, Terms};
 
 use super::host::PoolHost;
-use super::waiting::Progress;
-use super::{Alarm, RejectReason, Rejected, Runtime, Saturation, hot_path};
+use super::rejected::Rejected;
+use super::saturation::Saturation;
+use super::waiting::Waiting;
+use super::{Runtime, hot_path};
 use crate::sync::Ordering::Relaxed;
 use crate::sync::note::{self, Line};
 use crate::sync::{Instant, unwind};
-use crate::task::Task;
 use crate::task::context::{self, Frame};
+use crate::task::{RejectReason, Task};
+
+/// Why a task was not accepted, with the spawner's error if that is why.
+pub(crate) type Refusal = (RejectReason, Option<io::Error>);
 
 /// What one call does when the pool is saturated.
 #[derive(Clone, Copy)]
@@ -24,22 +28,20 @@ pub(crate) enum WhenFull {
     Reject,
     /// Waits for room, and rejects at the deadline. With none, it is `Block`.
     Wait(Instant),
-    /// As `Block` until the deadline, for a task that its submitter will wait for.
-    Awaited(Instant),
 }
 
 impl Runtime {
     #[inline(always)]
     pub(crate) fn offer(
-        self: &Arc<Self>,
+        &self,
         task: Task,
         when_full: WhenFull,
         priority: Priority,
     ) -> Result<(), Rejected> {
         let mut slot = Some(task);
-        match priority == Priority::Normal && self.offer_at_once(&mut slot) {
+        match self.offer_at_once(&mut slot, priority) {
             true => {
-                // It is empty, and its drop would show in the cost of every task.
+                // `slot` is `None` here; forgetting it spares every task a call of its destructor.
                 mem::forget(slot);
                 Ok(())
             }
@@ -47,45 +49,19 @@ impl Runtime {
         }
     }
 
-    /// As `offer`, for a task of a scope, which a worker may keep in its lease. One that is rejected
-    /// stays in `slot`.
+    /// The usual way in. Unless it says so, the task is still in `slot`.
     #[inline(never)]
-    pub(crate) fn offer_scoped(
-        self: &Arc<Self>,
-        slot: &mut Option<Task>,
-        priority: Priority,
-    ) -> Result<(), RejectReason> {
-        if priority == Priority::Normal
-            && hot_path::execute(
-                self,
-                #[inline(always)]
-                || self.push_to_own_lease(slot) || self.queue.push_at_once(slot),
-            )
-        {
-            return Ok(());
-        }
-        let offered = self.offer_on_host(slot.take(), WhenFull::Awaited(Instant::NEVER), priority);
-        offered.map_err(|rejected| {
-            *slot = Some(rejected.task);
-            // It is the user's, and a scope must not unwind here.
-            unwind::discard(rejected.cause);
-            rejected.reason
-        })
-    }
-
-    /// The usual way in for a `Normal` task. Unless it says so, the task is still in `slot`.
-    #[inline(never)]
-    pub(crate) fn offer_at_once(self: &Arc<Self>, slot: &mut Option<Task>) -> bool {
+    fn offer_at_once(&self, slot: &mut Option<Task>, priority: Priority) -> bool {
         hot_path::execute(
             self,
             #[inline(always)]
-            || self.queue.push_at_once(slot),
+            || self.queue.push_at_once(slot, priority),
         )
     }
 
     #[inline(never)]
     fn offer_on_host(
-        self: &Arc<Self>,
+        &self,
         slot: Option<Task>,
         when_full: WhenFull,
         priority: Priority,
@@ -97,26 +73,35 @@ impl Runtime {
         self.settle(host, executed, when_full, policy)
     }
 
-    /// Submits tasks whose timers have fired, in order. They come back only if the pool has stopped.
-    pub(super) fn offer_due(self: &Arc<Self>, mut due: Vec<(Option<Task>, Priority)>) -> Vec<Task> {
-        // Pushed one by one, short tasks would each wake a worker and fight it for the lock.
-        let slots = due.iter_mut();
-        let usual = slots.map_while(|(slot, level)| (*level == Priority::Normal).then_some(slot));
-        hot_path::execute_burst(self, || self.queue.push_burst(usual));
-        let offer = |(task, priority): (Task, Priority)| {
-            let mut host = PoolHost::new(self);
-            host.is_keeper = true;
-            (host.submitted, host.priority) = (Some(task), priority);
-            host.drive(Execute::on(Terms::Due));
-            host.submitted.take().filter(Task::is_live)
+    /// Whether this thread may give the pool a job: a worker until the pool stops, and any other while it runs.
+    #[inline]
+    pub(crate) fn accepts_jobs(&self) -> bool {
+        let seen = self.seen();
+        Terms::HelpOutside.are_accepted(seen)
+            || Terms::Help.are_accepted(seen)
+                && context::holds_permit(self.id)
+                && !self.ending.is_aborting()
+    }
+
+    /// Submits a helper, which never waits for room. It is dropped if it is refused.
+    pub(crate) fn offer_helper(&self, helper: Task, priority: Priority) -> Result<(), Refusal> {
+        let mut host = PoolHost::new(self);
+        (host.submitted, host.priority) = (Some(helper), priority);
+        let terms = if context::holds_permit(self.id) {
+            Terms::Help
+        } else {
+            Terms::HelpOutside
         };
-        let rest = due
-            .into_iter()
-            .filter_map(|(task, priority)| Some((task?, priority)));
-        self.timers
-            .one_by_one(rest.collect())
-            .filter_map(offer)
-            .collect()
+        match host.drive(Execute::on(terms)) {
+            Executed::Accepted => Ok(()),
+            Executed::SpawnFailed => Err((RejectReason::SpawnFailed, host.spawn_error.take())),
+            Executed::ShutDown | Executed::Saturated => Err((RejectReason::ShutDown, None)),
+        }
+    }
+
+    /// A group has as many jobs as the queue may have tasks, so the pool grows as for a full queue.
+    pub(crate) fn grow(&self) {
+        PoolHost::new(self).drive(AddWorker::surplus());
     }
 
     /// Returns the policy that the call follows, and its terms.
@@ -134,38 +119,23 @@ impl Runtime {
                 self.saturation.policy()
             }
             WhenFull::Reject => Policy::Refuse,
-            WhenFull::Wait(deadline) | WhenFull::Awaited(deadline) => {
+            WhenFull::Wait(deadline) => {
                 host.waiting.deadline = deadline;
-                host.waiting.may_exceed =
-                    deadline == Instant::NEVER || matches!(when_full, WhenFull::Awaited(_));
                 Policy::Block
             }
         };
-        match context::is_inside_any() {
-            false => (policy, Terms::Outside(policy)),
-            true => (policy, self.terms_inside(policy, when_full)),
-        }
-    }
-
-    fn terms_inside(&self, policy: Policy, when_full: WhenFull) -> Terms {
-        if context::holds_permit(self.id) {
-            match when_full {
-                WhenFull::Awaited(_) if !self.ending.is_aborting() => Terms::Awaited,
-                WhenFull::Policy | WhenFull::Reject | WhenFull::Wait(_) | WhenFull::Awaited(_) => {
-                    Terms::Task(policy)
-                }
-            }
-        } else if policy == Policy::Block {
-            Terms::Guest
-        } else {
-            Terms::Outside(policy)
-        }
+        let terms = match policy {
+            _ if context::holds_permit(self.id) => Terms::Task(policy),
+            Policy::Block if host.waiting.deadline == Instant::NEVER => Terms::Guest,
+            Policy::Block | Policy::Refuse | Policy::DiscardOldest => Terms::Outside(policy),
+        };
+        (policy, terms)
     }
 
     /// Deals with the task that is left over, if one is. The machine has ended, so user code that
     /// runs from here can neither hold up the protocol nor unwind through it.
     fn settle(
-        self: &Arc<Self>,
+        &self,
         mut host: PoolHost<'_>,
         executed: Executed,
         when_full: WhenFull,
@@ -187,12 +157,12 @@ impl Runtime {
                 now if now.policy() != policy => return self.offer(task, when_full, priority),
                 Saturation::Block => return self.offer(task, when_full, priority),
                 Saturation::Abort => (RejectReason::Saturated, task, None),
-                Saturation::CallerRuns if context::is_caller_run(|_| true) => {
+                Saturation::CallerRuns if context::is_caller_run() => {
                     return self.offer(task, WhenFull::Wait(Instant::NEVER), priority);
                 }
                 Saturation::CallerRuns => {
                     let run = || task.run_uncounted(&self.hooks.on_panic);
-                    context::within(Frame::CallerRuns(self.id), run);
+                    context::within(Frame::CallerRuns(self), run);
                     return Ok(());
                 }
                 Saturation::Discard | Saturation::DiscardOldest => {
@@ -204,7 +174,7 @@ impl Runtime {
                     Err(task) => (RejectReason::Saturated, task, None),
                 },
             },
-            (Executed::Saturated, WhenFull::Reject | WhenFull::Wait(_) | WhenFull::Awaited(_)) => {
+            (Executed::Saturated, WhenFull::Reject | WhenFull::Wait(_)) => {
                 (RejectReason::Saturated, task, None)
             }
             (Executed::ShutDown, _) => (RejectReason::ShutDown, task, None),
@@ -217,15 +187,19 @@ impl Runtime {
         &self,
         reason: RejectReason,
         task: Task,
-        cause: Option<std::io::Error>,
+        cause: Option<io::Error>,
     ) -> Rejected {
-        self.counters.rejected.fetch_add(1, Relaxed);
-        self.observer.rejected(&reason, reason.label());
+        self.count_rejected(reason);
         Rejected {
             reason,
             task,
             cause,
         }
+    }
+
+    pub(crate) fn count_rejected(&self, reason: RejectReason) {
+        self.counters.rejected.fetch_add(1, Relaxed);
+        self.observer.rejected(&reason, reason.label());
     }
 
     fn discard(&self, task: Task) {
@@ -237,95 +211,35 @@ impl Runtime {
     }
 }
 
-/// A submission that waits for room without blocking its thread. Dropping it drops the task.
-///
-/// Each poll runs the core's `Execute` anew, on the terms of the thread that polls.
-pub(crate) struct Submission<'a> {
-    runtime: &'a Arc<Runtime>,
-    task: Option<Task>,
-    when_full: WhenFull,
-    priority: Priority,
-    progress: Progress,
-    alarm: Option<Alarm>,
-}
-
-impl<'a> Submission<'a> {
-    pub(crate) fn new(
-        runtime: &'a Arc<Runtime>,
-        task: Task,
-        when_full: WhenFull,
-        priority: Priority,
-    ) -> Self {
-        Self {
-            runtime,
-            task: Some(task),
-            when_full,
-            priority,
-            progress: Progress::default(),
-            alarm: None,
-        }
-    }
-
-    /// Gives up the wait for room.
-    pub(crate) fn into_task(mut self) -> Task {
-        self.task.take().expect("the submission has not ended")
-    }
-
+impl Runtime {
+    /// Offers `task`, and waits for room without blocking the thread. Dropping the future drops the task.
     /// `name` and `at` describe the user's call.
-    pub(crate) async fn accepted(mut self, name: &'static str, at: Line) -> Result<(), Rejected> {
-        poll_fn(|context| {
+    pub(crate) async fn offer_async(
+        &self,
+        task: Task,
+        priority: Priority,
+        (name, at): (&'static str, Line),
+    ) -> Result<(), Rejected> {
+        // Between polls it keeps the call's turn, which its drop gives up.
+        let (mut slot, mut paused) = (Some(task), Waiting::new(self));
+        let poll = |waker: &Waker, slot: &mut Option<Task>, paused: &mut Waiting<'_>| {
             let _call = note::call_at(name, at);
-            self.poll(context.waker())
-        })
-        .await
-    }
-
-    fn poll(&mut self, waker: &Waker) -> Poll<Result<(), Rejected>> {
-        let mut has_no_timer = false;
-        loop {
-            self.alarm = None;
-            match self.attempt(waker, has_no_timer) {
-                Ok(result) => return Poll::Ready(result),
-                Err(Instant::NEVER) => return Poll::Pending,
-                Err(next_look) => self.alarm = self.runtime.set_alarm(next_look, waker.clone()),
+            if !paused.waiter.has_waited() && self.offer_at_once(slot, priority) {
+                return Poll::Ready(Ok(()));
             }
-            if self.alarm.is_some() {
-                return Poll::Pending;
+            // Each poll runs the core's `Execute` anew, on the terms of the thread that polls.
+            let (mut host, when_full) = (PoolHost::new(self), WhenFull::Wait(Instant::NEVER));
+            let task = slot.take().expect("a submission ends once");
+            let (policy, terms) = self.prepare(&mut host, task, when_full, priority);
+            (host.waiting.waker, host.waiting.waiter) =
+                (Some(waker), mem::take(&mut paused.waiter));
+            let executed = host.drive(Execute::on(terms));
+            if !host.waiting.is_pending {
+                return Poll::Ready(self.settle(host, executed, when_full, policy));
             }
-            has_no_timer = true;
-        }
-    }
-
-    /// Returns the call's result, or else a time at which to try again even if `waker` is not woken.
-    pub(crate) fn attempt(
-        &mut self,
-        waker: &Waker,
-        has_no_timer: bool,
-    ) -> Result<Result<(), Rejected>, Instant> {
-        let runtime = self.runtime;
-        if self.priority == Priority::Normal
-            && !self.progress.has_waited()
-            && runtime.offer_at_once(&mut self.task)
-        {
-            return Ok(Ok(()));
-        }
-        let task = self.task.take().expect("a submission ends once");
-        let mut host = PoolHost::new(runtime);
-        let (policy, terms) = runtime.prepare(&mut host, task, self.when_full, self.priority);
-        (host.waiting.waker, host.waiting.has_no_timer) = (Some(waker), has_no_timer);
-        host.waiting.progress = mem::take(&mut self.progress);
-        let executed = host.drive(Execute::on(terms));
-        let Some(next_look) = host.waiting.pending else {
-            return Ok(runtime.settle(host, executed, self.when_full, policy));
+            (*slot, paused.waiter) = (host.submitted.take(), mem::take(&mut host.waiting.waiter));
+            Poll::Pending
         };
-        self.task = host.submitted.take();
-        self.progress = mem::take(&mut host.waiting.progress);
-        Err(next_look)
-    }
-}
-
-impl Drop for Submission<'_> {
-    fn drop(&mut self) {
-        self.progress.end(self.runtime);
+        poll_fn(|context| poll(context.waker(), &mut slot, &mut paused)).await
     }
 }

@@ -127,15 +127,4 @@ impl<T> Unsynchronised<T> {
         }
         self.value.get()
     }
-
-    /// A pointer for reads, which other threads may make too.
-    #[inline(always)]
-    #[cfg_attr(feature = "checker", track_caller)]
-    pub(crate) fn read(&self) -> *const T {
-        #[cfg(feature = "checker")]
-        if let Some(data) = &self.checked {
-            data.read();
-        }
-        self.value.get()
-    }
 }

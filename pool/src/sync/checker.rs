@@ -47,7 +47,8 @@ pub trait Checker {
     /// The running thread.
     fn current(&self) -> usize;
 
-    /// As [`std::thread::park`], until [`now`](Self::now) reaches `until` at the latest.
+    /// As [`std::thread::park`], but on a token of the pool's own, until [`now`](Self::now) reaches `until`
+    /// at the latest.
     fn park(&self, until: Option<Duration>, reason: WaitsFor);
 
     /// As [`std::thread::Thread::unpark`].

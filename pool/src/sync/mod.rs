@@ -25,7 +25,7 @@ pub(crate) mod local;
 mod lock;
 mod names;
 pub(crate) mod note;
-mod once;
+mod park;
 pub(crate) mod spin;
 pub(crate) mod thread;
 mod time;
@@ -37,7 +37,7 @@ pub(crate) use self::brief::wait_briefly;
 pub(crate) use self::local::per_thread;
 pub(crate) use self::lock::{Mutex, MutexGuard};
 pub(crate) use self::names::{PoolId, TaskId, WaitsFor};
-pub(crate) use self::once::SetOnce;
+pub(crate) use self::park::{Parker, Unparker};
 pub(crate) use self::time::Instant;
 
 /// std's own, for what outlives a checker's execution or takes no part in the protocol.

@@ -1,48 +1,12 @@
-//! Starting, parking and joining threads.
+//! Starting and joining threads.
 
-use std::cell::Cell;
 use std::num::NonZero;
 use std::{io, thread};
 
-use super::{Instant, PoolId, WaitsFor};
+use super::PoolId;
 
 /// Added to a chosen stack size for the pool's own frames, which are large without optimisation.
 const STACK_RESERVE: usize = 128 << 10;
-
-/// The means to unpark a thread.
-#[derive(Clone)]
-pub(crate) enum Thread {
-    Real(thread::Thread),
-    #[cfg(feature = "checker")]
-    Checked(usize),
-}
-
-impl Thread {
-    pub(crate) fn current() -> Self {
-        if_checked!(checker => Self::Checked(checker.current()));
-        Self::Real(thread::current())
-    }
-
-    pub(crate) fn unpark(&self) {
-        match self {
-            Self::Real(thread) => thread.unpark(),
-            #[cfg(feature = "checker")]
-            Self::Checked(thread) => {
-                if_checked!(checker => checker.unpark(*thread));
-            }
-        }
-    }
-}
-
-/// Parks until `deadline` at the latest. It may return early, for no reason.
-pub(crate) fn park(deadline: Instant, _reason: WaitsFor) {
-    let deadline = (deadline != Instant::NEVER).then_some(deadline);
-    if_checked!(checker => checker.park(deadline.map(Instant::since_origin), _reason));
-    match deadline {
-        Some(deadline) => thread::park_timeout(deadline.since(Instant::now())),
-        None => thread::park(),
-    }
-}
 
 pub(crate) fn panicking() -> bool {
     if_checked!(checker => checker.panicking());
@@ -75,20 +39,12 @@ impl JoinHandle {
     }
 }
 
-/// Starts a thread that runs `body`, then the destructors of its thread-locals, then `at_exit`.
 pub(crate) fn spawn(
     name: String,
     stack_size: Option<usize>,
     body: impl FnOnce() + Send + 'static,
-    at_exit: impl FnOnce() + Send + 'static,
 ) -> io::Result<JoinHandle> {
-    if_checked!(checker => {
-        let life = move || {
-            body();
-            at_exit();
-        };
-        checker.spawn(name, Box::new(life)).map(JoinHandle::Checked)
-    });
+    if_checked!(checker => checker.spawn(name, Box::new(body)).map(JoinHandle::Checked));
     let mut builder = thread::Builder::new().name(name);
     if let Some(bytes) = stack_size {
         // The OS refuses a size near the top of the range, but std's rounding would overflow.
@@ -96,27 +52,11 @@ pub(crate) fn spawn(
         builder = builder.stack_size(bytes.min(isize::MAX as usize));
     }
     let life = move || {
-        AT_EXIT.with(|slot| slot.0.set(Some(Box::new(at_exit))));
         #[cfg(target_os = "linux")]
         shorten_name();
         body();
     };
     builder.spawn(life).map(JoinHandle::Real)
-}
-
-struct AtExit(Cell<Option<Box<dyn FnOnce()>>>);
-
-impl Drop for AtExit {
-    fn drop(&mut self) {
-        if let Some(at_exit) = self.0.take() {
-            at_exit();
-        }
-    }
-}
-
-thread_local! {
-    /// std destroys thread-locals in the reverse order of their first use, and this is used first.
-    static AT_EXIT: AtExit = const { AtExit(Cell::new(None)) };
 }
 
 /// Linux keeps 15 bytes of a name, which would cut off the number that tells workers apart.

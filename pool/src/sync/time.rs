@@ -9,6 +9,8 @@ pub(crate) struct Instant(u64);
 
 impl Instant {
     pub(crate) const NEVER: Self = Self(u64::MAX);
+    /// The last instant that does come.
+    pub(crate) const LAST: Self = Self(u64::MAX - 1);
     /// It has always passed.
     pub(crate) const ORIGIN: Self = Self(0);
 
@@ -42,7 +44,7 @@ impl Instant {
         Self(nanos)
     }
 
-    /// In the form that the core's rules take.
+    #[cfg(feature = "checker")]
     pub(crate) fn since_origin(self) -> Duration {
         self.since(Self::ORIGIN)
     }

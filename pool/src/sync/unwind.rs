@@ -4,7 +4,7 @@ use std::any::Any;
 use std::mem;
 use std::panic::{self, AssertUnwindSafe};
 
-use super::note;
+use super::{Mutex, note};
 
 /// What a panic carries.
 pub(crate) type Payload = Box<dyn Any + Send>;
@@ -24,6 +24,21 @@ pub(crate) fn contain<T>(user_code: impl FnOnce() -> T) -> Option<T> {
 /// Drops a value whose destructor may panic.
 pub(crate) fn discard<T>(value: T) {
     contain(|| drop(value));
+}
+
+/// Stores a panic in `first`, or gives it to `later` if one is there already.
+#[cold]
+pub(crate) fn keep_first(
+    first: &Mutex<Option<Payload>>,
+    payload: Payload,
+    later: impl FnOnce(Payload),
+) {
+    let mut first = first.lock();
+    if first.is_none() {
+        return *first = Some(payload);
+    }
+    drop(first);
+    later(payload);
 }
 
 /// Ends a panic that nobody will receive.

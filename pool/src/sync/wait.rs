@@ -9,21 +9,22 @@ use std::mem;
 use std::num::NonZero;
 use std::task::Waker;
 
-use super::thread::{self, Thread};
-use super::{Instant, Mutex, WaitsFor, unwind};
+use super::{Instant, Mutex, Parker, Unparker, WaitsFor, unwind};
 
 /// The means to wake one waiter.
 #[derive(Clone)]
 pub(crate) enum Wake {
-    Thread(Thread),
+    Thread(Unparker),
     Future(Waker),
 }
 
-impl Wake {
-    pub(crate) fn this_thread() -> Self {
-        Self::Thread(Thread::current())
+impl From<&Parker> for Wake {
+    fn from(parker: &Parker) -> Self {
+        Self::Thread(parker.unparker())
     }
+}
 
+impl Wake {
     pub(crate) fn deliver(self) {
         match self {
             Self::Thread(thread) => thread.unpark(),
@@ -73,7 +74,7 @@ impl WaitList {
         }
     }
 
-    fn pop_oldest(&mut self) -> Option<Wake> {
+    pub(crate) fn pop_oldest(&mut self) -> Option<Wake> {
         let older = self.older.pop_first();
         older.map(|(_, wake)| wake).or_else(|| self.newest.take())
     }
@@ -159,10 +160,30 @@ pub(crate) fn park_on<S>(
         if deadline.has_passed() {
             return false;
         }
-        ticket = Some(list(&mut state).add(Wake::this_thread()));
+        let parker = Parker::new();
+        ticket = Some(list(&mut state).add(Wake::from(&parker)));
         drop(state);
-        thread::park(deadline, reason);
+        parker.park(deadline, reason);
     }
+}
+
+/// One round of [`park_on`], for a caller that has more to do than to park. It calls `park` unless `ready`.
+pub(crate) fn park_once<S, R>(
+    lock: &Mutex<S>,
+    list: fn(&mut S) -> &mut WaitList,
+    ready: impl FnOnce(&mut S) -> bool,
+    park: impl FnOnce(&Parker) -> R,
+) -> Option<R> {
+    let mut state = lock.lock();
+    if ready(&mut state) {
+        return None;
+    }
+    let parker = Parker::new();
+    let ticket = list(&mut state).add(Wake::from(&parker));
+    drop(state);
+    let parked = park(&parker);
+    leave(lock, list, ticket);
+    Some(parked)
 }
 
 /// As [`park_on`], for a future, which keeps `ticket` between polls and gives it to [`leave`] if

@@ -9,15 +9,12 @@ use std::mem::ManuallyDrop;
 use std::sync::{Arc, Weak};
 use std::task::Waker;
 
-use super::context::{self, Frame};
-use super::descendants::Descendants;
-use super::panic::{Panic, PanicHook};
+use super::frames::{Frame, within};
+use super::panic::{Panic, PanicSink};
 use super::state::{Joined, Notify, Phase, ResultFate, Snapshot, State};
-use super::{JoinError, Outcome, Owner};
+use super::{JoinError, Outcome, Owner, Signal};
 use crate::sync::wait::{self, Ticket, WaitList, Wake, Wakeups, waking};
-use crate::sync::{
-    Instant, Mutex, PoolId, TaskId, Unsynchronised, WaitsFor, note, unwind, wait_briefly,
-};
+use crate::sync::{Mutex, Parker, TaskId, Unsynchronised, note, unwind};
 
 pub(crate) struct Cell<B: ?Sized> {
     state: State,
@@ -42,15 +39,6 @@ struct Watch {
     waiters: WaitList,
     /// The pool to which the task has moved, if it has.
     new_owner: Option<Weak<dyn Owner>>,
-    descendants: Option<Box<Descendants>>,
-}
-
-#[inline]
-fn descendants(watch: &mut Option<Box<Watch>>) -> &mut Descendants {
-    watch
-        .get_or_insert_default()
-        .descendants
-        .get_or_insert_default()
 }
 
 fn waiters(watch: &mut Option<Box<Watch>>) -> &mut WaitList {
@@ -60,7 +48,7 @@ fn waiters(watch: &mut Option<Box<Watch>>) -> &mut WaitList {
 /// The closure or the result. Every method requires that the caller owns it.
 pub(crate) trait Body: Send + Sync {
     /// Calls the closure, and leaves the result in its place.
-    unsafe fn run(&self, on_panic: &PanicHook) -> Outcome;
+    unsafe fn run(&self, on_panic: &dyn PanicSink) -> Outcome;
 
     /// Drops whichever is there.
     unsafe fn clear(&self);
@@ -96,14 +84,17 @@ impl<F, T> Stages<F, T> {
 }
 
 impl<F: FnOnce() -> T + Send, T: Send> Body for Stages<F, T> {
-    unsafe fn run(&self, on_panic: &PanicHook) -> Outcome {
+    unsafe fn run(&self, on_panic: &dyn PanicSink) -> Outcome {
         // SAFETY: the caller owns the stage.
         let Stage::Closure(closure) = (unsafe { self.replace(Stage::Empty) }) else {
             unreachable!("a task starts once");
         };
         let (result, outcome) = match unwind::catch(closure) {
             Ok(value) => (Stage::Value(value), Outcome::Completed),
-            Err(payload) => (Stage::Panic(on_panic.catch(payload)), Outcome::Panicked),
+            Err(payload) => (
+                Stage::Panic(Panic::new(payload, on_panic)),
+                Outcome::Panicked,
+            ),
         };
         // SAFETY: it still does.
         unsafe { self.replace(result) };
@@ -151,6 +142,27 @@ impl<F, T> Cell<Stages<F, T>> {
     }
 }
 
+impl<T: Send> Cell<dyn Output<T>> {
+    /// A cell for a closure that may borrow.
+    ///
+    /// # Safety
+    ///
+    /// What `closure` and its result borrow lasts until the cell has finished and its handle is gone, or
+    /// else the cell is leaked. Rule 4 says that neither is touched afterwards.
+    #[inline]
+    pub(crate) unsafe fn borrowing<'a>(
+        closure: impl FnOnce() -> T + Send + 'a,
+        first: Snapshot,
+    ) -> Arc<Self>
+    where
+        T: 'a,
+    {
+        let cell: Arc<Cell<dyn Output<T> + 'a>> = Cell::new(closure, first);
+        // SAFETY: this changes only a lifetime, for which the caller answers.
+        unsafe { std::mem::transmute(cell) }
+    }
+}
+
 /// The right to run a cell's closure. Only a transition to `Running` makes one.
 pub(crate) struct Claim(Arc<AnyCell>);
 
@@ -168,14 +180,23 @@ impl Claim {
         cell.state.claim(seen).then(|| Self(Arc::clone(cell)))
     }
 
-    /// Runs the closure, which counts as interrupted from `deadline` on. The caller must then finish the cell.
+    #[inline]
+    pub(super) fn cell(&self) -> &Arc<AnyCell> {
+        &self.0
+    }
+
+    /// Runs the closure, which is a job of `group` if there is one. The caller must then finish the cell.
     #[inline(always)]
-    pub(crate) fn run(self, on_panic: &PanicHook, deadline: Instant) -> (Finish, Outcome) {
+    pub(crate) fn run(
+        self,
+        on_panic: &dyn PanicSink,
+        group: Option<&Arc<Signal>>,
+    ) -> (Finish, Outcome) {
         let cell = self.0;
         let _task = note::task_starts(Some(cell.id()));
         // SAFETY: the claim owns the closure (rule 1), and is used up.
         let run = || unsafe { cell.body.run(on_panic) };
-        let outcome = context::within(Frame::Task(Some(&cell), deadline), run);
+        let outcome = within(Frame::Task(Some(&cell), group), run);
         match cell.state.produce(outcome == Outcome::Panicked) {
             ResultFate::Leave => {}
             // SAFETY: `HAS_RESULT` was not set, so the result is still the runner's (rule 2).
@@ -203,6 +224,16 @@ impl Cancel<'_> {
 pub(crate) struct Finish(Arc<AnyCell>, Option<Notify>);
 
 impl Finish {
+    pub(crate) fn cell(&self) -> &Arc<AnyCell> {
+        &self.0
+    }
+
+    /// Resolves the handle, and wakes its waiters.
+    pub(crate) fn complete(mut self) {
+        self.publish();
+        waking(|wakeups| self.notify(wakeups));
+    }
+
     /// Resolves the handle. It takes no lock, so it can be part of an action on the queue.
     #[inline]
     pub(crate) fn publish(&mut self) {
@@ -235,44 +266,6 @@ impl AnyCell {
     }
 }
 
-/// For a task that is the root of [`descendants`](super::descendants).
-impl AnyCell {
-    /// A scope inside this task has given `pool` the task of `cell`.
-    #[inline]
-    pub(crate) fn add_descendant(&self, pool: PoolId, cell: &Arc<Self>) {
-        let mut watch = self.watch.lock();
-        let descendants = descendants(&mut watch);
-        descendants.add(pool, cell);
-        if !descendants.joiners.is_empty() {
-            let mut wakeups = Wakeups::default();
-            wakeups.add_all(&mut descendants.joiners);
-            drop(watch);
-            wakeups.deliver();
-        }
-    }
-
-    #[inline]
-    pub(super) fn if_descendants<R>(&self, act: impl FnOnce(&mut Descendants) -> R) -> Option<R> {
-        self.watch
-            .lock()
-            .as_mut()?
-            .descendants
-            .as_deref_mut()
-            .map(act)
-    }
-
-    /// As `park`, and also ends once `pool` has a descendant queued.
-    pub(super) fn park_for_descendant(&self, pool: PoolId, ready: impl Fn(Snapshot) -> bool) {
-        wait::park_on(
-            &self.watch,
-            |watch| &mut descendants(watch).joiners,
-            Instant::NEVER,
-            WaitsFor::Task(self.id()),
-            |watch, _| ready(self.state.watch()) || descendants(watch).has_queued(pool),
-        );
-    }
-}
-
 impl<B: ?Sized> Cell<B> {
     #[inline]
     pub(crate) fn state(&self) -> Snapshot {
@@ -290,15 +283,6 @@ impl<B: ?Sized> Cell<B> {
             true => self.state.move_on(Phase::Loose, Phase::Queued),
             false => self.state.move_on(Phase::Queued, Phase::Loose),
         }
-    }
-
-    #[inline]
-    pub(super) fn enter_lease(&self) -> bool {
-        self.state.enter_lease()
-    }
-
-    pub(super) fn leave_lease(&self) {
-        self.state.leave_lease();
     }
 
     /// Moves between `Loose` and `Scheduled`, under the timers' lock.
@@ -348,27 +332,16 @@ impl<B: ?Sized> Cell<B> {
     fn collect_waiters(&self, wakeups: &mut Wakeups) {
         if let Some(watch) = &mut *self.watch.lock() {
             wakeups.add_all(&mut watch.waiters);
-            if let Some(descendants) = &mut watch.descendants {
-                wakeups.add_all(&mut descendants.joiners);
-            }
         }
     }
 
-    /// Waits until the task is finished, and returns false if `deadline` passes first.
-    pub(crate) fn wait_until(&self, deadline: Instant) -> bool {
-        wait_briefly(
-            || self.state().is_finished() || deadline.has_passed(),
-            |_| false,
-        );
-        self.state().is_finished() || self.park(deadline, Snapshot::is_finished)
-    }
-
-    /// Parks until the state is `ready`, and returns false if `deadline` passes first.
-    pub(super) fn park(&self, deadline: Instant, ready: impl Fn(Snapshot) -> bool) -> bool {
-        let reason = WaitsFor::Task(self.id());
-        wait::park_on(&self.watch, waiters, deadline, reason, |_, _| {
-            ready(self.state.watch())
-        })
+    /// Calls `park` unless the state is `ready`. A later change of the state unparks it.
+    pub(super) fn park_once<R>(
+        &self,
+        ready: impl FnOnce(Snapshot) -> bool,
+        park: impl FnOnce(&Parker) -> R,
+    ) -> Option<R> {
+        wait::park_once(&self.watch, waiters, |_| ready(self.state.watch()), park)
     }
 
     pub(crate) fn poll(&self, ticket: &mut Option<Ticket>, waker: &Waker) -> bool {
@@ -377,11 +350,11 @@ impl<B: ?Sized> Cell<B> {
             || wait::poll_on(&self.watch, waiters, ticket, waker, is_finished)
     }
 
-    /// Has this thread unparked when the task is interrupted.
-    pub(super) fn watch(&self) -> Ticket {
+    /// Has `parker` woken when the task is interrupted.
+    pub(super) fn watch(&self, parker: &Parker) -> Ticket {
         let mut watch = self.watch.lock();
         self.state.watch();
-        waiters(&mut watch).add(Wake::this_thread())
+        waiters(&mut watch).add(Wake::from(parker))
     }
 
     pub(super) fn unwatch(&self, ticket: Ticket) {

@@ -1,4 +1,4 @@
-//! A list of cells, which is not told when one of them stops mattering.
+//! A list of cells from which the finished ones are pruned now and then.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use super::AnyCell;
 
 pub(crate) type Cells = VecDeque<Arc<AnyCell>>;
 
-/// Pruning before the list grows keeps it in proportion to the cells that matter.
+/// Pruning just before the list would grow keeps it in proportion to the cells that still matter.
 #[inline(always)]
 pub(crate) fn push_pruning(
     cells: &mut Cells,

@@ -2,16 +2,15 @@
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
-use std::sync::Arc;
 
 use super::Owner;
-use super::frames::innermost;
-pub(crate) use super::frames::{Frame, within};
+pub(crate) use super::frames::innermost;
+pub(crate) use super::frames::{Frame, Level, within};
 use crate::sync::{PoolId, per_thread};
 
 struct Context {
     /// The pools whose worker count includes this thread.
-    permits: RefCell<Vec<(PoolId, Arc<dyn Owner>)>>,
+    permits: RefCell<Vec<PoolId>>,
     /// The pool that started this thread.
     starter: Cell<Option<PoolId>>,
     /// The pool whose machine this thread is running.
@@ -32,14 +31,14 @@ pub(crate) fn thread_key() -> usize {
     with(|context| (&raw const *context).addr())
 }
 
-pub(crate) fn gain_permit(pool: Arc<dyn Owner>) {
-    with(|context| context.permits.borrow_mut().push((pool.id(), pool)));
+pub(crate) fn gain_permit(pool: PoolId) {
+    with(|context| context.permits.borrow_mut().push(pool));
 }
 
 pub(crate) fn lose_permit(pool: PoolId) {
     with(|context| {
         let mut permits = context.permits.borrow_mut();
-        if let Some(index) = permits.iter().rposition(|(id, _)| *id == pool) {
+        if let Some(index) = permits.iter().rposition(|id| *id == pool) {
             permits.remove(index);
         }
         // The thread-local has no destructor that would free the list.
@@ -49,16 +48,7 @@ pub(crate) fn lose_permit(pool: PoolId) {
 
 #[inline]
 pub(crate) fn holds_permit(pool: PoolId) -> bool {
-    with(|context| context.permits.borrow().iter().any(|(id, _)| *id == pool))
-}
-
-/// The pools other than `pool` whose permits this thread holds.
-pub(crate) fn permits_besides(pool: PoolId) -> Vec<Arc<dyn Owner>> {
-    with(|context| {
-        let permits = context.permits.borrow();
-        let others = permits.iter().filter(|(id, _)| *id != pool);
-        others.map(|(_, owner)| Arc::clone(owner)).collect()
-    })
+    with(|context| context.permits.borrow().contains(&pool))
 }
 
 fn any_frame(accept: impl Fn(Frame<'_>) -> bool) -> bool {
@@ -74,28 +64,31 @@ pub(crate) fn is_inside_any() -> bool {
 #[inline]
 pub(crate) fn is_inside(pool: PoolId) -> bool {
     // Nested joins make many frames, and the first test spares them the search.
-    is_inside_any()
-        && (holds_permit(pool)
-            || any_frame(|frame| match frame {
-                Frame::Worker(owner) => owner.id() == pool,
-                Frame::Hook(id) | Frame::Spawner(id, _) => id == pool,
-                Frame::CallerRuns(_) | Frame::Task(..) | Frame::Member(_) => false,
-            }))
+    is_inside_any() && (holds_permit(pool) || any_frame(|frame| frame.pool() == Some(pool)))
 }
 
 /// Whether an interrupt of all of `pool`'s tasks reaches the code that is running.
 #[inline]
 pub(crate) fn is_working_for(pool: &dyn Owner) -> bool {
-    innermost(|level| {
-        level
-            .and_then(|level| level.worker_of)
-            .is_some_and(|owner| std::ptr::addr_eq(owner, pool))
-    })
+    innermost(|level| level.is_some_and(|level| level.works_for(pool)))
 }
 
-/// Whether this thread is running a task under `CallerRuns`, for a pool that `matters`.
-pub(crate) fn is_caller_run(matters: impl Fn(PoolId) -> bool) -> bool {
-    any_frame(|frame| matches!(frame, Frame::CallerRuns(id) if matters(id)))
+/// Whether this thread is running a task under `CallerRuns`.
+pub(crate) fn is_caller_run() -> bool {
+    any_frame(|frame| matches!(frame, Frame::CallerRuns(_)))
+}
+
+/// Gives `act` the pool whose task this thread is running.
+pub(crate) fn if_in_task<R>(act: impl FnOnce(&dyn Owner) -> R) -> Option<R> {
+    innermost(|level| {
+        match level?
+            .frames()
+            .find(|frame| !matches!(frame, Frame::Task(..)))?
+        {
+            Frame::Worker(pool) | Frame::CallerRuns(pool) => Some(act(pool)),
+            Frame::Hook(_) | Frame::Spawner(..) | Frame::Task(..) => None,
+        }
+    })
 }
 
 /// If this thread is in the pool's spawner, gives `act` what stands for the worker that it starts.

@@ -9,6 +9,7 @@ use crate::sync::unwind::Payload;
 
 /// Why a pool did not accept a task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum RejectReason {
     /// The queue was full, and the pool could not grow.
     Saturated,
@@ -16,6 +17,8 @@ pub enum RejectReason {
     ShutDown,
     /// The pool has no worker, and none would start.
     SpawnFailed,
+    /// A periodic task has a period of zero.
+    ZeroPeriod,
 }
 
 impl RejectReason {
@@ -25,6 +28,7 @@ impl RejectReason {
             Self::Saturated => "saturated",
             Self::ShutDown => "shut_down",
             Self::SpawnFailed => "spawn_failed",
+            Self::ZeroPeriod => "zero_period",
         }
     }
 }
@@ -35,6 +39,7 @@ impl fmt::Display for RejectReason {
             Self::Saturated => "the pool is saturated",
             Self::ShutDown => "the pool is shut down",
             Self::SpawnFailed => "the pool could not start a thread",
+            Self::ZeroPeriod => "the period is zero, but must be longer",
         })
     }
 }
@@ -46,7 +51,7 @@ pub struct JoinError(Failure);
 
 enum Failure {
     /// The lock is there only to make the payload `Sync`.
-    Panicked(Mutex<Payload>),
+    Panicked(Box<Mutex<Payload>>),
     Cancelled,
     Rejected(RejectReason),
     TimedOut,
@@ -57,7 +62,7 @@ impl JoinError {
     pub(crate) const TIMED_OUT: Self = Self(Failure::TimedOut);
 
     pub(crate) fn panicked(payload: Payload) -> Self {
-        Self(Failure::Panicked(Mutex::new(payload)))
+        Self(Failure::Panicked(Box::new(Mutex::new(payload))))
     }
 
     pub(crate) fn rejected(reason: RejectReason) -> Self {
@@ -150,7 +155,7 @@ impl From<JoinError> for io::Error {
     }
 }
 
-/// The task was interrupted, by its handle, its scope or the end of its pool.
+/// The task was interrupted, by its handle, its scope, the task that it is part of, or the end of its pool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Interrupted;
 

@@ -4,10 +4,11 @@
 
 use std::any::Any;
 use std::cell::Cell;
+use std::sync::Arc;
 use std::{iter, ptr};
 
-use super::{AnyCell, Latch, Owner};
-use crate::sync::{Instant, PoolId, per_thread};
+use super::{AnyCell, Owner, Signal};
+use crate::sync::{PoolId, per_thread};
 
 /// One level of those calls. They nest: a task may join another, or submit to a second pool whose
 /// policy runs the task here.
@@ -20,26 +21,50 @@ pub(crate) enum Frame<'a> {
     /// Runs this pool's spawner, which is starting the worker that the second field stands for.
     Spawner(PoolId, &'a dyn Any),
     /// Runs a task that this pool had no room for, under `CallerRuns`.
-    CallerRuns(PoolId),
-    /// Runs a task, which has an interrupt flag if it has a handle, and a deadline.
-    Task(Option<&'a AnyCell>, Instant),
-    /// Runs a scope's task that has no handle.
-    Member(&'a Latch),
+    CallerRuns(&'a dyn Owner),
+    /// Runs a task, with its cell if it has a handle, and its group's signal if it is a job.
+    Task(Option<&'a Arc<AnyCell>>, Option<&'a Arc<Signal>>),
 }
 
-pub(super) struct Level<'a> {
-    pub(super) frame: Frame<'a>,
+impl Frame<'_> {
+    /// The pool that this frame is inside of.
+    pub(crate) fn pool(self) -> Option<PoolId> {
+        match self {
+            Self::Worker(owner) => Some(owner.id()),
+            Self::Hook(id) | Self::Spawner(id, _) => Some(id),
+            Self::CallerRuns(_) | Self::Task(..) => None,
+        }
+    }
+}
+
+pub(crate) struct Level<'a> {
+    frame: Frame<'a>,
     /// The pool whose interrupts reach this level. None reaches a hook.
-    pub(super) worker_of: Option<&'a dyn Owner>,
-    /// The outermost task with a cell, since this thread last began to work for that pool.
-    pub(super) root: Option<&'a AnyCell>,
+    pub(crate) worker_of: Option<&'a dyn Owner>,
+    /// Where `join` keeps the forks that are made at this level. It is null outside a join.
+    pub(crate) forks: Cell<*const ()>,
     outer: Option<&'a Level<'a>>,
 }
 
 impl<'a> Level<'a> {
     /// This frame and those around it, from the innermost.
-    pub(super) fn frames(&'a self) -> impl Iterator<Item = Frame<'a>> {
+    pub(crate) fn frames(&'a self) -> impl Iterator<Item = Frame<'a>> {
         iter::successors(Some(self), |level| level.outer).map(|level| level.frame)
+    }
+
+    #[inline(always)]
+    pub(crate) fn works_for(&self, pool: &dyn Owner) -> bool {
+        self.worker_of.is_some_and(|own| ptr::addr_eq(own, pool))
+    }
+
+    /// The fields of the [`Frame::Task`] that this level has, or would have.
+    pub(crate) fn task(&self) -> (Option<&'a Arc<AnyCell>>, Option<&'a Arc<Signal>>) {
+        match self.frame {
+            Frame::Task(cell, group) => (cell, group),
+            Frame::Worker(_) | Frame::Hook(_) | Frame::Spawner(..) | Frame::CallerRuns(_) => {
+                (None, None)
+            }
+        }
     }
 }
 
@@ -49,7 +74,7 @@ per_thread! {
 }
 
 #[inline(always)]
-pub(super) fn innermost<R>(look: impl for<'a> FnOnce(Option<&'a Level<'a>>) -> R) -> R {
+pub(crate) fn innermost<R>(look: impl for<'a> FnOnce(Option<&'a Level<'a>>) -> R) -> R {
     // SAFETY: the call of `within` that owns the level is below this one on the stack, and keeps it and
     // all that it borrows alive until `look`, which cannot keep a reference, has returned.
     look(unsafe { top(Cell::get).cast::<Level<'_>>().as_ref() })
@@ -72,20 +97,12 @@ pub(crate) fn within<R>(frame: Frame<'_>, body: impl FnOnce() -> R) -> R {
             let worker_of = match frame {
                 Frame::Worker(pool) => Some(pool),
                 Frame::Hook(_) | Frame::Spawner(..) => None,
-                Frame::CallerRuns(_) | Frame::Task(..) | Frame::Member(_) => {
-                    outer.and_then(|outer| outer.worker_of)
-                }
-            };
-            let outer_root = outer.and_then(|outer| outer.root);
-            let root = match frame {
-                Frame::Worker(_) | Frame::Hook(_) | Frame::Spawner(..) => None,
-                Frame::Task(cell, _) => outer_root.or(cell),
-                Frame::CallerRuns(_) | Frame::Member(_) => outer_root,
+                Frame::CallerRuns(_) | Frame::Task(..) => outer.and_then(|outer| outer.worker_of),
             };
             let level = Level {
                 frame,
                 worker_of,
-                root,
+                forks: Cell::new(ptr::null()),
                 outer,
             };
             let _restore = Restore(top(|top| top.replace((&raw const level).cast())));

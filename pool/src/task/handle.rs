@@ -1,4 +1,4 @@
-//! The submitter's hold on a task.
+//! The submitter's handle to a task.
 
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
@@ -7,9 +7,7 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 use std::{fmt, mem};
 
-use super::{
-    AnyCell, Cell, FirstOwner, JoinError, Output, Owner, Snapshot, Task, Tracked, context,
-};
+use super::{AnyCell, Cell, FirstHolder, JoinError, Output, Owner, Snapshot, Task, Tracked};
 use crate::sync::wait::Ticket;
 use crate::sync::{Instant, note, spin};
 
@@ -59,8 +57,8 @@ impl<T> TaskHandle<T> {
     /// Waits for the task, and returns its result.
     ///
     /// By then the pool's `after_task` hook has run and its stats count the task. A worker that
-    /// joins an unstarted task of its own pool runs it, so nested joins cannot starve the pool. If the task
-    /// has started, the worker may run tasks of the scopes that it has opened.
+    /// joins an unstarted task of its own pool runs it, so nested joins cannot starve the pool.
+    /// It runs no other task.
     ///
     /// # Panics
     ///
@@ -70,20 +68,16 @@ impl<T> TaskHandle<T> {
     pub fn join(self) -> Result<T, JoinError> {
         let _call = note::call("join");
         if !self.state().is_finished() {
-            if context::is_inside_any() {
-                self.tracked(|task| task.complete());
-            } else {
-                self.wait_until(Instant::NEVER);
-            }
+            self.tracked(|task| task.complete());
         }
         self.cell.join()
     }
 
-    /// Waits until the task is finished, and returns false if `timeout` passes first.
+    /// Waits until the task is finished, and returns false if `timeout` passes first. It runs no task.
     #[track_caller]
     pub fn wait_timeout(&self, timeout: Duration) -> bool {
         let _call = note::call("wait_timeout");
-        self.wait_until(Instant::after(timeout))
+        self.tracked(|task| task.wait_until(Instant::after(timeout)))
     }
 
     /// Whether [`join`](Self::join) would return at once.
@@ -133,40 +127,40 @@ impl<T> TaskHandle<T> {
         self.cell.state()
     }
 
-    pub(crate) fn wait_until(&self, deadline: Instant) -> bool {
-        self.cell.wait_until(deadline)
-    }
-
-    /// As `wait_until`, where the workers may well need this thread's core.
-    pub(crate) fn park_until(&self, deadline: Instant) -> bool {
-        self.state().is_finished() || self.cell.park(deadline, Snapshot::is_finished)
-    }
-
     /// The result of a task that is finished.
     pub(crate) fn take_result(&mut self) -> Result<T, JoinError> {
         self.cell.join()
     }
 
-    /// As `Future::poll`, for the pool's own use.
+    /// As `Future::poll`, for a caller that has noted the user's line.
     #[track_caller]
     pub(crate) fn poll_result(&mut self, waker: &Waker) -> Poll<Result<T, JoinError>> {
-        match self.cell.poll(&mut self.ticket, waker) {
-            true => Poll::Ready(self.cell.join()),
-            false => Poll::Pending,
+        let after_yield = mem::take(&mut self.has_yielded);
+        let is_finished = || self.state().is_finished();
+        if self.ticket.is_none() && spin::before_poll(self.cell.id(), after_yield, is_finished) {
+            self.has_yielded = true;
+            waker.wake_by_ref();
+            return Poll::Pending;
         }
+        if !self.cell.poll(&mut self.ticket, waker) {
+            return Poll::Pending;
+        }
+        spin::after_last_poll(self.cell.id(), after_yield);
+        Poll::Ready(self.cell.join())
     }
 
     pub(crate) fn first_owner(&self) -> &Weak<dyn Owner> {
         &self.first_owner
     }
 
+    #[cfg(feature = "checker")]
     pub(crate) fn any_cell(&self) -> Arc<AnyCell> {
-        Arc::clone(&self.cell) as Arc<AnyCell>
+        Arc::clone(&self.cell) as _
     }
 
     pub(crate) fn tracked<R>(&self, act: impl FnOnce(Tracked<'_>) -> R) -> R {
-        let first_owner = FirstOwner::Weak(&self.first_owner);
-        self.cell.as_any(|cell| act(Tracked { cell, first_owner }))
+        let first = FirstHolder::Pool(&self.first_owner);
+        self.cell.as_any(|cell| act(Tracked { cell, first }))
     }
 
     /// Cancels the task, or interrupts it if it has started.
@@ -184,17 +178,7 @@ impl<T> Future for TaskHandle<T> {
     #[track_caller]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let _call = note::call("await");
-        let this = self.get_mut();
-        let after_yield = mem::take(&mut this.has_yielded);
-        let is_finished = || this.state().is_finished();
-        if this.ticket.is_none() && spin::before_poll(this.cell.id(), after_yield, is_finished) {
-            this.has_yielded = true;
-            context.waker().wake_by_ref();
-            return Poll::Pending;
-        }
-        let result = std::task::ready!(this.poll_result(context.waker()));
-        spin::after_last_poll(this.cell.id(), after_yield);
-        Poll::Ready(result)
+        self.get_mut().poll_result(context.waker())
     }
 }
 

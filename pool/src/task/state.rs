@@ -14,8 +14,8 @@
 //! 3. The result belongs to the thread that clears `HAS_RESULT`.
 //! 4. A cell is `Finished` only when no thread is left in the closure or its destructor, and a result
 //!    that had no handle to go to has been dropped. Scopes rely on that.
-//! 5. `Queued` is entered and left only under the queue's lock, and `Scheduled` under the timers'.
-//!    So each of them always knows how many live tasks it has.
+//! 5. `Queued` is entered and left only under the lock of the queue or the scope that has the task, and
+//!    `Scheduled` under the lock of the timers. So each of them always knows how many live tasks it has.
 //!
 //! Every transition is `AcqRel`, and every load `Acquire`, so what an owner wrote is visible to the
 //! next, and an interrupted task sees what its interrupter wrote.
@@ -25,18 +25,17 @@ use crate::sync::Ordering::{AcqRel, Acquire};
 
 const PHASE: u64 = 0b111;
 const CLASS_SHIFT: u32 = 3;
-const HAS_RESULT: u64 = 1 << 5;
-const PANICKED: u64 = 1 << 6;
-const CANCELLED: u64 = 1 << 7;
+const CLASS: u64 = 0b111 << CLASS_SHIFT;
+const HAS_RESULT: u64 = 1 << 6;
+const PANICKED: u64 = 1 << 7;
+const CANCELLED: u64 = 1 << 8;
 /// The user asked for the cancel, or a handle has told them of it.
-const KNOWN: u64 = 1 << 8;
+const KNOWN: u64 = 1 << 9;
 /// The handle will take no result.
-const DETACHED: u64 = 1 << 9;
+const DETACHED: u64 = 1 << 10;
 /// Somebody may be on the list of waiters.
-const WATCHED: u64 = 1 << 10;
-const INTERRUPTED: u64 = 1 << 11;
-/// While `Queued`: the task is in a worker's lease, whose lock then stands for the queue's.
-const LEASED: u64 = 1 << 12;
+const WATCHED: u64 = 1 << 11;
+const INTERRUPTED: u64 = 1 << 12;
 /// The rest of the word numbers the timer's entry while `Scheduled`. Otherwise it counts the moves
 /// to another pool, so that a former owner cannot act on the task.
 const TAG_SHIFT: u32 = 13;
@@ -54,16 +53,18 @@ pub(crate) enum Phase {
     Finished,
 }
 
-/// What a task is part of, which decides who may discard it or hand it back.
+/// What a task is for, which decides how the queue counts it, and who may discard it or hand it back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Class {
     Ordinary,
-    /// Of a batch or a one-shot timer. No policy discards it.
+    /// From `run`. No policy discards a task of this class or of the following ones.
     Protected,
-    /// Of a scope. Besides, it is never handed back, and a panic that is not joined is the scope's.
-    Scoped,
-    /// One run of a periodic task. It is never discarded or handed back.
+    /// A one-shot timer. Tasks of this class and of the following ones do not count against the bound.
+    Timer,
+    /// One run of a periodic task. Tasks of this class and of the next are never handed back.
     Periodic,
+    /// Runs the jobs of a scope, a batch or a map, or halves of joins. Stats and hooks do not see it.
+    Helper,
 }
 
 /// What a runner does with its result, or a handle that is dropped with the one in the cell.
@@ -119,11 +120,12 @@ impl Snapshot {
 
     #[inline]
     pub(crate) fn class(self) -> Class {
-        match self.0 >> CLASS_SHIFT & 0b11 {
+        match (self.0 & CLASS) >> CLASS_SHIFT {
             0 => Class::Ordinary,
             1 => Class::Protected,
-            2 => Class::Scoped,
-            3.. => Class::Periodic,
+            2 => Class::Timer,
+            3 => Class::Periodic,
+            4.. => Class::Helper,
         }
     }
 
@@ -147,15 +149,10 @@ impl Snapshot {
         )
     }
 
-    #[inline]
-    pub(crate) fn is_leased(self) -> bool {
-        self.has(LEASED)
-    }
-
-    /// Whether the task is in the same queue, lease or hands in both.
+    /// Whether the task is in the same queue or hands in both.
     #[inline]
     pub(super) fn is_where(self, other: Self) -> bool {
-        (self.0 ^ other.0) & (PHASE | LEASED | u64::MAX << TAG_SHIFT) == 0
+        (self.0 ^ other.0) & (PHASE | u64::MAX << TAG_SHIFT) == 0
     }
 
     /// Whether its handle is gone.
@@ -204,12 +201,6 @@ impl Snapshot {
     fn tagged(self, tag: usize) -> Self {
         self.without(u64::MAX << TAG_SHIFT)
             .with((tag as u64) << TAG_SHIFT)
-    }
-
-    /// Whether a result would be for nobody.
-    #[inline]
-    fn is_unwanted(self) -> bool {
-        self.has(DETACHED) && !(self.has(PANICKED) && self.class() == Class::Scoped)
     }
 
     #[inline]
@@ -264,20 +255,6 @@ impl State {
         self.attempt(|now| (now.phase() == from).then(|| now.in_phase(to)))
     }
 
-    /// Moves a loose task into a lease.
-    #[inline]
-    #[must_use]
-    pub(super) fn enter_lease(&self) -> bool {
-        self.attempt(|now| {
-            (now.phase() == Phase::Loose).then(|| now.in_phase(Phase::Queued).with(LEASED))
-        })
-    }
-
-    /// Moves it on to the shared queue.
-    pub(super) fn leave_lease(&self) {
-        self.0.fetch_sub(LEASED, AcqRel);
-    }
-
     /// Hands a new task to the timers, whose `entry` it is, or gives it another entry there.
     #[inline]
     #[must_use]
@@ -296,9 +273,12 @@ impl State {
         })
     }
 
-    /// Counts a move to another pool.
+    /// Counts a move to another pool, where a timer is an ordinary task.
     pub(super) fn change_owner(&self) {
-        self.0.fetch_add(1 << TAG_SHIFT, AcqRel);
+        self.attempt(|now| match now.tagged(now.tag() + 1) {
+            next if next.class() == Class::Timer => Some(next.without(CLASS)),
+            next => Some(next),
+        });
     }
 
     /// For a joiner: wins the closure, if the task is still where it was `seen`.
@@ -329,7 +309,7 @@ impl State {
     #[inline]
     pub(super) fn produce(&self, panicked: bool) -> ResultFate {
         self.transition(|now| match now.with(u64::from(panicked) * PANICKED) {
-            now if now.is_unwanted() => (None, ResultFate::Drop),
+            now if now.has(DETACHED) => (None, ResultFate::Drop),
             now => (Some(now.with(HAS_RESULT)), ResultFate::Leave),
         })
     }
@@ -358,9 +338,7 @@ impl State {
     pub(super) fn detach(&self) -> ResultFate {
         self.transition(|now| match now.with(DETACHED) {
             _ if now.has(DETACHED) => (None, ResultFate::Leave),
-            next if next.has(HAS_RESULT) && next.is_unwanted() => {
-                (Some(next.without(HAS_RESULT)), ResultFate::Drop)
-            }
+            next if next.has(HAS_RESULT) => (Some(next.without(HAS_RESULT)), ResultFate::Drop),
             next => (Some(next), ResultFate::Leave),
         })
     }

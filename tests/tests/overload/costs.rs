@@ -38,16 +38,18 @@ fn a_workers_join_of_its_own_task_on_a_full_queue() {
 }
 
 #[apply(watched!)]
-fn discard_oldest_behind_a_long_scope() {
+fn discard_oldest_behind_many_tasks_that_it_must_spare() {
     let builder = sized(1, 1).queue(Queue::Bounded(BOUND));
     let pool = builder.on_saturation(Saturation::DiscardOldest).build();
     let pool = pool.unwrap();
-    let gate = occupy(&pool, 1);
-    pool.scope(|scope| {
-        (1..BOUND).for_each(|_| scope.execute(|| ()).unwrap());
-        (0..=BOUND).for_each(|_| pool.execute(|| ()).unwrap());
-        gate.open();
-    });
+    let _gate = occupy(&pool, 1);
+    let mut spared = Vec::from_iter((1..BOUND).map(|_| Box::pin(pool.run(|| ()))));
+    assert!(
+        spared
+            .iter_mut()
+            .all(|run| poll(run, Waker::noop()).is_pending())
+    );
+    (0..=BOUND).for_each(|_| pool.execute(|| ()).unwrap());
     assert_eq!(pool.stats().discarded, BOUND as u64);
 }
 

@@ -74,7 +74,10 @@ fn a_chain_of_tasks_ends_under_caller_runs() {
     }
     const LINKS: usize = 200_000;
     // From outside, while the worker is busy and the queue full.
-    let ((pool, gate), links) = (full(Saturation::CallerRuns), Counter::new());
+    let builder = sized(1, 1).on_saturation(Saturation::CallerRuns);
+    let (pool, links) = (builder.build().unwrap(), Counter::new());
+    let gate = occupy(&pool, 1);
+    while pool.try_execute(|| ()).is_ok() {}
     let (handle, counter) = (pool.handle(), links.clone());
     link(handle, LINKS, counter);
     drop((gate, pool));
@@ -130,21 +133,15 @@ fn a_crawler_submits_under_its_lock() {
 }
 
 #[apply(watched!)]
-fn a_crawler_submits_under_its_lock_with_a_bound_of_16() {
-    let pool = blocking(4, Queue::Bounded(16)).build().unwrap();
-    Crawler::run(pool, 200_000, execute);
-}
-
-#[apply(watched!)]
-fn a_crawler_submits_under_its_lock_with_no_queue() {
-    let pool = blocking(4, Queue::Handoff).build().unwrap();
-    Crawler::run(pool, 20_000, execute);
+fn a_crawler_submits_under_its_lock_with_a_small_brake() {
+    let pool = elastic(4, 16).build().unwrap();
+    Crawler::run(pool, 3000, execute);
 }
 
 #[apply(watched!)]
 fn a_crawler_awaits_room_under_its_lock() {
-    let pool = sized(4, 4).queue(Queue::Bounded(16)).build().unwrap();
-    Crawler::run(pool, 20_000, |pool, task| {
+    let pool = elastic(4, 16).build().unwrap();
+    Crawler::run(pool, 3000, |pool, task| {
         block_on(pool.execute_async(task)).unwrap();
     });
 }
@@ -168,8 +165,9 @@ fn a_task_that_resubmits_itself_and_an_outsider_that_fills_the_queue_both_get_on
     pool.execute(gate.then(|| tick(handle, counter))).unwrap();
     let run = runs.bump();
     let flood = move |pool: Handle| (0..TASKS).try_for_each(|_| pool.execute(run.clone()));
-    let outsider = blocked_on(&pool, flood);
-    await_submitters(&pool, 1);
+    let handle = pool.handle();
+    let outsider = background(move || flood(handle));
+    until("the queue is full", || pool.stats().queued >= 65_536);
     gate.open();
     outsider.join().unwrap();
     until("the queued tasks have run", || runs.get() == TASKS);
@@ -200,11 +198,9 @@ fn ring(pools: &[ThreadPool]) {
 #[apply(watched!)]
 fn pools_whose_tasks_submit_to_each_other_end() {
     for (pools, threads) in [(2, 1), (2, 3), (3, 1), (3, 2)] {
-        for queue in [Queue::Handoff, Queue::Bounded(4)] {
-            still_alive(format!("{pools} pools of {threads}, {queue:?}"));
-            let build = |_| blocking(threads, queue).build().unwrap();
-            ring(&Vec::from_iter((0..pools).map(build)));
-        }
+        still_alive(format!("{pools} pools of {threads}"));
+        let build = |_| elastic(threads, 2048).build().unwrap();
+        ring(&Vec::from_iter((0..pools).map(build)));
     }
 }
 
@@ -258,7 +254,9 @@ fn the_caller_learns_that_shutdown_now_cut_its_scope_short() {
 fn the_default_pool_takes_a_scope_of_300_000_items() {
     let pool = ThreadPool::default();
     let gate = occupy(&pool, pool.stats().max_threads);
-    let scope = blocked_on(&pool, |pool| {
+    let handle = pool.handle();
+    let scope = background(move || {
+        let pool = handle;
         let mut items = vec![0_u8; 300_000];
         pool.scope(|scope| {
             let mut items = items.iter_mut();
@@ -266,7 +264,75 @@ fn the_default_pool_takes_a_scope_of_300_000_items() {
         })
         .map(|()| items)
     });
-    await_submitters(&pool, 1);
+    until("the scope has stretched", || pool.stats().queued > 70_000);
     gate.open();
     assert!(scope.join().unwrap() == [1; 300_000]);
+}
+
+/// More than the default queue takes before it slows its submitters down.
+const MANY: usize = 70_000;
+
+#[apply(watched!)]
+fn a_thread_or_a_task_of_another_pool_submits_many_under_a_lock_that_they_need() {
+    fn submit(pool: Handle) -> usize {
+        let count = Arc::new(Mutex::new(0));
+        let held = count.lock().unwrap();
+        for count in std::iter::repeat_n(Arc::clone(&count), MANY) {
+            pool.execute(move || *count.lock().unwrap() += 1).unwrap();
+        }
+        drop(held);
+        assert!(pool.wait_idle(FOREVER));
+        *count.lock().unwrap()
+    }
+    let (pool, other) = (ThreadPool::default(), ThreadPool::single());
+    assert_eq!(submit(pool.handle()), MANY);
+    let handle = pool.handle();
+    assert_eq!(
+        other.submit(|| submit(handle)).unwrap().join().unwrap(),
+        MANY
+    );
+}
+
+#[apply(watched!)]
+fn a_thread_submits_many_and_only_then_reads_a_bounded_channel() {
+    let (pool, (results, inbox)) = (ThreadPool::default(), std::sync::mpsc::sync_channel(8));
+    for results in std::iter::repeat_n(results, MANY) {
+        pool.execute(move || results.send(()).unwrap()).unwrap();
+    }
+    assert_eq!(inbox.iter().count(), MANY);
+}
+
+#[apply(watched!)]
+fn a_task_waits_for_a_thread_of_its_own_which_submits() {
+    let (pool, runs) = (ThreadPool::single(), Counter::new());
+    let run = runs.bump();
+    let submit =
+        |pool: Handle| thread::spawn(move || (0..MANY).try_for_each(|_| pool.execute(run.clone())));
+    inside(&pool, |pool| submit(pool).join().unwrap().unwrap())
+        .join()
+        .unwrap();
+    drop(pool);
+    assert_eq!(runs.get(), MANY);
+}
+
+#[apply(watched!)]
+fn ten_thousand_tasks_each_join_the_one_before() {
+    let pool = ThreadPool::fixed(2).unwrap();
+    let gate = occupy(&pool, 1);
+    let chain = inside(&pool, move |pool| {
+        let first = pool.submit(|| 0).unwrap();
+        let link =
+            |before: TaskHandle<usize>, _| pool.submit(|| before.join().unwrap() + 1).unwrap();
+        let last = (0..10_000).fold(first, link);
+        // The other worker comes free only once this one has gone as deep as it will.
+        let own = pool.clone();
+        thread::spawn(move || {
+            while own.stats().queued > 10_001 - 64 {
+                thread::yield_now();
+            }
+            gate.open();
+        });
+        last.join().unwrap()
+    });
+    assert_eq!(chain.join().unwrap(), 10_000);
 }

@@ -1,24 +1,22 @@
-//! A worker waits for room as long as others make room, and goes beyond the bound only where its wait
-//! would never end.
+//! A worker waits for room as long as others make room, and goes beyond a chosen bound only in a
+//! gridlock.
 
 use pollster::block_on;
 
 use crate::prelude::*;
 
-/// Several times the patience of a new pool.
-const PAST_PATIENCE: Duration = Duration::from_millis(200);
+/// Long enough for an elastic queue to stretch many times.
+const A_WHILE: Duration = Duration::from_millis(200);
 
 #[apply(watched!)]
-fn an_endless_producer_stays_near_the_bound() {
+fn an_endless_producer_keeps_the_bound() {
     const TASKS: usize = 200_000;
     let pool = blocking(3, Queue::Bounded(64)).build().unwrap();
     let producer = inside(&pool, |pool| {
         let queued = (0..TASKS).map(|_| pool.execute(|| ()).map(|()| pool.stats().queued));
         queued.map(Result::unwrap).max().unwrap()
     });
-    // On a loaded machine the other workers do stand still at times.
-    let longest = producer.join().unwrap();
-    assert!(longest < TASKS / 50, "{longest} tasks were queued");
+    assert!(producer.join().unwrap() <= 64);
 }
 
 #[apply(watched!)]
@@ -29,8 +27,8 @@ fn a_time_limit_rejects_at_its_deadline_rather_than_go_beyond_the_bound() {
         let task = inside(&pool, |pool| {
             pool.execute(|| ()).unwrap();
             let start = Instant::now();
-            let rejected = reason(pool.execute_timeout(|| (), PAST_PATIENCE));
-            (rejected, start.elapsed() >= PAST_PATIENCE)
+            let rejected = reason(pool.execute_timeout(|| (), A_WHILE));
+            (rejected, start.elapsed() >= A_WHILE)
         });
         assert_eq!(task.join().unwrap(), (Some(RejectReason::Saturated), true));
     }
@@ -55,8 +53,7 @@ fn other_policies_apply_to_a_task_as_to_anyone() {
 
 #[apply(watched!)]
 fn outsiders_keep_the_bound_while_a_task_is_beyond_it_and_afterwards() {
-    let pool = blocking(2, Queue::Bounded(4)).build().unwrap();
-    let (stuck, producer) = (occupy(&pool, 1), Gate::new());
+    let (pool, producer) = (blocking(1, Queue::Bounded(4)).build().unwrap(), Gate::new());
     let stop = producer.stop();
     drop(inside(&pool, move |pool| {
         (0..8).for_each(|_| pool.execute(|| ()).unwrap());
@@ -68,12 +65,12 @@ fn outsiders_keep_the_bound_while_a_task_is_beyond_it_and_afterwards() {
         Some(RejectReason::Saturated)
     );
     let outsider = blocked_on(&pool, |pool| pool.execute(|| ()));
-    thread::sleep(PAST_PATIENCE);
+    thread::sleep(A_WHILE);
     assert!(outsider.keeps_waiting() && pool.stats().queued == 8);
-    drop((stuck, producer));
+    drop(producer);
     outsider.join().unwrap();
     assert!(pool.wait_idle(FOREVER));
-    let _gate = occupy(&pool, 2);
+    let _gate = occupy(&pool, 1);
     assert_eq!(
         (0..9).filter(|_| pool.try_execute(|| ()).is_ok()).count(),
         4
@@ -97,8 +94,9 @@ fn a_pipeline_keeps_the_bound_of_its_stopped_stage_exactly() {
         first.execute(move || feed(&next)).unwrap();
     }
     await_submitters(&second, ways.len());
-    thread::sleep(PAST_PATIENCE);
-    assert_eq!(second.stats().queued, 4);
+    thread::sleep(A_WHILE);
+    // The queue, the scope and the two batches each have the bound.
+    assert_eq!(second.stats().queued, 4 * 4);
     gate.open();
     drop(first);
     assert!(second.wait_idle(FOREVER));
@@ -130,7 +128,7 @@ fn a_pipeline_of_three_keeps_its_bounds_while_it_flows() {
 
 #[apply(watched!)]
 fn a_ring_may_be_closed_by_a_join() {
-    let [front, back] = [(); 2].map(|()| blocking(1, Queue::Bounded(1)).build().unwrap());
+    let [front, back] = [(); 2].map(|()| elastic(1, 1).build().unwrap());
     let (back_handle, runs) = (back.handle(), Counter::new());
     let run = runs.bump();
     let task = inside(&front, move |front| {
@@ -158,7 +156,7 @@ fn a_ring_may_be_closed_by_a_scope_or_a_batch() {
     ];
     for (index, wait_for) in ways.into_iter().enumerate() {
         still_alive(format!("way {index}"));
-        let [front, back] = [(); 2].map(|()| blocking(1, Queue::Bounded(1)).build().unwrap());
+        let [front, back] = [(); 2].map(|()| elastic(1, 1).build().unwrap());
         let (back_handle, runs) = (back.handle(), Counter::new());
         let run = runs.bump();
         let task = inside(&front, move |front| {
@@ -197,7 +195,12 @@ fn hooks_get_room_too() {
 #[apply(watched!)]
 fn one_task_may_await_room_for_many_at_once() {
     for threads in [1, 2] {
-        let pool = sized(threads, threads).queue(Queue::Bounded(2));
+        // Beside a worker that is stuck, only an elastic queue gives room.
+        let pool = if threads == 1 {
+            sized(1, 1).queue(Queue::Bounded(2))
+        } else {
+            elastic(2, 2)
+        };
         let (pool, runs) = (pool.build().unwrap(), Counter::new());
         let (_stuck, run) = (occupy(&pool, threads - 1), runs.bump());
         let task = inside(&pool, move |pool| {

@@ -10,9 +10,14 @@ fn its_tasks_wait_for_room_whatever_the_policy() {
         still_alive(format!("{policy:?}"));
         let (pool, gate) = full(policy);
         let scope = blocked_on(&pool, |pool| {
-            pool.scope(|scope| scope.submit(here).unwrap().join().unwrap()) != here()
+            pool.scope(|scope| {
+                [(); 2]
+                    .map(|()| scope.submit(here).unwrap())
+                    .map(|task| task.join().unwrap())
+            }) != [here(); 2]
         });
         await_submitters(&pool, 1);
+        assert_eq!(pool.stats().queued, 2);
         gate.open();
         assert!(scope.join());
         assert_eq!((pool.stats().rejected, pool.stats().discarded), (0, 0));
@@ -21,7 +26,7 @@ fn its_tasks_wait_for_room_whatever_the_policy() {
 
 #[apply(watched!)]
 fn discard_oldest_passes_over_the_tasks_of_scopes_and_batches() {
-    let builder = sized(1, 1).queue(Queue::Bounded(3));
+    let builder = sized(1, 1).queue(Queue::Bounded(1));
     let pool = builder.on_saturation(Saturation::DiscardOldest).build();
     let (pool, log) = (pool.unwrap(), Log::new());
     let gate = occupy(&pool, 1);

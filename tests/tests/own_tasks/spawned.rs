@@ -1,4 +1,4 @@
-//! Scoped tasks that a busy worker spawns. It keeps them at hand, and yet they are queued like any other.
+//! Scoped tasks that a busy worker spawns. It keeps them at hand, and yet they count as queued.
 
 use std::sync::Barrier;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -93,7 +93,7 @@ fn shutdown_now_cancels_them() {
 }
 
 #[apply(watched!)]
-fn they_count_against_the_bound_and_their_empty_slots_do_not() {
+fn they_take_no_slot_of_the_queue() {
     on_a_busy_pool(
         ThreadPool::builder().queue(Queue::Bounded(1000)),
         |pool| {
@@ -105,7 +105,7 @@ fn they_count_against_the_bound_and_their_empty_slots_do_not() {
                         .count()
                 };
                 let by_an_outsider = thread::scope(|threads| threads.spawn(fill).join());
-                assert_eq!(by_an_outsider.unwrap(), 990);
+                assert_eq!(by_an_outsider.unwrap(), 1000);
             })
         },
         |_, ended| ended.unwrap(),

@@ -176,3 +176,79 @@ fn the_builder_gets_what_is_set_and_keeps_its_defaults_for_the_rest() {
     let clash = Builder::from(from_toml("core_threads = 3\nmax_threads = 2")).build();
     assert!(clash.unwrap_err().to_string().contains("max_threads is 2"));
 }
+
+#[test]
+fn a_flattened_config_loads_in_any_usual_spelling_beside_other_keys() {
+    #[derive(serde::Deserialize)]
+    struct Service {
+        port: u16,
+        #[serde(flatten)]
+        pool: Config,
+    }
+    for key in [
+        "max_threads",
+        "max-threads",
+        "MAX_THREADS",
+        "maxThreads",
+        "Max Threads",
+        "Max-threads",
+    ] {
+        let service: Service =
+            toml::from_str(&format!("port = 80\nother = 1\n'{key}' = 8")).unwrap();
+        assert_eq!(
+            (service.port, service.pool.max_threads),
+            (80, Some(8)),
+            "{key}"
+        );
+    }
+}
+
+#[test]
+fn a_time_that_is_unclear_or_too_long_is_an_error() {
+    let time = |text| {
+        toml::from_str::<Config>(&format!("keep_alive = '{text}'")).map(|config| config.keep_alive)
+    };
+    let too_long = [
+        "18446744073709551615s 1000ms",
+        "18446744073709551615s 999999999ns 1ns",
+    ];
+    for text in ["1 30s", "1m 3 0s", "", "5"].into_iter().chain(too_long) {
+        assert!(
+            time(text)
+                .unwrap_err()
+                .message()
+                .starts_with("keep_alive is"),
+            "{text}"
+        );
+    }
+    for (text, millis) in [
+        ("1 000ms", 1000),
+        ("1 m 30 s", 90_000),
+        ("1m30s", 90_000),
+        ("1.5s", 1500),
+        ("0", 0),
+    ] {
+        assert_eq!(
+            time(text).unwrap(),
+            Some(Duration::from_millis(millis)),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn an_error_offers_only_values_that_work() {
+    let error = toml::from_str::<Config>("max_threads = 'auto'").unwrap_err();
+    assert_eq!(
+        error.message(),
+        r#"max_threads is "auto", but must be a whole number, 1 or more"#
+    );
+    assert_eq!(from_toml("queue = ' Elastic'").queue, Some(Queue::Elastic));
+}
+
+#[test]
+fn a_stack_size_of_zero_is_the_default_stack() {
+    let pool = Builder::from(from_toml("stack_size = 0")).build().unwrap();
+    let large = pool.submit(|| std::hint::black_box(&mut [1_u8; 512 << 10]).len());
+    assert_eq!(large.unwrap().join().unwrap(), 512 << 10);
+}

@@ -37,17 +37,59 @@ fn the_defaults() {
         (pool.stats().run_state, pool.stats().threads),
         (RunState::Running, 0)
     );
-    let gate = fill(&pool, cpus);
-    let submitter = blocked_on(&pool, |pool| pool.execute(|| ()));
-    gate.open();
-    submitter.join().unwrap();
+    let _gate = fill(&pool, cpus);
+    pool.execute(|| ()).unwrap();
+    assert_eq!(pool.stats().queued, 65_537);
 }
 
 #[apply(watched!)]
 fn a_chosen_queue_aborts_unless_a_policy_is_chosen_too() {
-    let pool = sized(1, 1).queue(Queue::default()).build().unwrap();
+    let pool = sized(1, 1).queue(Queue::Bounded(65_536)).build().unwrap();
     let _gate = fill(&pool, 1);
     assert_eq!(reason(pool.execute(|| ())), Some(RejectReason::Saturated));
+}
+
+#[apply(watched!)]
+fn naming_the_elastic_queue_is_choosing_none() {
+    assert_eq!(Queue::default(), Queue::Elastic);
+    let pool = sized(1, 3).queue(Queue::Elastic).build().unwrap();
+    let _gate = fill(&pool, 3);
+    assert_eq!(
+        reason(pool.execute_timeout(|| (), BRIEF)),
+        Some(RejectReason::Saturated)
+    );
+    pool.execute(|| ()).unwrap();
+}
+
+#[apply(watched!)]
+fn with_no_queue_chosen_a_pool_grows_before_it_queues() {
+    for (core, max) in [(2, 64), (0, 16)] {
+        let pool = sized(core, max).build().unwrap();
+        let _gate = occupy(&pool, max);
+    }
+    let pool = ThreadPool::fixed(2).unwrap();
+    let gate = occupy(&pool, 2);
+    (0..3).for_each(|_| pool.execute(gate.stop()).unwrap());
+    pool.set_max_threads(5).unwrap();
+    gate.await_arrivals(5);
+}
+
+#[apply(watched!)]
+fn a_chosen_queue_or_growth_keeps_javas_order() {
+    let chosen: [fn() -> ThreadPool; 3] = [
+        || sized(1, 4).queue(Queue::Bounded(9)).build().unwrap(),
+        || sized(1, 4).growth(Growth::QueueFirst).build().unwrap(),
+        || {
+            let pool = sized(1, 4).build().unwrap();
+            pool.set_queue(Queue::Unbounded).unwrap();
+            pool
+        },
+    ];
+    for pool in chosen.map(|build| build()) {
+        let _gate = occupy(&pool, 1);
+        pool.execute(|| ()).unwrap();
+        assert_eq!((pool.stats().threads, pool.stats().queued), (1, 1));
+    }
 }
 
 #[apply(watched!)]
@@ -150,7 +192,7 @@ fn the_stack_has_the_size_asked_for() {
 }
 
 #[apply(watched!)]
-fn the_presets_are_bounded_and_block() {
+fn the_presets_are_elastic() {
     for (pool, core, max) in [
         (ThreadPool::fixed(3).unwrap(), 3, 3),
         (ThreadPool::single(), 1, 1),
@@ -160,10 +202,9 @@ fn the_presets_are_bounded_and_block() {
         let threads = max.min(4);
         pool.set_max_threads(threads).unwrap();
         // With core 0, only `ThreadsFirst` starts four threads before the queue is full.
-        let gate = fill(&pool, threads);
-        let submitter = blocked_on(&pool, |pool| pool.execute(|| ()));
-        gate.open();
-        submitter.join().unwrap();
+        let _gate = fill(&pool, threads);
+        pool.execute(|| ()).unwrap();
+        assert_eq!(pool.stats().queued, 65_537);
     }
 }
 

@@ -89,7 +89,7 @@ fn each_saturated(policy: Saturation, test: impl Fn(&ThreadPool, Gate, Vec<TaskH
         let room = match queue {
             Queue::Bounded(bound) => bound,
             Queue::Handoff => 0,
-            Queue::Unbounded => continue,
+            Queue::Elastic | Queue::Unbounded => continue,
         };
         still_alive(format!("{queue:?}, {growth:?}"));
         let builder = sized(2, 2).queue(queue).growth(growth);

@@ -1,25 +1,35 @@
-//! The submitter's hold on a task of a scope.
+//! The submitter's handle to a task of a scope.
 
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::api::Handle;
+use super::jobs::ScopeJobs;
+use crate::jobs::Group;
 use crate::sync::{Instant, note};
-use crate::task::{Cell, JoinError, Output};
+use crate::task::{Cell, FirstHolder, JoinError, Output, Tracked};
 
 /// The result to come of a task in a [`Scope`](crate::Scope). Its methods are those of
 /// [`TaskHandle`](crate::TaskHandle).
 pub struct ScopedTaskHandle<'scope, T> {
     cell: Arc<Cell<dyn Output<T>>>,
-    pool: &'scope Handle,
+    scope: &'scope Arc<Group<ScopeJobs>>,
 }
 
 impl<'scope, T> ScopedTaskHandle<'scope, T> {
     #[inline]
-    pub(super) fn new(cell: Arc<Cell<dyn Output<T>>>, pool: &'scope Handle) -> Self {
-        Self { cell, pool }
+    pub(super) fn new(
+        cell: Arc<Cell<dyn Output<T>>>,
+        scope: &'scope Arc<Group<ScopeJobs>>,
+    ) -> Self {
+        Self { cell, scope }
+    }
+
+    #[inline]
+    fn tracked<R>(&self, act: impl FnOnce(Tracked<'_>) -> R) -> R {
+        let first = FirstHolder::Borrowed(self.scope);
+        self.cell.as_any(|cell| act(Tracked { cell, first }))
     }
 
     /// As [`TaskHandle::join`](crate::TaskHandle::join). A panic that is joined does not make the
@@ -28,7 +38,7 @@ impl<'scope, T> ScopedTaskHandle<'scope, T> {
     #[track_caller]
     pub fn join(self) -> Result<T, JoinError> {
         let _call = note::call("join");
-        self.cell.as_any(|cell| self.pool.tracks(cell).complete());
+        self.tracked(|task| task.complete());
         self.cell.join()
     }
 
@@ -36,7 +46,7 @@ impl<'scope, T> ScopedTaskHandle<'scope, T> {
     #[track_caller]
     pub fn wait_timeout(&self, timeout: Duration) -> bool {
         let _call = note::call("wait_timeout");
-        self.cell.wait_until(Instant::after(timeout))
+        self.tracked(|task| task.wait_until(Instant::after(timeout)))
     }
 
     /// As [`TaskHandle::is_finished`](crate::TaskHandle::is_finished).
@@ -51,7 +61,7 @@ impl<'scope, T> ScopedTaskHandle<'scope, T> {
     #[track_caller]
     pub fn cancel(&self) -> bool {
         let _call = note::call("cancel");
-        self.cell.as_any(|cell| self.pool.tracks(cell).cancel())
+        self.tracked(|task| task.cancel())
     }
 
     /// As [`TaskHandle::interrupt`](crate::TaskHandle::interrupt).

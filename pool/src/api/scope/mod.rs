@@ -3,43 +3,55 @@
 #![allow(unsafe_code)]
 
 mod handle;
-mod roster;
+mod jobs;
 
 use std::marker::PhantomData;
 use std::panic::{Location, RefUnwindSafe};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::{fmt, mem, panic};
 
 pub use self::handle::ScopedTaskHandle;
-pub(super) use self::roster::Roster;
+use self::jobs::ScopeJobs;
 use super::Handle;
-use crate::runtime::RejectReason;
-use crate::sync::note;
-use crate::sync::unwind::{self, Payload};
+use crate::jobs::{Group, Helpers, Runs, Wanted, Work};
+use crate::sync::note::{self, Line};
+use crate::sync::{Instant, Mutex, unwind};
 use crate::task::{
-    AnyCell, Cell, Class, Closure, FirstOwner, JoinError, Latch, Output, Owner, Snapshot, Task,
-    Tracked, context, with_root,
+    Cell, Class, Closure, FirstHolder, JoinError, PanicSink, RejectReason, Snapshot, Task, Tracked,
 };
-
-/// A scope that opens behind a longer queue gives every task a cell. Without cells, its cancel has to
-/// search the queue.
-const SHORT_QUEUE: usize = 256;
 
 /// Submits tasks that may borrow for `'env`. See [`Handle::scope`].
 pub struct Scope<'scope, 'env: 'scope> {
     pub(super) pool: &'scope Handle,
-    /// Counts the tasks that have no handle, unless they need cells; see [`Scope::new`].
-    latch: Option<Arc<Latch>>,
-    pub(super) roster: Roster<'scope>,
+    group: Arc<Group<ScopeJobs>>,
+    maps: Mutex<Maps<'scope>>,
     /// Both lifetimes are invariant, as in `std::thread::Scope`. If `'scope` could shrink, a task
     /// could borrow from a local that ends before the scope does.
     lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
 }
 
+/// The scope's maps, each of which is a group of its own.
+#[derive(Default)]
+struct Maps<'scope> {
+    helpers: Option<Arc<Helpers>>,
+    groups: Vec<Weak<dyn Cancel + 'scope>>,
+}
+
+trait Cancel: Send + Sync {
+    fn cancel(&self);
+}
+
+impl<W: Work> Cancel for Group<W> {
+    fn cancel(&self) {
+        Group::cancel(self);
+    }
+}
+
 impl Handle {
     /// Runs `body` with a scope whose tasks may borrow from the caller, and waits for them all.
     ///
-    /// They wait for room whatever the pool's policy, and no policy discards them. A worker that waits
+    /// As many of them may wait as tasks may in the pool's queue. Beyond that their submitter waits, whatever
+    /// the pool's policy. With one worker they start in order, and otherwise in any order. A worker that waits
     /// for a scope of its own pool runs the scope's unstarted tasks.
     ///
     /// # Panics
@@ -89,32 +101,36 @@ impl Handle {
         &self,
         body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
     ) -> Result<R, JoinError> {
-        let at = Location::caller();
-        with_root(
-            &*self.runtime,
-            #[inline(always)]
-            |root| {
-                let scope = Scope::new(self, root);
-                let result = unwind::catch(|| body(&scope));
-                let mut failed = Vec::new();
-                let failure = {
-                    let _call = note::call_at("scope", at);
-                    // Nothing in the wait unwinds. If it did, borrows would end under running tasks.
-                    let abort = AbortOnUnwind;
-                    scope.wait_for_tasks(&mut failed);
-                    let may_have_failed = !failed.is_empty() || scope.latch.is_some();
-                    let failure =
-                        may_have_failed.then(|| scope.unseen_failure(&failed, result.is_ok()));
-                    mem::forget(abort);
-                    failure
-                };
-                match (result, failure) {
-                    (Err(payload), _) => panic::resume_unwind(payload),
-                    (Ok(_), Some(Some(failure))) => Err(failure),
-                    (Ok(result), _) => Ok(result),
-                }
-            },
-        )
+        self.run_scope(Some(Location::caller()), body)
+    }
+
+    /// `at` is the user's line, unless the caller has noted that.
+    #[inline]
+    pub(super) fn run_scope<'env, R>(
+        &self,
+        at: Option<Line>,
+        body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
+    ) -> Result<R, JoinError> {
+        let pool = (&self.runtime, self.priority);
+        let scope = Scope {
+            pool: self,
+            // SAFETY: `end` closes the group and waits for its helpers, and nothing unwinds before that.
+            group: unsafe { Group::open(ScopeJobs::default(), pool, Instant::NEVER, true, None) },
+            maps: Mutex::default(),
+            lifetimes: PhantomData,
+        };
+        let result = unwind::catch(|| body(&scope));
+        let call = at.map(|at| note::call_at("scope", at));
+        let failure = scope.end();
+        drop(call);
+        match (result, failure) {
+            (Ok(result), failure) => failure.map_or(Ok(result), Err),
+            (Err(payload), failure) => {
+                let panics = failure.into_iter().flat_map(JoinError::try_into_panic);
+                panics.for_each(|payload| self.runtime.hooks.on_panic.receive(payload));
+                panic::resume_unwind(payload)
+            }
+        }
     }
 }
 
@@ -127,50 +143,23 @@ impl Drop for AbortOnUnwind {
 }
 
 impl<'scope> Scope<'scope, '_> {
-    /// A waiter that works for the pool must be able to find the scope's tasks in the queue, and run
-    /// them. For that they need cells.
-    #[inline(always)]
-    fn new(pool: &'scope Handle, root: Option<&'scope AnyCell>) -> Self {
-        let runtime = &pool.runtime;
-        let needs_cells = root.is_some()
-            || context::is_inside(runtime.id)
-            || runtime.queue.len_hint() > SHORT_QUEUE;
-        Self {
-            pool,
-            latch: (!needs_cells).then(Arc::default),
-            roster: Roster::new(pool, root),
-            lifetimes: PhantomData,
-        }
-    }
-
     /// As [`Handle::execute`], but it waits for room whatever the policy. It fails only if the pool is
     /// shut down or cannot start a thread. The task is then dropped, since it must not leave the scope.
     #[inline]
     #[track_caller]
     pub fn execute(&'scope self, task: impl FnOnce() + Send + 'scope) -> Result<(), RejectReason> {
         let _call = note::call("Scope::execute");
-        let Some(latch) = &self.latch else {
-            return self.spawn(self.wrap(task, Snapshot::new(Class::Scoped).detached()));
-        };
-        let runtime = &self.pool.runtime;
-        // SAFETY: `Handle::try_scope` does not end while the latch has a member.
-        let task = unsafe { Closure::of_member(latch.member(), runtime.observer.instrument(task)) };
-        let mut slot = Some(Task::of_member(task));
-        let offered = match latch.is_cancelled() {
-            true => Ok(()),
-            false => runtime.offer_scoped(&mut slot, self.pool.priority),
-        };
-        if slot.is_some() {
-            slot.into_iter().for_each(Task::withdraw);
-            return offered;
-        }
-        // It is empty, and its drop would show in the cost of every task.
-        mem::forget(slot);
-        // The cancel may have come while this waited for room.
-        if latch.is_cancelled() {
-            runtime.cancel_members(latch);
-        }
-        Ok(())
+        self.spawn_plain(task)
+    }
+
+    #[inline]
+    pub(super) fn spawn_plain(
+        &'scope self,
+        task: impl FnOnce() + Send + 'scope,
+    ) -> Result<(), RejectReason> {
+        // SAFETY: `spawn` drops the closure or gives it to the group, which ends within `'scope`.
+        let task = unsafe { Closure::borrowing(self.pool.runtime.observer.instrument(task)) };
+        self.spawn(Task::of_closure(task))
     }
 
     /// As [`execute`](Self::execute), with a handle for the result.
@@ -181,11 +170,13 @@ impl<'scope> Scope<'scope, '_> {
         task: impl FnOnce() -> T + Send + 'scope,
     ) -> Result<ScopedTaskHandle<'scope, T>, RejectReason> {
         let _call = note::call("Scope::submit");
-        let cell = self.wrap(task, Snapshot::new(Class::Scoped));
-        let task = Arc::clone(&cell);
-        let handle = ScopedTaskHandle::new(cell, self.pool);
-        self.spawn(task)?;
-        Ok(handle)
+        let task = self.pool.runtime.observer.instrument(task);
+        // SAFETY: the scope does not end until the cell has finished: `spawn` drops its task or gives it to the
+        // group, and whoever cancels or joins it does so through the handle, whose type confines it to `'scope`.
+        let cell = unsafe { Cell::borrowing(task, Snapshot::new(Class::Ordinary)) };
+        let task = Task::tracked(Arc::clone(&cell) as _);
+        let handle = ScopedTaskHandle::new(cell, &self.group);
+        self.spawn(task).map(|()| handle)
     }
 
     /// Cancels the scope's unstarted tasks, and any that are submitted later, and
@@ -203,101 +194,72 @@ impl<'scope> Scope<'scope, '_> {
     #[track_caller]
     pub fn cancel(&self) {
         let _call = note::call("Scope::cancel");
-        // Many tasks may call it, and only the first has anything to do.
-        let Some(cells) = self.roster.cancel() else {
-            return;
-        };
-        // Cancel all first, from the newest: an interrupted task frees its worker to start another.
-        cells
-            .iter()
-            .rev()
-            .for_each(|cell| _ = self.pool.tracks(cell).cancel());
-        if let Some(latch) = &self.latch {
-            latch.cancel();
-            if !latch.is_open() {
-                self.pool.runtime.cancel_members(latch);
-            }
+        if self.group.cancel() {
+            let maps = self.maps.lock().groups.clone();
+            maps.iter()
+                .filter_map(Weak::upgrade)
+                .for_each(|map| map.cancel());
         }
-        cells.iter().for_each(|cell| cell.interrupt());
     }
 
-    /// Gives the pool the task of a new cell.
-    fn spawn(&self, cell: Arc<AnyCell>) -> Result<(), RejectReason> {
-        let mut slot = Some(Task::tracked(Arc::clone(&cell)));
-        let offer = || (self.pool.runtime).offer_scoped(&mut slot, self.pool.priority);
-        self.roster.enrol(cell, offer)
+    #[inline(never)]
+    fn spawn(&self, task: Task) -> Result<(), RejectReason> {
+        self.group.push(task).map_err(|(task, (reason, cause))| {
+            self.pool.runtime.count_rejected(reason);
+            unwind::discard(task);
+            unwind::discard(cause);
+            reason
+        })
     }
 
-    /// Makes the cell of a task that borrows. The caller must keep its `Task` and its handle from
-    /// outliving `'scope`, unless they are leaked, and may give the task to the pool only through
-    /// [`Roster::enrol`].
-    #[inline]
-    pub(super) fn wrap<T: Send + 'scope>(
+    /// Opens the group of a map. `work` gets the sink for the panics that the map does not yield.
+    pub(super) fn open_map<W>(
         &'scope self,
-        task: impl FnOnce() -> T + Send + 'scope,
-        state: Snapshot,
-    ) -> Arc<Cell<dyn Output<T>>> {
-        let task = self.pool.runtime.observer.instrument(task);
-        let cell: Arc<Cell<dyn Output<T> + 'scope>> = Cell::new(task, state);
-        // SAFETY: this changes only a lifetime. The cell may outlive `'scope`, but what borrows in
-        // it, the closure and the result, is not touched afterwards:
-        // - A task that the pool does not get is dropped within `'scope`, or leaked.
-        // - `enrol` lists any other, with no unwinding on the way. Its thread is the scope's body or
-        //   one of its tasks, or borrows from those, so the scope is still open then. And
-        //   `Handle::try_scope` does not end until every listed cell is finished.
-        // - A finished cell's closure has been consumed or dropped, and so has its result if the
-        //   handle was gone.
-        // - Otherwise the handle takes the result when it is joined or dropped, which its type
-        //   confines to `'scope`. If it is leaked, so is the cell, and the result is never dropped.
-        unsafe { mem::transmute(cell) }
+        work: impl FnOnce(Box<dyn PanicSink>) -> W,
+    ) -> Arc<Group<W>>
+    where
+        W: Work<Job: Send, Output: Send> + Send + Sync + 'scope,
+    {
+        let (work, pool) = (
+            work(self.group.keep()),
+            (&self.pool.runtime, self.pool.priority),
+        );
+        let mut maps = self.maps.lock();
+        let helpers = Arc::clone(maps.helpers.get_or_insert_default());
+        // SAFETY: `end` waits for every cell in `helpers`, and by then nothing can reach the map to add a job.
+        let group = unsafe { Group::open(work, pool, Instant::NEVER, true, Some(helpers)) };
+        if maps.groups.len() == maps.groups.capacity() {
+            maps.groups.retain(|map| map.strong_count() > 0);
+            let live = maps.groups.len();
+            maps.groups.reserve(live);
+        }
+        maps.groups.push(Arc::<Group<W>>::downgrade(&group));
+        drop(maps);
+        if self.group.signal.is_raised() {
+            group.cancel();
+        }
+        group
     }
 
-    /// The cells of the tasks that went wrong go to `failed`.
-    #[inline]
-    fn wait_for_tasks(&self, failed: &mut Vec<Arc<AnyCell>>) {
-        self.roster.help_fork();
-        self.roster.wait(failed);
-        // Tasks of either kind may submit the other. Once the latch has been open with no cell left
-        // before or after, no task is left that could.
-        while let Some(latch) = &self.latch {
-            latch.wait(|| context::is_inside_any().then(|| self.pool.runtime.note_join(None)));
-            if !self.roster.wait(failed) {
+    /// Waits for every task, and returns the failure that nobody has seen.
+    fn end(&self) -> Option<JoinError> {
+        // Nothing here unwinds. If it did, borrows would end under running tasks.
+        let abort = AbortOnUnwind;
+        // A map that was dropped or leaked may have items left, which may add tasks. It has a helper until the
+        // last of those items has ended.
+        loop {
+            self.group.wait(Wanted::End, Runs::All, Instant::NEVER);
+            let helpers = self.maps.lock().helpers.clone();
+            let Some(cell) = &helpers.and_then(|helpers| helpers.pop()) else {
                 break;
-            }
+            };
+            let first = FirstHolder::Borrowed(&*self.pool.runtime);
+            Tracked { cell, first }.complete();
         }
-    }
-
-    /// The failure that nobody has seen, if there is one and it is `wanted`. Only after the wait is it
-    /// certain that no later task joins the one that failed.
-    fn unseen_failure(&self, failed: &[Arc<AnyCell>], wanted: bool) -> Option<JoinError> {
-        let members = self
-            .latch
-            .as_ref()
-            .map(|latch| latch.take_failures())
-            .unwrap_or_default();
-        let panics = failed.iter().filter_map(|cell| cell.take_panic());
-        let mut panic: Option<Payload> = None;
-        for unjoined in members.first_panic.into_iter().chain(panics) {
-            if wanted && panic.is_none() {
-                panic = Some(unjoined.into_payload());
-            }
-        }
-        let lost = members.lost
-            || failed
-                .iter()
-                .any(|cell| cell.state().is_cancelled_unnoticed());
-        let cancelled = (lost && !self.roster.is_cancelled()).then_some(JoinError::CANCELLED);
-        panic.map(JoinError::panicked).or(cancelled)
-    }
-}
-
-impl Handle {
-    #[inline]
-    fn tracks<'a>(&'a self, cell: &'a Arc<AnyCell>) -> Tracked<'a> {
-        Tracked {
-            cell,
-            first_owner: FirstOwner::Borrowed(&*self.runtime),
-        }
+        self.group.close();
+        self.group.dismiss_helpers(true);
+        mem::forget(abort);
+        self.group.take_failure()
     }
 }
 

@@ -1,157 +1,236 @@
-//! Submitters that wait for room.
+//! Submitters that wait for room, and workers that wait for a task.
 //!
-//! Each slot that comes free wakes the oldest of them, and each returned permit one that could start a
+//! Each slot that comes free wakes the oldest submitter, and each returned permit one that could start a
 //! worker. The one woken may not use its chance: it may time out, be dropped, or start a worker
 //! instead. So when its call ends, it passes the wake-up on. A shutdown or a new setting wakes all.
 //!
 //! A future that is woken may never be polled again, and then passes nothing on. So while others wait
 //! behind it, a *patrol* comes by on a timer, and wakes more of them for as long as room goes unused.
-//! If the OS refuses the timer's thread, all waiters are woken, or, if they are many, idle workers patrol.
+//!
+//! An elastic queue stretches when no room comes. The oldest parked thread keeps that time, or else the patrol.
 //!
 //! All of this is under the queue's tail lock.
 
 mod line;
+mod stalls;
 
-use std::time::Duration;
+use ctlpool_core::{Admit, Comparison, Elastic, Occupancy, Push, Terms, Until, Wait};
 
-use ctlpool_core::{Admit, Comparison, Occupancy, Push, Terms, Turns, Until, Wait};
-
-use self::line::IsRunning;
-pub(super) use self::line::Room;
+pub(super) use self::line::Line;
 pub(crate) use self::line::Waiter;
-use super::{Item, Load, Locked, TaskQueue};
+use self::line::{ALL, Patrol, UNTIL_BELOW_MAX, UNTIL_NO_WORKERS, WITHOUT_DEADLINE};
+use self::stalls::Joiner;
+pub(super) use self::stalls::Stalls;
+use super::{Item, Load, Locked, Tail, TaskQueue};
 use crate::sync::wait::{Wake, Wakeups, waking};
-use crate::sync::{Instant, wait_briefly};
+use crate::sync::{Instant, Parker, wait_briefly};
 
-/// How long room may go unused behind a future that has been woken.
-pub(crate) const PATROL_INTERVAL: Duration = Duration::from_millis(10);
+/// With no timer for a patrol, up to this many waiters are all woken instead. With more, the wake-ups
+/// would grow with the square of their number.
+const FEW_WAITERS: usize = 64;
 
 /// What a submitter asks of a wait for room.
 pub(crate) struct Request<'a> {
     pub(crate) terms: Terms,
     pub(crate) until: Until,
     pub(crate) load: Load<'a>,
-    /// The key of its thread, if it is an *insider*: a task or hook, for which the pool may itself be
-    /// waiting. Its wait is the core's `WaitOrExceed`.
-    pub(crate) insider: Option<usize>,
-    /// Whether it gets extra room if the pool stands still.
-    pub(crate) minds_standstill: bool,
-    /// Whether it goes beyond the bound rather than wait, as in a ring of pools that all wait.
-    pub(crate) must_not_wait: bool,
+    /// The key of the submitter's thread.
+    pub(crate) thread: usize,
+    /// A submitter with a deadline never goes beyond the bound.
+    pub(crate) has_deadline: bool,
     /// Whether it will wait no longer. Whoever makes this true, other than time, wakes everyone.
     pub(crate) gives_up: &'a dyn Fn() -> bool,
 }
 
 impl<T: Item> TaskQueue<T> {
     /// One look for room. If there is no answer yet, `wake` is delivered when there may be one, and
-    /// the error is a time at which to look again in any case.
+    /// the error is a time at which a thread must look again in any case.
     pub(crate) fn look_for_room(
         &self,
         waiter: &mut Waiter,
         request: &Request<'_>,
         wake: Wake,
     ) -> Result<Wait, Instant> {
-        let mut wakeups = Wakeups::default();
         // Both wakers outlive the locks, since their destructors are user code.
         let mut wake = Some(wake);
-        let mut locked = self.lock();
-        let _outdated = locked.tail.room.enter(waiter, request);
-        let answer = locked.answer(waiter, request, &mut wakeups);
-        match answer {
-            Ok(_) => locked.tail.room.end_wait(waiter),
-            Err(_) => locked
-                .tail
-                .room
-                .park(waiter, request.until, wake.take(), &mut wakeups),
-        }
-        drop(locked);
-        wakeups.deliver();
+        let (answer, _outdated) = waking(|wakeups| {
+            let mut locked = self.lock();
+            locked.unblock(waiter);
+            let (turn, outdated) = locked.tail.line.enter(waiter);
+            if request.terms.hold_permit() && !request.has_deadline {
+                locked
+                    .tail
+                    .stalls
+                    .block(*waiter.blocks.insert(request.thread), turn);
+            }
+            if let Some(answer) = locked.answer(waiter, request, wakeups) {
+                locked.unblock(waiter);
+                return (Ok(answer), outdated);
+            }
+            let (line, wake) = (
+                &mut locked.tail.line,
+                wake.take().expect("it is taken once"),
+            );
+            let awaits_stretch = line.elastic.is_some() && !request.has_deadline;
+            // Only a patrol stretches the queue for a future, and ends the reservation for another waiter.
+            if awaits_stretch && matches!(wake, Wake::Future(_))
+                || line.is_first_overdue() && !line.is_first(waiter)
+            {
+                line.ask_for_patrol(Patrol::default(), wakeups);
+            }
+            line.park(turn, request.until, request.has_deadline, wake);
+            let keeps_time = line.oldest(WITHOUT_DEADLINE) == Some(turn);
+            (
+                Err(if keeps_time {
+                    line.next_stretch()
+                } else {
+                    Instant::NEVER
+                }),
+                outdated,
+            )
+        });
         answer
     }
 
-    /// Waits a moment for room, without joining the line.
+    /// Waits a moment for room within the bound, without joining the line. It does not wait beside extra room.
     pub(crate) fn wait_briefly_for_room(&self) -> bool {
-        let has_room = || {
+        let mut is_within_bound = false;
+        let has_any_room = || {
             let mut tail = self.tail.lock.lock();
-            !tail.room.turns.is_due() && has_room(self.occupancy(&mut tail))
+            let queue = self.bounded(&mut tail);
+            is_within_bound = has_room(queue, 0) && !tail.line.is_first_overdue();
+            is_within_bound || !has_room(queue, 0) && has_room(queue, tail.extra_room())
         };
         // While tasks are queued the workers stay busy, so even a long pause here has cost nothing.
-        wait_briefly(has_room, |_| !self.looks_empty())
+        wait_briefly(has_any_room, |_| self.len_hint() > 0) && is_within_bound
     }
 
     /// Ends a call that has waited, and passes its wake-up on.
     pub(crate) fn leave_line(&self, waiter: &mut Waiter, load: Load<'_>) {
         let _outdated = waking(|wakeups| {
             let mut locked = self.lock();
-            let outdated = locked.tail.room.leave(waiter);
-            locked.wake_next(load, wakeups);
+            locked.unblock(waiter);
+            let outdated = locked.tail.line.leave(waiter);
+            let has_woken = locked.offer_room(wakeups) || locked.offer_growth(load, wakeups);
+            let line = &mut locked.tail.line;
+            // The call may have kept the time of the next stretch.
+            if !has_woken && line.elastic.is_some() && line.patrol.is_none() {
+                line.wake_oldest(WITHOUT_DEADLINE, wakeups);
+            }
             outdated
         });
     }
 
-    /// Makes the first waiter due a slot, which would otherwise take a model a thousand pushes.
-    #[cfg(feature = "checker")]
-    pub(crate) fn make_first_waiter_due(&self) {
-        let mut locked = self.lock();
-        (0..Turns::MAX_OVERTAKES).for_each(|_| locked.tail.room.turns.overtake());
+    /// Counts the worker on `thread`, which is about to park until a task of the pool ends. It says
+    /// whether that worker, which `can_go_on`, must end a gridlock instead. Either way `end_join` follows.
+    pub(crate) fn begin_join(
+        &self,
+        thread: usize,
+        parker: &Parker,
+        can_go_on: bool,
+        load: Load<'_>,
+    ) -> bool {
+        waking(|wakeups| {
+            let mut locked = self.lock();
+            let Tail { line, stalls, .. } = &mut *locked.tail;
+            let (turn, unparker) = (line.next_turn(), parker.unparker());
+            stalls.set_joiner(
+                thread,
+                Some(Joiner {
+                    turn,
+                    unparker,
+                    can_go_on,
+                }),
+            );
+            locked.resolve_gridlock(can_go_on.then_some(turn), load, wakeups)
+        })
     }
 
-    /// Records that the worker on `thread` is about to park in a join, or that it has come back. It may
-    /// have been the last that could make room.
-    pub(crate) fn set_joiner(&self, thread: usize, joins: Option<IsRunning>, load: Load<'_>) {
-        let _former = waking(|wakeups| {
-            let mut locked = self.lock_with_leases();
-            let former = locked.tail.room.set_joiner(thread, joins);
-            if locked.census(load().0).is_gridlocked() {
-                locked.tail.room.wake_oldest_blocked(wakeups);
-            }
-            former
-        });
+    pub(crate) fn end_join(&self, thread: usize) {
+        self.tail.lock.lock().stalls.set_joiner(thread, None);
+    }
+
+    /// It would otherwise take a model a thousand pushes.
+    #[cfg(feature = "checker")]
+    pub(crate) fn make_first_waiter_due(&self) {
+        let line = &mut self.tail.lock.lock().line;
+        (0..line::MOST_PASSES).for_each(|_| line.slot_taken_by(&Waiter::default()));
     }
 
     pub(crate) fn wake_submitters(&self) {
-        waking(|wakeups| self.lock().tail.room.wake_all(wakeups));
-    }
-
-    /// Makes the tasks and hooks that wait for room look again.
-    pub(crate) fn wake_insiders(&self) {
-        waking(|wakeups| self.lock().tail.room.wake_insiders(wakeups));
+        waking(|wakeups| self.lock().tail.line.wake_all(wakeups));
     }
 
     /// Wakes submitters that wait although they could go on: twice as many each time, unless most of
-    /// the last were turned away. Asks for the next patrol if it woke any, or a slot is held.
+    /// the last were turned away. Asks for the next patrol if one may be needed.
     pub(crate) fn patrol(&self, load: Load<'_>) {
-        waking(|wakeups| self.lock().patrol(load, wakeups));
-    }
-
-    /// In place of a patrol for which no timer can be had.
-    pub(crate) fn give_up_patrol(&self, load: Load<'_>) {
         waking(|wakeups| {
             let mut locked = self.lock();
-            locked.end_hold(wakeups);
-            if load().0.worker_count() > 0 && locked.tail.room.leave_patrol_to_workers() {
-                self.sleep.wake_all(&mut locked.tail.asleep, wakeups);
-            } else {
-                locked.tail.room.wake_all(wakeups);
-                locked.tail.room.end_patrol(false, wakeups);
+            let last = locked.tail.line.patrol.unwrap_or_default();
+            let batch = match last.turned_away > last.batch / 2 {
+                true => 1,
+                false => last.batch.saturating_mul(2).max(1),
+            };
+            locked.tail.line.stretch_if_due();
+            let queue = locked.bounded();
+            let is_reserved = locked.as_found_by(&Waiter::default(), queue, wakeups) != queue;
+            let mut wake = |_: &usize| {
+                !is_reserved && locked.offer_room(wakeups) || locked.offer_growth(load, wakeups)
+            };
+            let woken = (0..batch).take_while(&mut wake).count();
+            let line = &mut locked.tail.line;
+            let awaits_stretch =
+                line.oldest(WITHOUT_DEADLINE).is_some() && line.next_stretch() != Instant::NEVER;
+            line.patrol = None;
+            if line.parked() > 0 && (woken > 0 || is_reserved || awaits_stretch) {
+                let batch = if woken > 0 { batch } else { 0 };
+                line.ask_for_patrol(
+                    Patrol {
+                        batch,
+                        turned_away: 0,
+                    },
+                    wakeups,
+                );
             }
         });
     }
+
+    /// In place of a patrol for which no timer can be had. It returns false, and leaves the patrol to idle
+    /// workers, if the waiters are many and there is a worker.
+    pub(crate) fn give_up_patrol(&self, load: Load<'_>) -> bool {
+        waking(|wakeups| {
+            let mut locked = self.lock();
+            let line = &mut locked.tail.line;
+            let gives_up = line.elastic.is_some()
+                || line.parked() <= FEW_WAITERS
+                || load().0.worker_count() == 0;
+            if gives_up {
+                line.elastic.iter_mut().for_each(Elastic::stretch);
+                if line.is_first_overdue() {
+                    line.pass_over_first();
+                }
+                line.patrol = None;
+                line.wake_all(wakeups);
+            }
+            gives_up
+        })
+    }
 }
 
-fn has_room(queue: Occupancy) -> bool {
+fn has_room(queue: Occupancy, extra: usize) -> bool {
     // Whether a closed queue admits the task is for the submitter to find out.
-    Occupancy {
+    let open = Occupancy {
+        capacity: queue.capacity.saturating_add(extra),
         closed: false,
         ..queue
-    }
-    .push(Admit::IfRoom)
-        == Push::Queued
+    };
+    open.push(Admit::IfRoom) == Push::Queued
 }
 
-fn can_grow(load: Load<'_>) -> bool {
-    let (ctl, sizes) = load();
-    Comparison::BelowMax.holds(ctl.worker_count(), sizes)
+impl<T> Tail<T> {
+    pub(super) fn extra_room(&self) -> usize {
+        (self.line.elastic).map_or(0, |elastic| elastic.extra(self.capacity))
+    }
 }
 
 impl<T: Item> Locked<'_, T> {
@@ -160,124 +239,118 @@ impl<T: Item> Locked<'_, T> {
         waiter: &Waiter,
         request: &Request<'_>,
         wakeups: &mut Wakeups,
-    ) -> Result<Wait, Instant> {
+    ) -> Option<Wait> {
         // This comes first. Otherwise a caller that keeps seeing room, and losing it to others, would
         // retry beyond its deadline.
         if (request.gives_up)() {
-            return Ok(Wait::GaveUp);
+            return Some(Wait::GaveUp);
         }
         let (ctl, sizes) = (request.load)();
         let mut census = self.census(ctl);
-        let queue = census.queue;
-        census.queue = self.as_found_by(waiter, queue, wakeups);
-        let room = &mut self.tail.room;
-        match census.wait_for_room(request.terms, request.until, sizes) {
-            Some(Wait::Exceed) if request.insider.is_none() || !room.admits(waiter, wakeups) => {}
-            Some(answer) => return Ok(answer),
-            None => {}
+        census.queue = self.as_found_by(waiter, census.queue, wakeups);
+        let line = &mut self.tail.line;
+        if !has_room(census.queue, census.extra) {
+            line.stretch_if_due();
         }
-        if request.must_not_wait {
-            return Ok(Wait::Exceed);
-        }
-        if !request.minds_standstill {
-            return Err(Instant::NEVER);
-        }
-        let asked = room
-            .standstill
-            .ask(Instant::now().since_origin(), queue.len, queue.capacity);
-        asked
-            .map(|()| Wait::Exceed)
-            .map_err(|end| Instant::ORIGIN.plus(end))
-    }
-
-    pub(super) fn patrol(&mut self, load: Load<'_>, wakeups: &mut Wakeups) {
-        let queue = self.occupancy();
-        let batch = self.tail.room.begin_patrol();
-        let open = self.as_found_by(&Waiter::default(), queue, wakeups);
-        let mut again = open != queue;
-        for _ in 0..batch {
-            let woke = match has_room(open) {
-                true => self.tail.room.wake_oldest(wakeups),
-                false => can_grow(load) && self.tail.room.wake_one(Until::BelowMax, wakeups),
-            };
-            if !woke {
-                break;
+        // An elastic queue needs no reservation, since it can always take one task more.
+        let is_owed_room =
+            line.elastic.is_some() && line.is_first_overdue() && line.is_first(waiter);
+        census.extra = if is_owed_room {
+            usize::MAX
+        } else {
+            self.tail.extra_room()
+        };
+        match census.wait_for_room(request.terms, request.until, sizes)? {
+            Wait::Exceed if request.has_deadline => None,
+            Wait::Exceed if has_room(census.queue, census.extra) => {
+                self.tail.line.slot_taken_by(waiter);
+                Some(Wait::Exceed)
             }
-            again = true;
+            Wait::Exceed => {
+                (self.resolve_gridlock(waiter.turn, request.load, wakeups)).then_some(Wait::Exceed)
+            }
+            answer @ (Wait::Retry | Wait::GaveUp) => Some(answer),
         }
-        self.tail.room.end_patrol(again, wakeups);
     }
 
-    /// The queue as this submitter finds it: without the slot that is held for another, if one is.
+    fn unblock(&mut self, waiter: &mut Waiter) {
+        if let Some((thread, turn)) = waiter.blocks.take().zip(waiter.turn) {
+            self.tail.stalls.unblock(thread, turn);
+        }
+    }
+
+    fn resolve_gridlock(
+        &mut self,
+        awake: Option<line::Turn>,
+        load: Load<'_>,
+        wakeups: &mut Wakeups,
+    ) -> bool {
+        let Tail { line, stalls, .. } = &mut *self.tail;
+        stalls.resolve(load().0.worker_count() as usize, awake, line, wakeups)
+    }
+
+    /// The queue as this submitter finds it: without the slot that is reserved for another, if one is.
     pub(super) fn as_found_by(
         &mut self,
         waiter: &Waiter,
         queue: Occupancy,
         wakeups: &mut Wakeups,
     ) -> Occupancy {
-        let room = &self.tail.room;
-        if !room.turns.is_due() || room.is_first(waiter) || !has_room(queue) {
+        // In a handoff the slot is a worker, which must not sleep beside a submitter that waits.
+        let would_idle = self.tail.capacity == 0 && self.tail.asleep.count() > 0;
+        let line = &mut self.tail.line;
+        if !line.is_first_overdue()
+            || line.is_first(waiter)
+            || line.elastic.is_some()
+            || !has_room(queue, 0)
+        {
             return queue;
         }
-        let would_idle = Turns::would_idle(queue, self.tail.asleep.count());
-        let now = Instant::now().since_origin();
-        if self.tail.room.turns.holds(now, would_idle) {
-            return Turns::with_slot_held(queue);
+        if line.keeps_reservation() && !would_idle {
+            let len = queue.len + 1;
+            return Occupancy { len, ..queue };
         }
-        self.end_hold(wakeups);
+        line.pass_over_first();
+        line.wake_oldest(ALL, wakeups);
         queue
-    }
-
-    /// Lets the hold on a slot lapse, and says whether there was one.
-    pub(super) fn end_hold(&mut self, wakeups: &mut Wakeups) -> bool {
-        let room = &mut self.tail.room;
-        let was_due = room.turns.is_due();
-        if was_due {
-            room.pass_over_first();
-            room.wake_oldest(wakeups);
-        }
-        was_due
     }
 
     /// A task has left the queue, or a taker has come.
     #[inline]
     pub(super) fn made_room(&mut self, wakeups: &mut Wakeups) {
-        if self.tail.room.watches_pops() {
-            self.tell_waiters(wakeups);
+        if !self.tail.line.is_empty() {
+            self.offer_room(wakeups);
         }
     }
 
+    /// Wakes the oldest submitter that there is room for, and says whether there was one.
     #[inline(never)]
-    fn tell_waiters(&mut self, wakeups: &mut Wakeups) {
-        self.tail.room.note_move();
-        let queue = self.occupancy();
-        if has_room(queue) {
-            // If the slot is held for the first waiter, this starts the clock on that hold.
-            self.as_found_by(&Waiter::default(), queue, wakeups);
-            self.tail.room.wake_oldest(wakeups);
+    fn offer_room(&mut self, wakeups: &mut Wakeups) -> bool {
+        let queue = self.bounded();
+        if !has_room(queue, self.tail.extra_room()) {
+            return false;
         }
+        self.tail.line.stretches_at = None;
+        let lists = if has_room(queue, 0) {
+            ALL
+        } else {
+            WITHOUT_DEADLINE
+        };
+        self.tail.line.wake_oldest(lists, wakeups)
     }
 
-    /// The pool may now grow, or have no worker, or have only workers that wait for room.
+    fn offer_growth(&mut self, load: Load<'_>, wakeups: &mut Wakeups) -> bool {
+        let (ctl, sizes) = load();
+        Comparison::BelowMax.holds(ctl.worker_count(), sizes)
+            && self.tail.line.wake_oldest(UNTIL_BELOW_MAX, wakeups)
+    }
+
+    /// The pool may now grow, or have no worker, or have only workers that wait.
     pub(super) fn permit_returned(&mut self, load: Load<'_>, wakeups: &mut Wakeups) {
-        let census = self.census(load().0);
-        let room = &mut self.tail.room;
-        room.wake_one(Until::BelowMax, wakeups);
-        while census.ctl.worker_count() == 0 && room.wake_one(Until::NoWorkers, wakeups) {}
-        if census.is_gridlocked() {
-            room.wake_oldest_blocked(wakeups);
+        self.tail.line.wake_oldest(UNTIL_BELOW_MAX, wakeups);
+        while load().0.worker_count() == 0 && self.tail.line.wake_oldest(UNTIL_NO_WORKERS, wakeups)
+        {
         }
-        // The worker that has left may have been the one to make the next patrol.
-        if room.is_patrolled_by_workers() {
-            self.patrol(load, wakeups);
-        }
-    }
-
-    fn wake_next(&mut self, load: Load<'_>, wakeups: &mut Wakeups) {
-        if has_room(self.occupancy()) {
-            self.tail.room.wake_oldest(wakeups);
-        } else if can_grow(load) {
-            self.tail.room.wake_one(Until::BelowMax, wakeups);
-        }
+        self.resolve_gridlock(None, load, wakeups);
     }
 }

@@ -1,23 +1,22 @@
 //! The thread that sleeps until the next timer is due.
 
 use std::collections::VecDeque;
+use std::io;
 use std::sync::Arc;
-use std::task::Waker;
 use std::time::Duration;
-use std::{io, iter};
 
-use ctlpool_core::Priority;
+use ctlpool_core::{Execute, Priority, Terms};
 
 use super::{State, Timer, Timers};
 use crate::runtime::Runtime;
-use crate::sync::thread::{self, Thread};
+use crate::runtime::host::PoolHost;
 use crate::sync::wait::{Wake, Wakeups, waking};
-use crate::sync::{Instant, MutexGuard, WaitsFor, unwind};
+use crate::sync::{Instant, MutexGuard, Parker, Unparker, WaitsFor, unwind};
 use crate::task::{Task, context};
 
 /// How long the keeper stays without a timer, so that a stream of short ones starts one thread.
 const KEEP_ALIVE: Duration = Duration::from_secs(1);
-/// How many due tasks it takes at once. Until it has submitted them, alarms and cancels wait.
+/// How many due tasks it takes at once. Until it has submitted them, patrols wait.
 const BATCH: usize = 64;
 
 #[derive(Default)]
@@ -26,7 +25,7 @@ pub(super) struct Keeper {
     /// The number of the thread that is the keeper. Any other that was started ends at once.
     current: Option<u64>,
     /// Its thread, and when that will wake by itself, while it is parked.
-    parked: Option<(Thread, Instant)>,
+    parked: Option<(Unparker, Instant)>,
     /// It does not end while there is a pin.
     pins: usize,
     /// The key of its thread, while it has due tasks in hand.
@@ -73,20 +72,8 @@ impl Drop for Pin {
 impl State {
     /// When the keeper has something to do: at the next timer, or else at its own end.
     fn next_due(&self) -> Option<Instant> {
-        let alarm = self.alarms.keys().next().map(|&(due, _)| {
-            if self.terminated {
-                Instant::ORIGIN
-            } else {
-                due
-            }
-        });
-        let timer = self.tasks.first_due().into_iter().chain(alarm).min();
-        timer.or((self.keeper.pins > 0 && !self.terminated).then_some(Instant::NEVER))
-    }
-
-    fn pop_alarm(&mut self, now: Instant) -> Option<Waker> {
-        let first = self.alarms.first_entry()?;
-        (first.key().0 <= now).then(|| first.remove())
+        let timer = self.tasks.first_due().into_iter().chain(self.patrol).min();
+        (timer.or((self.keeper.pins > 0).then_some(Instant::NEVER))).filter(|_| !self.terminated)
     }
 
     pub(super) fn wake_keeper_if_needed(&mut self, wakeups: &mut Wakeups) {
@@ -112,15 +99,6 @@ impl State {
 }
 
 impl Timers {
-    /// Yields `due` to the keeper one by one, and leaves the rest where `shutdown_now` finds them.
-    pub(in crate::runtime) fn one_by_one(
-        &self,
-        due: VecDeque<(Task, Priority)>,
-    ) -> impl Iterator<Item = (Task, Priority)> {
-        self.state.lock().keeper.in_hand = due;
-        iter::from_fn(|| self.state.lock().keeper.in_hand.pop_front())
-    }
-
     /// The keeper runs a task as the last resort, for which `shutdown_now` must not wait. That may
     /// take `offered` meanwhile, which the keeper does not miss: its next load finds the pool stopped.
     pub(in crate::runtime) fn stand_in<R>(
@@ -141,13 +119,13 @@ impl Timers {
 }
 
 impl Runtime {
-    pub(crate) fn pin_keeper(self: &Arc<Self>) -> Pin {
+    pub(crate) fn pin_keeper(&self) -> Pin {
         self.timers.state.lock().keeper.pins += 1;
-        Pin(Arc::clone(self))
+        Pin(self.to_arc())
     }
 
     /// Locks the timers, once there is a keeper.
-    pub(super) fn lock_with_keeper(self: &Arc<Self>) -> io::Result<MutexGuard<'_, State>> {
+    pub(super) fn lock_with_keeper(&self) -> io::Result<MutexGuard<'_, State>> {
         let mut state = self.timers.state.lock();
         if state.terminated {
             return Err(io::Error::other("the pool has terminated"));
@@ -157,11 +135,13 @@ impl Runtime {
         }
         state.keeper.last_number += 1;
         state.keeper.pins += 1;
-        let (number, runtime) = (state.keeper.last_number, Arc::clone(self));
+        let (number, runtime) = (state.keeper.last_number, self.to_arc());
         drop(state);
-        let spawned = self.spawn_thread(format!("{}-timer", self.name), None, move || {
-            runtime.keep_time(number)
-        });
+        let spawned = self
+            .threads
+            .spawn(format!("{}-timer", self.name), None, move || {
+                runtime.keep_time(number)
+            });
         let mut state = self.timers.state.lock();
         state.keeper.pins -= 1;
         if state.terminated {
@@ -177,7 +157,7 @@ impl Runtime {
         Ok(state)
     }
 
-    fn keep_time(self: &Arc<Self>, number: u64) {
+    fn keep_time(&self, number: u64) {
         if *self
             .timers
             .state
@@ -206,36 +186,44 @@ impl Runtime {
                 return;
             }
             if until > now {
-                state.keeper.parked = Some((Thread::current(), until));
+                let parker = Parker::new();
+                state.keeper.parked = Some((parker.unparker(), until));
                 drop(state);
-                thread::park(until, WaitsFor::Alarm(self.id));
+                parker.park(until, WaitsFor::Alarm(self.id));
                 continue;
             }
-            let ringing = if state.terminated {
-                Instant::NEVER
-            } else {
-                now
-            };
-            let wakers: Vec<Waker> = iter::from_fn(|| state.pop_alarm(ringing)).collect();
+            let patrol = state.patrol.take_if(|due| *due <= now);
             drop(state);
-            wakers
-                .into_iter()
-                .for_each(|waker| Wake::Future(waker).deliver());
+            if patrol.is_some() {
+                self.queue.patrol(&self.loader());
+            }
             self.submit_due(now);
         }
     }
 
-    fn submit_due(self: &Arc<Self>, now: Instant) {
+    fn submit_due(&self, now: Instant) {
         let mut state = self.timers.state.lock();
         let due = state.tasks.take_due(now, BATCH);
         // Loads alone come first, as their cache misses overlap and those of the swaps below would not.
         let cells = due.iter().map(|timer| timer.0.cell());
         let joinable = Vec::from_iter(cells.filter(|cell| !cell.state().is_detached()).cloned());
-        let due = due.into_iter().map(Timer::loosen);
-        let due = due.map(|(task, priority)| (Some(task), priority)).collect();
+        state
+            .keeper
+            .in_hand
+            .extend(due.into_iter().map(Timer::loosen));
         state.keeper.submitting = Some(context::thread_key());
+        let mut refused = Vec::new();
+        // One by one, so that `shutdown_now` finds the rest while this thread runs a task as the last resort.
+        while let Some((task, priority)) = state.keeper.in_hand.pop_front() {
+            drop(state);
+            let mut host = PoolHost::new(self);
+            (host.submitted, host.priority, host.is_keeper) = (Some(task), priority, true);
+            host.drive(Execute::on(Terms::Due));
+            refused.extend(host.submitted.take().filter(Task::is_live));
+            drop(host);
+            state = self.timers.state.lock();
+        }
         drop(state);
-        let mut refused = self.offer_due(due);
         joinable.into_iter().for_each(|cell| cell.wake_joiners());
         waking(|wakeups| {
             let mut state = self.timers.state.lock();

@@ -1,4 +1,4 @@
-//! Tasks and wakers that wait for their time, and the one thread that keeps it.
+//! Tasks that wait for their time, and the one thread that keeps it.
 //!
 //! A delayed task is accepted by the core's `Defer`, which keeps the pool from terminating. Tasks that
 //! come while it waits share its deferral, which ends with the last of them. When a task is due, the
@@ -10,21 +10,19 @@ mod keeper;
 mod keys;
 mod unkeyed;
 
-use std::collections::BTreeMap;
 use std::mem;
-use std::sync::{Arc, Weak};
-use std::task::Waker;
 
-use ctlpool_core::{Defer, LetGo, Policy, Priority, Seen, Terms};
+use ctlpool_core::{Defer, LetGo, Policy, Priority, Terms};
 
 use self::agenda::{Agenda, Entered};
 pub(crate) use self::keeper::Pin;
+use super::Runtime;
 use super::host::PoolHost;
-use super::{RejectReason, Rejected, Runtime};
+use super::rejected::Rejected;
 use crate::sync::Ordering::Relaxed;
 use crate::sync::wait::{self, WaitList, Wakeups, waking};
 use crate::sync::{Instant, Mutex, MutexGuard, WaitsFor, unwind};
-use crate::task::{Class, Task, Unclaimed, context};
+use crate::task::{Class, RejectReason, Task, Unclaimed, context};
 
 pub(super) struct Timers {
     cancel_delayed_on_shutdown: bool,
@@ -36,8 +34,8 @@ struct State {
     tasks: Agenda<Timer>,
     /// Whether the timers hold a deferral. They do while any task is here or in the keeper's hands.
     has_deferral: bool,
-    alarms: BTreeMap<AlarmKey, Waker>,
-    last_alarm: u64,
+    /// When the queue wants its next patrol.
+    patrol: Option<Instant>,
     /// Set as the pool ends, when it has removed such tasks for good.
     refuses_periodic: bool,
     refuses_all: bool,
@@ -79,31 +77,6 @@ impl Entered for Timer {
     fn enter(&self, entry: usize) {
         let scheduled = self.0.cell().set_scheduled(Some(entry));
         debug_assert!(scheduled, "a cancel takes the lock of the timers");
-    }
-}
-
-/// Its time, and a number that no other alarm has.
-type AlarmKey = (Instant, u64);
-
-/// A waker that the keeper will wake, unless this is dropped first.
-pub(crate) struct Alarm {
-    runtime: Weak<Runtime>,
-    key: AlarmKey,
-}
-
-impl Alarm {
-    pub(super) fn detach(mut self) {
-        self.runtime = Weak::new();
-    }
-}
-
-impl Drop for Alarm {
-    fn drop(&mut self) {
-        let Some(runtime) = self.runtime.upgrade() else {
-            return;
-        };
-        let timers = &runtime.timers;
-        let _waker = timers.change(timers.state.lock(), |state| state.alarms.remove(&self.key));
     }
 }
 
@@ -159,7 +132,7 @@ impl Timers {
 impl Runtime {
     /// Accepts a task that has a handle, to be submitted at `due`.
     pub(crate) fn schedule(
-        self: &Arc<Self>,
+        &self,
         task: Unclaimed,
         due: Instant,
         priority: Priority,
@@ -172,11 +145,10 @@ impl Runtime {
             true => (Terms::Task(Policy::Refuse), Defer::TASK),
             false => (Terms::Outside(Policy::Refuse), Defer::OUTSIDE),
         };
-        let (ctl, sizes, _) = self.control.load();
-        if terms.are_accepted(Seen::new(ctl, sizes)) {
+        if terms.are_accepted(self.seen()) {
             let mut state = self.timers.state.lock();
             // The waiting tasks have a keeper, and a deferral under which the pool cannot terminate.
-            if state.tasks.len() > 0 && !state.refuses(class) {
+            if state.tasks.len() > 0 && !state.refuses(class) && due != Instant::NEVER {
                 state.tasks.insert(due, timer);
                 if state.keeper.would_oversleep(due) {
                     self.timers.change(state, |_| ());
@@ -188,17 +160,20 @@ impl Runtime {
     }
 
     #[inline(never)]
-    fn schedule_first(
-        self: &Arc<Self>,
-        timer: Timer,
-        due: Instant,
-        defer: Defer,
-    ) -> Result<(), Rejected> {
+    fn schedule_first(&self, timer: Timer, due: Instant, defer: Defer) -> Result<(), Rejected> {
         if !PoolHost::new(self).drive(defer) {
             return Err(self.reject(RejectReason::ShutDown, timer.0.into(), None));
         }
         let (reason, cause) = match self.lock_with_keeper() {
             Ok(state) if state.refuses(timer.class()) => (RejectReason::ShutDown, None),
+            // The pool is ending, and has cancelled such timers already.
+            Ok(state) if state.refuses_periodic && due == Instant::NEVER => {
+                drop(state);
+                self.counters.cancelled.fetch_add(1, Relaxed);
+                drop(timer);
+                self.end_deferral();
+                return Ok(());
+            }
             Ok(state) => {
                 let had_deferral = self.timers.change(state, |state| {
                     state.tasks.insert(due, timer);
@@ -215,19 +190,14 @@ impl Runtime {
         Err(self.reject(reason, timer.0.into(), cause))
     }
 
-    /// Has `waker` woken at `due`. `None` if the keeper cannot be started.
-    pub(super) fn set_alarm(self: &Arc<Self>, due: Instant, waker: Waker) -> Option<Alarm> {
-        let state = self.lock_with_keeper().ok()?;
-        Some(self.timers.change(state, |state| {
-            state.last_alarm += 1;
-            let (runtime, key) = (Arc::downgrade(self), (due, state.last_alarm));
-            state.alarms.insert(key, waker);
-            Alarm { runtime, key }
-        }))
+    /// Has the keeper make a patrol at `due`. It fails if the keeper cannot be started.
+    pub(super) fn set_patrol(&self, due: Instant) -> bool {
+        let set = |state| self.timers.change(state, |state| state.patrol = Some(due));
+        self.lock_with_keeper().map(set).is_ok()
     }
 
     /// Follows every change that may leave the timers without a task.
-    pub(super) fn end_deferral_if_no_timers(self: &Arc<Self>) {
+    pub(super) fn end_deferral_if_no_timers(&self) {
         let mut state = self.timers.state.lock();
         if !state.has_tasks() && mem::take(&mut state.has_deferral) {
             drop(state);
@@ -235,18 +205,21 @@ impl Runtime {
         }
     }
 
-    fn end_deferral(self: &Arc<Self>) {
+    fn end_deferral(&self) {
         PoolHost::new(self).drive(LetGo::DEFERRAL);
     }
 
-    /// A one-shot task that is due stays, whether or not the keeper has come to it.
-    pub(super) fn cancel_timers_for_shutdown(self: &Arc<Self>) {
+    /// A one-shot task that is due stays, whether or not the keeper has come to it. One that will never be
+    /// due holds up nothing.
+    pub(super) fn cancel_timers_for_shutdown(&self) {
         let (all, now) = (self.timers.cancel_delayed_on_shutdown, Instant::now());
-        self.cancel_timers(|due, class| class == Class::Periodic || all && due > now);
+        self.cancel_timers(|due, class| {
+            class == Class::Periodic || due == Instant::NEVER || all && due > now
+        });
     }
 
     /// Cancels the tasks that `ends` accepts by their time and class, and refuses later ones.
-    pub(super) fn cancel_timers(self: &Arc<Self>, ends: impl Fn(Instant, Class) -> bool) {
+    pub(super) fn cancel_timers(&self, ends: impl Fn(Instant, Class) -> bool) {
         for task in self.remove_timers(ends) {
             self.counters.cancelled.fetch_add(1, Relaxed);
             unwind::discard(task);
@@ -255,7 +228,7 @@ impl Runtime {
     }
 
     /// Removes every task of a pool that has stopped, in the order of their times.
-    pub(super) fn take_all_timers(self: &Arc<Self>) -> Vec<Task> {
+    pub(super) fn take_all_timers(&self) -> Vec<Task> {
         let pending = self.remove_timers(|_, _| true);
         // The pool refuses what the keeper has in hand, so this wait is short. On the keeper's own
         // thread it would never end, and the keeper cancels the task that it is offering instead.
@@ -284,7 +257,7 @@ impl Runtime {
     fn remove_timers(&self, ends: impl Fn(Instant, Class) -> bool) -> Vec<Task> {
         self.timers.change(self.timers.state.lock(), |state| {
             state.refuses_periodic = true;
-            state.refuses_all |= ends(Instant::NEVER, Class::Protected);
+            state.refuses_all |= ends(Instant::LAST, Class::Timer);
             let removed = state.tasks.extract(|due, timer| ends(due, timer.class()));
             removed.into_iter().map(|timer| timer.loosen().0).collect()
         })

@@ -237,3 +237,29 @@ fn a_task_is_refused_or_runs_when_threads_are_refused() {
         assert_eq!(reasons, vec![RejectReason::SpawnFailed; 3 - runs.get()]);
     });
 }
+
+#[test]
+fn what_is_never_due_holds_up_no_drop() {
+    check(|| {
+        let pool = ThreadPool::single();
+        drop(pool.schedule(FOREVER, || ()));
+        let (kept, own) = (pool.schedule(FOREVER, || ()).unwrap(), pool.handle());
+        pool.execute(move || drop(own.schedule(FOREVER, || ()).unwrap()))
+            .unwrap();
+        drop(pool);
+        assert!(kept.join().unwrap_err().is_cancelled());
+    });
+}
+
+#[test]
+fn timers_that_are_always_due_starve_no_submitter() {
+    check(|| {
+        let (pool, now) = (one_worker(Queue::Bounded(1), Saturation::Block), clock());
+        let busy =
+            |_| pool.schedule_at_fixed_rate(secs(0), Duration::from_millis(1), || _ = nap(1));
+        let _series = [0; 3].map(busy);
+        settle();
+        (0..3).for_each(|_| pool.execute(|| ()).unwrap());
+        assert!(now() <= 9);
+    });
+}

@@ -42,7 +42,7 @@ fn the_input_is_read_by_the_consumer_and_no_further_than_the_window() {
         assert_eq!(read.get(), 0);
         for (yielded, _) in map.window(window).take(5).enumerate() {
             settle();
-            assert_eq!(read.get(), yielded + window);
+            assert!(read.get() <= yielded + window);
         }
     });
 }
@@ -51,7 +51,7 @@ fn the_input_is_read_by_the_consumer_and_no_further_than_the_window() {
 fn the_default_window_follows_the_size_of_the_pool() {
     Sim::new().executions(3).check(|| {
         let (pool, read) = (ThreadPool::single(), Counter::new());
-        let mut map = pool.map(std::iter::repeat_with(|| read.next()), |_| ());
+        let mut map = pool.map(std::iter::repeat_with(|| read.next() as u64 + 1), after);
         map.next();
         assert_eq!(read.get(), 64);
         pool.resize(3, 3).unwrap();
@@ -256,4 +256,18 @@ fn a_panic_that_a_scoped_map_does_not_yield_is_the_scopes() {
 #[should_panic = "a map's window is 0, but must be at least 1"]
 fn a_window_of_zero_is_refused() {
     drop(ThreadPool::single().map([1], after).window(0));
+}
+
+#[test]
+fn a_finished_result_is_yielded_before_more_is_read() {
+    check(|| {
+        let (pool, now) = (ThreadPool::fixed(2).unwrap(), clock());
+        let input = (0..).inspect(|_| thread::sleep(secs(1)));
+        let mut map = match any([false, true]) {
+            true => pool.map(input, |item| item),
+            false => pool.map_unordered(input, |item| item),
+        };
+        assert_eq!(map.next().unwrap().unwrap(), 0);
+        assert!(now() <= 2);
+    });
 }

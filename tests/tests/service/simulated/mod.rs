@@ -4,6 +4,8 @@
 mod cancelling;
 mod delayed;
 mod forks;
+mod interrupts;
+mod last_resort;
 mod map;
 mod periodic;
 mod priority;

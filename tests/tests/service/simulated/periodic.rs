@@ -142,7 +142,7 @@ fn every_ending_ends_it_without_waiting_for_its_next_turn() {
 fn one_that_is_scheduled_as_the_pool_shuts_down_is_refused_or_ended() {
     Sim::new().exhaustive(1).check(|| {
         let pool = ThreadPool::single();
-        let _other = pool.schedule(FOREVER, || ()).unwrap().cancel_on_drop();
+        let _other = pool.schedule(secs(99), || ()).unwrap().cancel_on_drop();
         settle();
         let handle = pool.handle();
         let ender = thread::spawn(move || handle.shutdown());
@@ -161,5 +161,46 @@ fn it_does_not_run_while_a_drop_waits_for_other_work() {
         thread::sleep(secs(4));
         drop(pool);
         assert_eq!(log.take(), [1, 3]);
+    });
+}
+
+#[test]
+fn a_run_that_sleeps_can_be_interrupted_and_awaited() {
+    check(|| {
+        let (pool, log, drops) = (ThreadPool::single(), Log::new(), Counter::new());
+        let (capture, slept) = (drops.bump_on_drop(), log.clone());
+        let task = move || {
+            let _capture = &capture;
+            slept.push(nap(100));
+        };
+        let (series, now) = (
+            pool.schedule_with_fixed_delay(secs(1), secs(1), task)
+                .unwrap(),
+            clock(),
+        );
+        series.interrupt();
+        assert!(!series.wait_timeout(secs(5)));
+        series.interrupt();
+        assert!(!series.wait_timeout(secs(105)));
+        series.cancel();
+        series.interrupt();
+        assert!(series.wait_timeout(FOREVER));
+        assert_eq!(
+            (log.take(), drops.get(), now()),
+            (vec![false, true, false], 1, 110)
+        );
+    });
+}
+
+#[test]
+fn the_end_of_its_pool_ends_the_wait_for_it() {
+    check(|| {
+        let pool = ThreadPool::single();
+        let series = pool
+            .schedule_at_fixed_rate(secs(0), secs(1), || ())
+            .unwrap();
+        let waiter = thread::spawn(move || series.wait_timeout(FOREVER));
+        drop(pool);
+        assert!(waiter.join().unwrap());
     });
 }

@@ -156,3 +156,19 @@ fn an_urgent_task_that_resubmits_itself_starves_nobody() {
         assert_eq!(normal.join().unwrap(), 31);
     });
 }
+
+#[test]
+fn a_worker_that_a_low_task_starts_takes_an_urgent_one_first() {
+    check(|| {
+        let (pool, log) = (
+            sized(1, 2).queue(Queue::Bounded(2)).build().unwrap(),
+            Log::new(),
+        );
+        occupy(&pool, 9);
+        for level in [Priority::High, Priority::High, Priority::Low] {
+            pool.with_priority(level).execute(log.note(level)).unwrap();
+        }
+        drop(pool);
+        assert_eq!(log.take(), [Priority::High, Priority::High, Priority::Low]);
+    });
+}

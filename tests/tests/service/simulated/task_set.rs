@@ -82,7 +82,7 @@ fn a_worker_leaves_a_task_to_a_worker_that_is_free() {
 fn a_wait_on_a_pool_whose_task_waits_for_room_here_ends() {
     check(|| {
         let (here, there) = (
-            one_worker(Queue::Bounded(1), Saturation::Block),
+            ctlpool_tests::elastic(1, 1).build().unwrap(),
             ThreadPool::single(),
         );
         let there = there.handle();

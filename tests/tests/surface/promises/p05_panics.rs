@@ -154,3 +154,22 @@ fn in_the_owner_of_the_pool() {
     assert!(owner.is_err());
     assert_eq!((runs.get(), ends.get()), (50, 1));
 }
+
+#[apply(watched!)]
+fn in_a_periodic_tasks_last_run_and_in_its_captures_destructor() {
+    let (pool, gate) = (ThreadPool::single(), Gate::new());
+    let (capture, stop) = (OnDrop::new(explode), gate.stop());
+    let task = move || {
+        let _capture = &capture;
+        stop();
+        explode();
+    };
+    let series = pool
+        .schedule_at_fixed_rate(Duration::ZERO, BRIEF, task)
+        .unwrap();
+    gate.await_arrivals(1);
+    series.cancel();
+    gate.open();
+    assert!(series.wait_timeout(FOREVER));
+    assert_eq!(pool.submit(|| 7).unwrap().join().unwrap(), 7);
+}

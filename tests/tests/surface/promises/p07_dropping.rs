@@ -116,3 +116,47 @@ fn the_hooks_are_freed_with_the_pool_though_a_result_is_kept() {
     drop(pool);
     assert_eq!((drops.get(), kept.join().unwrap()), (1, 7));
 }
+
+/// A pthread key's destructor runs after those of all of Rust's thread-locals.
+#[cfg(unix)]
+#[apply(watched!)]
+#[allow(unsafe_code)]
+fn drop_waits_for_the_last_destructor_of_a_worker_that_timed_out() {
+    unsafe extern "C" fn destroy(stop: *mut std::ffi::c_void) {
+        // SAFETY: it is the box from below, and the key's destructor runs once.
+        (unsafe { Box::from_raw(stop.cast::<Box<dyn Fn()>>()) })();
+    }
+    let (pool, gate) = (
+        sized(0, 1).keep_alive(INSTANT).build().unwrap(),
+        Gate::new(),
+    );
+    let stop = gate.stop();
+    let set_key = || {
+        let (mut key, stop) = (0, Box::into_raw(Box::new(Box::new(stop) as Box<dyn Fn()>)));
+        // SAFETY: both pointers are valid, and `destroy` suits the value.
+        unsafe {
+            assert_eq!(libc::pthread_key_create(&mut key, Some(destroy)), 0);
+            assert_eq!(libc::pthread_setspecific(key, stop.cast()), 0);
+        }
+    };
+    pool.execute(set_key).unwrap();
+    gate.await_arrivals(1);
+    let dropper = blocked(|| drop(pool));
+    assert!(dropper.keeps_waiting());
+    gate.open();
+    dropper.join();
+}
+
+#[apply(watched!)]
+fn a_detached_pools_hooks_are_not_dropped_from_a_thread_locals_destructor() {
+    thread_local!(static LOG: Vec<u8> = vec![0]);
+    for _ in rounds(3000) {
+        let (send, receive) = std::sync::mpsc::channel();
+        let capture = OnDrop::new(move || send.send(LOG.try_with(|_| ()).is_ok()).unwrap());
+        let builder = sized(2, 2).on_thread_start(move || LOG.with(|_| _ = &capture));
+        let pool = builder.build().unwrap();
+        pool.prestart_core_threads();
+        pool.detach();
+        assert!(receive.recv().unwrap());
+    }
+}

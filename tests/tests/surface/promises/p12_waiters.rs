@@ -83,8 +83,15 @@ fn either_shutdown_releases_blocked_submitters() {
         |pool| reason(pool.execute(|| ())),
         |pool| reason(pool.submit_timeout(|| (), LIMIT * 2)),
         |pool| reason(block_on(pool.execute_async(|| ()))),
-        |pool| reason(pool.invoke_all([|| ()])),
-        |pool| pool.scope(|scope| scope.execute(|| ()).err()),
+        |pool| reason(pool.invoke_all([|| (); 2])),
+        |pool| {
+            pool.scope(|scope| {
+                (0..2)
+                    .try_for_each(|_| scope.execute(|| ()))
+                    .err()
+                    .inspect(|_| scope.cancel())
+            })
+        },
     ];
     for shutdown in [Handle::shutdown, |pool: &Handle| drop(pool.shutdown_now())] {
         let (pool, _gate) = full(Saturation::Block);

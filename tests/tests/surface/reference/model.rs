@@ -126,7 +126,7 @@ impl Model {
     fn has_room(&self) -> bool {
         match self.kind {
             Queue::Bounded(bound) => self.queue.len() < bound,
-            Queue::Unbounded => true,
+            Queue::Elastic | Queue::Unbounded => true,
             Queue::Handoff => false,
         }
     }

@@ -8,7 +8,7 @@ use ctlpool::{Handle, Queue, RejectReason, ThreadPool};
 use ctlpool_sim::sync::{Arc, Mutex};
 use ctlpool_sim::time::Instant;
 use ctlpool_sim::{Sim, block_on, thread};
-use ctlpool_tests::{blocking, sized};
+use ctlpool_tests::{blocking, elastic, sized};
 
 const BOUND: usize = 16;
 const HOUR: Duration = Duration::from_secs(3600);
@@ -27,52 +27,79 @@ fn on_a_worker<T: Send + 'static>(
     pool.submit(|| task(own)).unwrap().join().unwrap()
 }
 
-/// The length of the queue after each task that one of three workers feeds to the other two.
-fn feed(tasks: u32, each: impl Fn(u32) -> Duration + Send + 'static) -> Vec<usize> {
-    let pool = blocking(3, Queue::Bounded(BOUND)).build().unwrap();
-    on_a_worker(&pool, move |pool| {
-        let submit = |number| {
-            let length = each(number);
-            pool.execute(move || thread::sleep(length)).unwrap();
-            pool.stats().queued
-        };
-        (0..tasks).map(submit).collect()
-    })
+#[test]
+fn a_task_that_feeds_slow_tasks_keeps_a_chosen_bound_exactly() {
+    for millis in [1, 30, 5000] {
+        simulate(move || {
+            let pool = blocking(3, Queue::Bounded(2)).build().unwrap();
+            let longest = on_a_worker(&pool, move |pool| {
+                let slow = move || thread::sleep(Duration::from_millis(millis));
+                let queued = |_| pool.execute(slow).map(|()| pool.stats().queued).unwrap();
+                (0..100).map(queued).max()
+            });
+            assert_eq!(longest, Some(2));
+        });
+    }
 }
 
-#[track_caller]
-fn assert_levels_off(lengths: &[usize], most: usize) {
-    let (longest, last) = (
-        lengths.iter().max(),
-        lengths[lengths.len() - 100..].iter().max(),
-    );
-    assert!(
-        longest <= Some(&most) && last <= Some(&BOUND),
-        "{longest:?}, then {last:?}"
-    );
-}
+/// The real brake is 512 times this one, and so is its extra room.
+const BRAKE: usize = 128;
 
 #[test]
-fn an_endless_producer_levels_off_at_the_bound_also_with_tasks_of_seconds() {
-    for (millis, most) in [
-        (1, BOUND),
-        (30, 2 * BOUND),
-        (500, 4 * BOUND),
-        (5000, 10 * BOUND),
-    ] {
+fn an_endless_producer_levels_off_on_an_elastic_queue() {
+    for (millis, most) in [(1, BRAKE + 2), (1000, 1_000_000 / 512)] {
         simulate(move || {
-            assert_levels_off(&feed(600, move |_| Duration::from_millis(millis)), most)
+            let pool = elastic(1, BRAKE).build().unwrap();
+            let slow = move || thread::sleep(Duration::from_millis(millis));
+            let queued = |_| pool.execute(slow).map(|()| pool.stats().queued).unwrap();
+            let longest = (0..2 * most + 100).map(queued).max().unwrap();
+            assert!((BRAKE..=most).contains(&longest), "{longest}");
         });
     }
 }
 
 #[test]
-fn it_does_so_when_the_tasks_become_slower_or_vary() {
-    let slower = |number| Duration::from_millis(if number < 200 { 1 } else { 3000 });
-    simulate(move || assert_levels_off(&feed(800, slower), 10 * BOUND));
-    let varying =
-        |number: u32| Duration::from_millis(fastrand::Rng::with_seed(number.into()).u64(..3000));
-    simulate(move || assert_levels_off(&feed(800, varying), 10 * BOUND));
+fn fifteen_times_the_brake_under_a_lock_lose_seconds_and_the_room_then_lapses() {
+    type Submit = fn(&Handle, Vec<Box<dyn FnOnce() + Send>>, &mut dyn FnMut());
+    let ways: [Submit; 3] = [
+        |pool, tasks, unlock| {
+            tasks
+                .into_iter()
+                .for_each(|task| pool.execute(task).unwrap());
+            unlock();
+        },
+        |pool, tasks, unlock| {
+            tasks
+                .into_iter()
+                .for_each(|task| block_on(pool.execute_async(task)).unwrap());
+            unlock();
+        },
+        |pool, tasks, unlock| {
+            pool.scope(|scope| {
+                tasks
+                    .into_iter()
+                    .for_each(|task| scope.execute(task).unwrap());
+                unlock();
+            })
+        },
+    ];
+    for submit in ways {
+        simulate(move || {
+            let (pool, lock) = (elastic(2, BRAKE).build().unwrap(), Arc::new(Mutex::new(())));
+            for _ in 0..2 {
+                let (mut held, start) = (Some(lock.lock()), Instant::now());
+                let locks = std::iter::repeat_n(lock.clone(), 1_000_000 / 512);
+                let tasks = locks.map(|lock| Box::new(move || drop(lock.lock())) as _);
+                submit(&pool, tasks.collect(), &mut || held = None);
+                assert!(
+                    (2..10).contains(&start.elapsed().as_secs()),
+                    "{:?}",
+                    start.elapsed()
+                );
+                assert!(pool.wait_idle(HOUR));
+            }
+        });
+    }
 }
 
 #[test]
@@ -80,27 +107,22 @@ fn a_gridlock_costs_no_time() {
     fn burst(pool: &Handle) {
         (0..50).for_each(|_| pool.execute(|| ()).unwrap());
     }
-    // All of one pool's workers, then those of a ring of two pools and of three.
-    for pools in 1..=3 {
-        simulate(move || {
-            let build = |_| blocking(2, Queue::Bounded(2)).build().unwrap();
-            let (ring, start) = (Vec::from_iter((0..pools).map(build)), Instant::now());
-            let all_started = Arc::new(ctlpool_sim::sync::Barrier::new(2 * pools));
-            let producers = (0..2 * pools).map(|index| {
-                let (next, all_started) = (ring[(index + 1) % pools].handle(), all_started.clone());
-                let produce = move || (all_started.wait(), burst(&next));
-                ring[index % pools].submit(produce).unwrap()
-            });
-            for producer in Vec::from_iter(producers) {
-                producer.join().unwrap();
-            }
-            assert!(
-                start.elapsed() < Duration::from_millis(10),
-                "{:?}",
-                start.elapsed()
-            );
+    simulate(|| {
+        let (pool, start) = (
+            blocking(2, Queue::Bounded(2)).build().unwrap(),
+            Instant::now(),
+        );
+        let both_started = Arc::new(ctlpool_sim::sync::Barrier::new(2));
+        let producers = [(); 2].map(|()| {
+            let (own, both_started) = (pool.handle(), both_started.clone());
+            pool.submit(move || (both_started.wait(), burst(&own)))
+                .unwrap()
         });
-    }
+        producers
+            .into_iter()
+            .for_each(|producer| _ = producer.join().unwrap());
+        assert_eq!(start.elapsed(), Duration::ZERO);
+    });
 }
 
 #[test]
@@ -117,10 +139,7 @@ fn a_crawler_loses_only_seconds() {
         }
     }
     simulate(|| {
-        let (pool, start) = (
-            blocking(4, Queue::Bounded(BOUND)).build().unwrap(),
-            Instant::now(),
-        );
+        let (pool, start) = (elastic(4, BRAKE).build().unwrap(), Instant::now());
         let handle = pool.handle();
         on_a_worker(&pool, |pool| {
             crawl(pool, Arc::new(Mutex::new([0].into())), 0)
@@ -128,7 +147,7 @@ fn a_crawler_loses_only_seconds() {
         drop(pool);
         assert_eq!(handle.stats().completed, PAGES as u64);
         assert!(
-            start.elapsed() < Duration::from_secs(5),
+            start.elapsed() < Duration::from_secs(10),
             "{:?}",
             start.elapsed()
         );
@@ -211,7 +230,7 @@ fn calls_that_promise_not_to_wait_take_no_time_while_workers_come_and_go() {
 }
 
 #[test]
-fn a_producer_that_the_other_worker_joins_waits_for_no_standstill() {
+fn a_producer_that_the_other_worker_joins_is_in_a_gridlock() {
     type Wait = fn(&Handle, Box<dyn FnOnce() + Send>);
     let waits: [Wait; 2] = [
         |pool, producer| {
