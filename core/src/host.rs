@@ -66,6 +66,12 @@ use crate::{
 /// | `deferrals` | `defer` counts a task unless the queue is closed, which holds back `Change::Tidy` until `end_deferral`. |
 /// | `holds` | Each `hold`, and each worker that starts, holds back `Change::Tidy` until its `end_hold`. |
 ///
+/// A host for a scheduler with strict priorities keeps one more, which the kit checks if you `require` it.
+///
+/// | Clause | The host promises |
+/// |---|---|
+/// | `real-time` | A caller that is preempted while it holds no lock keeps no other caller's task from an idle worker. |
+///
 /// The kit also replays whole pools of a host that passes [`trace`](Self::trace) on to it.
 ///
 /// | Clause | The host promises |

@@ -2,10 +2,11 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Barrier, Mutex, mpsc};
-use std::{io, panic, thread, time::Duration};
+use std::{error::Error, io, panic, thread, time::Duration};
 
 use ctlpool_embed::{
-    Config, ConfigError, Executed, Fixed, Memory, Policy, Pool, RunState, Sizes, Std,
+    Cause, Config, ConfigError, Executed, Fixed, Local, Memory, Policy, Pool, RunState, Sizes, Std,
+    Worker,
 };
 
 type Job = Box<dyn FnOnce() + Send>;
@@ -81,6 +82,9 @@ fn settings_must_fit_fixed_memory() {
     assert_eq!(error(config(1, 2, 5)), Some(ConfigError::TooFewTaskSlots));
     let unbounded = config(1, 1, usize::MAX);
     assert_eq!(error(unbounded), Some(ConfigError::TooFewTaskSlots));
+    let mut elastic = Config::elastic(unbounded.sizes);
+    elastic.capacity = 1;
+    assert_eq!(error(elastic), Some(ConfigError::TooFewTaskSlots));
 
     let pool = fixed::<Fixed<6, 2>>(config(1, 1, 5)).unwrap();
     let resized = pool.resize(Sizes::new(2, 2).unwrap());
@@ -109,6 +113,7 @@ fn tree<M: Memory>(pool: &Arc<Pool<Job, Std, M>>, depth: u32, leaves: &mpsc::Sen
         let (inner, sender) = (Arc::clone(pool), leaves.clone());
         if let Err(rejected) = pool.execute(Box::new(move || tree(&inner, depth - 1, &sender))) {
             assert_eq!(rejected.reason, Executed::Saturated);
+            assert!(matches!(rejected.cause, Some(Cause::OutOfMemory)));
             leaves.send(false).unwrap();
             (rejected.task)();
         }
@@ -174,10 +179,12 @@ fn a_task_comes_back_if_no_thread_starts() {
         |_| Err(io::Error::other("no more threads")),
         |_| panic::resume_unwind(Box::new(())),
     ];
-    for spawner in spawners {
+    let causes = ["no more threads", "the platform refused a thread"];
+    for (spawner, cause) in spawners.into_iter().zip(causes) {
         let pool: Pool<Job, _> = Pool::new(Std::with_spawner(spawner), config(1, 1, 1));
         let rejected = pool.execute(Box::new(|| ())).unwrap_err();
         assert_eq!(rejected.reason, Executed::SpawnFailed);
+        assert_eq!(rejected.source().unwrap().to_string(), cause);
         end(&pool);
     }
 }
@@ -222,4 +229,44 @@ fn a_pool_with_finishing_sizes_runs_until_it_is_shut_down() {
     let pool = heap(Config::new(Sizes::new(1, 1).unwrap().finishing(), 0));
     (0..20).for_each(|_| pool.execute(Box::new(|| ())).unwrap());
     end(&pool);
+}
+
+#[test]
+fn a_finishing_pool_accepts_only_its_own_tasks_also_after_a_resize() {
+    let pool = Arc::new(heap(config(1, 1, 1)));
+    let (busy, inner, (sender, leaves)) = (occupy(&pool), Arc::clone(&pool), mpsc::channel());
+    pool.execute(Box::new(move || tree(&inner, 8, &sender)))
+        .unwrap();
+    pool.finish();
+    pool.resize(Sizes::new(1, 1).unwrap()).unwrap();
+    let outsider = pool.execute(Box::new(|| ())).unwrap_err();
+    assert_eq!(outsider.reason, Executed::ShutDown);
+    drop(busy);
+    assert!(pool.await_termination(Some(PATIENCE)));
+    assert_eq!(Vec::from_iter(leaves), [true; 256]);
+}
+
+/// The threads end once the pool has dropped its spawner, which it does although it lives on.
+#[test]
+fn max_threads_that_never_end_are_enough_for_workers_that_come_and_go() {
+    assert_eq!(
+        [size_of::<Worker>(), size_of::<Local>()],
+        [size_of::<usize>(); 2]
+    );
+    let (sender, workers) = mpsc::sync_channel::<Worker>(2);
+    let platform =
+        Std::with_spawner(move |worker| sender.try_send(worker).map_err(|_| std::process::abort()));
+    let config = config(0, 2, 0).with_keep_alive(Duration::ZERO);
+    let pool =
+        Pool::<Job, _, Fixed<2, 2>>::new_in(Box::leak(Box::default()), platform, config).unwrap();
+    let workers = Mutex::new(workers);
+    let next_worker = || workers.lock().unwrap().recv().ok();
+    thread::scope(|scope| {
+        for _ in 0..2 {
+            scope.spawn(|| std::iter::from_fn(next_worker).for_each(Worker::run));
+        }
+        (0..2000).for_each(|_| pool.execute(Box::new(|| ())).unwrap());
+        end(&pool);
+    });
+    assert_eq!(pool.stats().completed, 2000);
 }

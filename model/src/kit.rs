@@ -26,6 +26,7 @@ mod lifecycle;
 mod queue;
 mod race;
 mod races;
+mod real_time;
 mod rig;
 mod search;
 mod settings;

@@ -8,13 +8,16 @@ fn the_manual_shows_only_code_that_is_tested() {
         ("```rust\n", include_str!("../../docs/embedding.md")),
         ("```rust\n", include_str!("../../docs/host.md")),
         ("```rust\n", include_str!("../../docs/kit.md")),
+        ("```cmake\n", include_str!("../../docs/c.md")),
         ("```c\n", include_str!("../../docs/c.md")),
     ];
     let sources = [
         include_str!("core_host/minimal.rs"),
         include_str!("kit/guide.rs"),
         include_str!("../../capi/examples/squares.c"),
-        include_str!("../../ci/no-std-probe/src/bin/firmware/main.rs"),
+        include_str!("../../examples/embed-freertos/src/lib.rs"),
+        include_str!("../../examples/embed-freertos/src/platform.rs"),
+        include_str!("../../capi/examples/CMakeLists.txt"),
         include_str!("../../embed/examples/unblock.rs"),
         include_str!("../../examples/embed-pthreads/src/conformance.rs"),
     ];

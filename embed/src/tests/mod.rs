@@ -5,7 +5,7 @@ mod room;
 use core::time::Duration;
 use std::{boxed::Box, io, println, sync::Arc, vec::Vec};
 
-use ctlpool_model::kit::{Kit, Setup, Task};
+use ctlpool_model::kit::{Clause, Kit, Setup, Task};
 use ctlpool_sim::sync::mpsc;
 use ctlpool_sim::{Sim, control::settle, thread, time::Instant};
 
@@ -29,7 +29,8 @@ fn kit() -> Kit {
 
 #[test]
 fn it_keeps_the_contract_under_every_schedule() {
-    println!("{}", kit().traced().explore().unwrap());
+    let kit = kit().require(Clause::RealTime).require(Clause::CloseIfIdle);
+    println!("{}", kit.traced().explore().unwrap());
 }
 
 #[test]

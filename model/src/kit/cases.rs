@@ -3,7 +3,7 @@
 use super::case::{Case, Schedules};
 use super::clause::Clause::*;
 use super::trial::{Trial, Verdict};
-use super::{features, life, lifecycle, queue, races, waits, word, workers};
+use super::{features, life, lifecycle, queue, races, real_time, waits, word, workers};
 
 fn one_thread(run: impl Fn(&Trial) -> Verdict + Send + Sync + 'static) -> Case {
     Case::new(Schedules::Sample(1), run)
@@ -72,4 +72,5 @@ pub(super) fn on_simulated_threads() -> impl Iterator<Item = Case> {
         .chain(feature_sequences())
         .chain(races::of_features().map(Case::from))
         .chain(life::all().map(Case::from))
+        .chain(real_time::all())
 }

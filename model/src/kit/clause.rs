@@ -71,6 +71,8 @@ clauses! {
         "`defer` counts a task unless the queue is closed, which holds back `Change::Tidy` until `end_deferral`.",
     Holds = "holds":
         "Each `hold`, and each worker that starts, holds back `Change::Tidy` until its `end_hold`.",
+    RealTime = "real-time":
+        "A caller that is preempted while it holds no lock keeps no other caller's task from an idle worker.",
     Conformance = "conformance":
         "What `trace` is told is a run of the transition system that `ctlpool-prove` proves correct.",
 }

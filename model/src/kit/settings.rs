@@ -26,7 +26,7 @@ impl Kit {
             time_limit: Duration::from_secs(20),
             preemptions: 2,
             is_traced: false,
-            waived: Clause::OPTIONAL.to_vec(),
+            waived: [Clause::OPTIONAL, &[Clause::RealTime]].concat(),
         }
     }
 
@@ -56,6 +56,8 @@ impl Kit {
 
     /// Checks `clause` too, which is one of [`Clause::OPTIONAL`]. Those begin as waived, because the
     /// provided methods of `Host` do not keep them.
+    ///
+    /// So does [`Clause::RealTime`], which only [`explore`](Self::explore) can check.
     ///
     /// For [`Clause::ClaimOnce`], each host value must join the task that it was given to submit.
     pub fn require(mut self, clause: Clause) -> Self {

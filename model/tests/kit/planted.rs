@@ -40,6 +40,7 @@ pub enum Twist {
     ResizeWakesOneTaker,
     ResizeWakesOneSubmitter,
     CasWakesOne,
+    AnnounceWakesOne,
     OnlyTheFirstTaskWakes,
     ResizeIsSeenOnce,
     ResizeComparesOnlyMax,
@@ -273,7 +274,8 @@ impl Host for Call {
                 state.queue.announce();
             }
         };
-        pool.change(AnnounceWakesFirst, announce, || pool.room.notify_all());
+        let wake = || pool.notify_all_unless(AnnounceWakesOne, &pool.room);
+        pool.change(AnnounceWakesFirst, announce, wake);
     }
 
     fn withdraw(&mut self) {

@@ -80,6 +80,21 @@ fn a_schedule_that_does_not_fit_is_no_pass() {
     }
 }
 
+#[test]
+fn a_host_that_relies_on_an_earlier_callers_wake_up_is_not_for_real_time() {
+    // With one worker, that is all that is wrong with this host.
+    let kit = kit(Twist::OnlyTheFirstTaskWakes).waive(Clause::WakeTakers);
+    let kit = kit.preemptions(0).require(Clause::RealTime);
+    assert_explore_finds(&kit, Clause::RealTime);
+}
+
+#[test]
+fn nor_is_a_host_that_wakes_one_submitter_for_one_slot() {
+    let kit = kit(Twist::AnnounceWakesOne).waive(Clause::WakeSubmitters);
+    let kit = kit.preemptions(0).require(Clause::RealTime);
+    assert_explore_finds(&kit, Clause::RealTime);
+}
+
 macro_rules! planted_bugs {
     ($($test:ident: $twist:ident breaks $clause:ident,)*) => {
         $(#[test]

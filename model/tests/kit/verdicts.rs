@@ -92,7 +92,7 @@ macro_rules! broken_hosts {
         #[test]
         fn every_clause_has_a_broken_host() {
             // The guide's host traces nothing.
-            let broken = [&[$(Clause::$clause,)* Clause::Conformance], crate::featured::BROKEN].concat();
+            let broken = [&[$(Clause::$clause,)* Clause::Conformance], crate::featured::BROKEN, &[Clause::RealTime]].concat();
             for clause in Clause::ALL {
                 assert!(broken.contains(clause), "{clause:?}");
             }
