@@ -63,7 +63,7 @@ impl Leasing {
     #[inline]
     pub fn next_source(&mut self, now: impl FnOnce() -> Duration) -> Source {
         self.taken = self.taken.wrapping_add(1);
-        if !self.is_quick || self.taken.is_multiple_of(SHARED_EVERY) {
+        if !self.is_quick || self.taken % SHARED_EVERY == 0 {
             let (now, tasks) = (now(), if self.is_quick { SHARED_EVERY } else { 1 });
             self.is_quick = now.saturating_sub(self.checked) < SLOW_TASK * tasks;
             self.checked = now;

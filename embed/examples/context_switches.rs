@@ -1,4 +1,5 @@
 //! Counts the context switches that a task costs, on Linux, in pools with many sleeping threads.
+//! The count must not grow with their number.
 
 use std::sync::{Arc, Barrier, mpsc};
 use std::{error::Error, fs, thread, time::Duration};

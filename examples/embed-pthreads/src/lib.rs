@@ -4,6 +4,7 @@
 //! Without `std` a panic cannot be caught, so a task that panics on a worker aborts the process.
 
 #![no_std]
+#![cfg(unix)]
 
 extern crate alloc;
 
