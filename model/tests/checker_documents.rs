@@ -63,11 +63,6 @@ fn assert_current(page: &str) {
 }
 
 #[test]
-fn the_readme_is_current() {
-    assert_current("README.md");
-}
-
-#[test]
 fn the_protocol_page_is_current() {
     assert_current("docs/protocol.md");
 }

@@ -1,63 +1,40 @@
-//! A thread pool in the manner of Java's `ThreadPoolExecutor`: core and max sizes, a bounded queue,
-//! saturation policies and two shutdowns, on a protocol that is model-checked.
+//! A thread pool with backpressure, scopes, futures, timers and priorities. It is Java's `ThreadPoolExecutor`,
+//! rebuilt on a protocol that is proved for every size.
 //!
 //! ```
-//! use ctlpool::{Queue, Saturation, ThreadPool};
+//! let pool = ctlpool::ThreadPool::fixed(4)?;
 //!
-//! let pool = ThreadPool::builder()
-//!     .core_threads(3)
-//!     .max_threads(5)
-//!     .queue(Queue::Bounded(10))
-//!     .on_saturation(Saturation::Block)
-//!     .build()?;
+//! // A task with a result. Its panic would come back as an error.
 //! let answer = pool.submit(|| 6 * 7)?;
 //! assert_eq!(answer.join()?, 42);
+//!
+//! // Parallel work on borrowed data.
+//! let mut pixels = [1_u8; 1024];
+//! pool.for_each(pixels.chunks_mut(64), |row| row.fill(2));
+//!
+//! // A stream of results, in order and in constant memory.
+//! for square in pool.map(1_u64.., |n| n * n).take(3) {
+//!     println!("{}", square?);
+//! }
 //! // Dropping the pool waits for its tasks and joins its threads.
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! [`Builder`] has the settings, [`ThreadPool`] the presets, and [`Handle`] the methods.
+//! | To | Use |
+//! |---|---|
+//! | Make a pool | [`ThreadPool::fixed`], [`cached`](ThreadPool::cached), [`single`](ThreadPool::single), or a [`Builder`] |
+//! | Run a task | [`execute`](Handle::execute), or [`submit`](Handle::submit) for its result |
+//! | Run blocking work from async code | [`run`](Handle::run) |
+//! | Split work that borrows | [`join`](Handle::join), [`for_each`](Handle::for_each), [`scope`](Handle::scope) |
+//! | Take many results | [`map`](Handle::map), [`invoke_all`](Handle::invoke_all), [`TaskSet`] |
+//! | Run a task later, or sooner | [`schedule`](Handle::schedule), [`with_priority`](Handle::with_priority) |
+//! | Shed load, or slow a producer down | [`Queue`], [`Saturation`], [`try_execute`](Handle::try_execute) |
+//! | Stop a task | [`TaskHandle::cancel`], [`TaskHandle::interrupt`] |
+//! | See what the pool is doing | [`stats`](Handle::stats) |
+//! | End it | Drop the [`ThreadPool`], or [`shutdown_timeout`](ThreadPool::shutdown_timeout) |
 //!
-//! # Promises
-//!
-//! 1. **Nothing accepted is lost.** After `Ok`, a task runs exactly once, unless it is cancelled,
-//!    discarded by the policy, or handed back by `shutdown_now`. After `Err` it has not run. If the
-//!    OS refuses a thread, the task queues for the workers there are; with none, the call returns
-//!    [`RejectReason::SpawnFailed`]. As a last resort, where accepted tasks would be stranded, the call
-//!    that met the refusal runs them until a thread starts.
-//! 2. **Every handle resolves**, also for a task that was discarded, or drained and dropped. A scope
-//!    returns normally only if each of its tasks ran, or you cancelled it or were told.
-//! 3. **After shutdown, every policy returns [`RejectReason::ShutDown`]**, except that a running task
-//!    can still complete a scope or a batch until `shutdown_now`.
-//! 4. **No task waits beside an idle worker**, nor while a running or dropped pool is below core (below
-//!    max under [`Growth::ThreadsFirst`]), unless the OS refused the thread. Raising that size starts
-//!    the backlog and releases blocked submitters.
-//! 5. **A panic** in a task, a hook or a destructor never shrinks the pool, wedges it or skips
-//!    termination.
-//! 6. **Tasks may use their own pool.** User code runs outside the pool's locks. A submitting call
-//!    runs no task, but for one level of `CallerRuns` and the last resort above. A task or hook waits
-//!    for room as long as others make room, and goes beyond the bound only where its wait would never
-//!    end: at once if all workers of its pool, or of a ring of pools, wait for room, and after a
-//!    patience if its own pool stands still. A worker that joins an unstarted task of its own pool runs
-//!    it, and otherwise only tasks of the scopes inside it. From the pool's own tasks and hooks, drop
-//!    does not wait, and `wait_idle` and `await_termination` return false.
-//! 7. **Dropping the [`ThreadPool`] lets the work finish.** It refuses outsiders, lets the pool's own
-//!    tasks submit until all are done, and waits for the threads that it spawned, thread-local
-//!    destructors included. A pool is `Terminated` only once every hook has returned.
-//! 8. **An idle pool costs nothing.** Nothing polls, and surplus threads time out even under a
-//!    steady trickle of work.
-//! 9. **An interrupt reaches only the task that it was meant for.** `shutdown_now` and a drop during a
-//!    panic interrupt all tasks, and `shutdown` none.
-//! 10. **Memory follows the tasks queued**, not the bound. An empty pool holds under 256 KiB of
-//!     heap, plus 1 KiB a thread.
-//! 11. **`join` comes last.** When it returns, `after_task` has run, `stats` counts the task, and
-//!     the worker is free for a handoff.
-//! 12. **Waiters are not missed.** `wait_idle` returns even if work arrives right after the idle
-//!     instant, shutdown releases blocked submitters, and `Duration::MAX` is a valid timeout. No
-//!     submitter depends on another's future being polled, and once 1,000 tasks have passed the first
-//!     of them, a slot is held for it.
-//! 13. **With max 1, one submitter's tasks of one priority start in order**, those run by a caller or a
-//!     joiner aside.
+//! Nothing that a pool accepts is lost, a panic never harms it, and its tasks may submit to it and wait for each
+//! other. The manual, in the repository's `docs/`, has all the promises, a guide, recipes and troubleshooting.
 //!
 //! # Features
 //!

@@ -9,5 +9,8 @@ struct Guide;
 #[doc = include_str!("../../docs/services.md")]
 struct Services;
 
+#[doc = include_str!("../../docs/recipes.md")]
+struct Recipes;
+
 #[doc = include_str!("../../docs/migrating.md")]
 struct Migrating;

@@ -1,7 +1,6 @@
 //! A pool's settings from a file or the environment.
 
 use std::fmt;
-use std::sync::LazyLock;
 use std::time::Duration;
 
 use ctlpool_core::Growth;
@@ -9,6 +8,7 @@ use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, Vis
 
 use super::Builder;
 use crate::runtime::{Queue, Saturation};
+use crate::sync::unchecked::LazyLock;
 
 /// A pool's settings, to be read through serde from TOML, JSON, the environment or any other format
 /// that describes itself. Each field is optional, and named as the [`Builder`]'s method.

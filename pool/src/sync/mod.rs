@@ -42,6 +42,8 @@ pub(crate) use self::time::Instant;
 
 /// std's own, for what outlives a checker's execution or takes no part in the protocol.
 pub(crate) mod unchecked {
+    #[cfg(feature = "serde")]
+    pub(crate) use std::sync::LazyLock;
     pub(crate) use std::sync::atomic::AtomicU64;
     pub(crate) use std::sync::atomic::AtomicUsize;
     pub(crate) use std::sync::{Mutex, PoisonError};
