@@ -1,5 +1,5 @@
-//! A small service on one pool: requests with deadlines, retries, background work, a heartbeat, and
-//! a clean end on Ctrl-C.
+//! A small service on one pool: requests with deadlines, retries, background work, a heartbeat, a
+//! report of tasks that are stuck, and a clean end on Ctrl-C.
 //!
 //! ```sh
 //! cargo run --example job_service
@@ -14,6 +14,7 @@ use std::time::Duration;
 use ctlpool::{Builder, Handle, Interrupted, Priority, Queue, Rejected, TaskSet, ThreadPool};
 
 const DEADLINE: Duration = Duration::from_millis(150);
+const STALL: Duration = Duration::from_secs(2);
 const GRACE: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Default)]
@@ -65,6 +66,7 @@ fn run(
     let context = runtime.handle().clone();
     let pool = builder
         .cancel_delayed_on_shutdown(true)
+        .on_stall(STALL, |dump| eprintln!("a task is stuck\n{dump}"))
         .around_worker(move |work| {
             let _entered = context.enter();
             work();

@@ -82,7 +82,9 @@ pub use api::{
     Unfinished,
 };
 pub use ctlpool_core::{Growth, Priority, RunState};
-pub use runtime::{ConfigError, Queue, Rejected, Saturation, SaturationHandler, Stats, Worker};
+pub use runtime::{
+    ConfigError, Dump, Queue, Rejected, Saturation, SaturationHandler, Stats, Worker, WorkerDump,
+};
 pub use task::{
     Interrupted, JoinError, Outcome, RejectReason, Task, TaskHandle, interrupted, sleep,
 };

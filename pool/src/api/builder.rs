@@ -11,7 +11,7 @@ use ctlpool_core::Growth;
 use super::{Handle, ThreadPool};
 use crate::jobs::Offers;
 use crate::runtime::{
-    BRAKE, ConfigError, Hooks, Limits, Queue, Runtime, Saturation, Settings, Worker,
+    BRAKE, ConfigError, Dump, Hooks, Limits, Queue, Runtime, Saturation, Settings, Worker,
 };
 use crate::sync::{PoolId, thread};
 use crate::task::{Outcome, PanicHook};
@@ -205,6 +205,25 @@ impl Builder {
     pub fn on_panic(mut self, hook: impl Fn(Box<dyn Any + Send>) + Send + Sync + 'static) -> Self {
         // The pool puts in its identity when it is built.
         self.hooks.on_panic = PanicHook(Some((PoolId(0), Arc::new(hook))));
+        self
+    }
+
+    /// Gets a [dump](Handle::dump) once for each task that has run for `period`, up to a quarter of that late.
+    /// It runs on a thread of its own, `NAME-watcher`, so it works while every worker is stuck. With the
+    /// feature `tracing`, a stall is also a warning.
+    ///
+    /// ```
+    /// let pool = ctlpool::ThreadPool::builder()
+    ///     .on_stall(std::time::Duration::from_secs(30), |dump| eprintln!("{dump}"))
+    ///     .build()?;
+    /// # Ok::<(), ctlpool::ConfigError>(())
+    /// ```
+    pub fn on_stall(
+        mut self,
+        period: Duration,
+        hook: impl Fn(&Dump) + Send + Sync + 'static,
+    ) -> Self {
+        self.hooks.on_stall = Some((period, Arc::new(hook)));
         self
     }
 

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use crate::jobs::{Group, Work};
 use crate::observe::Observed;
 use crate::sync::{note, unwind};
-use crate::task::{JoinError, Outcome, PanicSink, Ran};
+use crate::task::{JoinError, Name, Outcome, PanicSink, Ran};
 
 pub(super) struct Calls<'a, I, T> {
     pub(super) call: Box<dyn Fn(I) -> T + Send + Sync + 'a>,
+    pub(super) name: Name,
     /// Whether a result ends the group. Only the first such result counts.
     pub(super) wins: fn(&T) -> bool,
     /// Gets the panics that the group's owner does not take.
@@ -18,6 +19,11 @@ pub(super) struct Calls<'a, I, T> {
 impl<I, T> Work for Calls<'_, I, T> {
     type Job = Observed<I>;
     type Output = Result<T, JoinError>;
+
+    #[inline]
+    fn name(&self, _item: &Observed<I>) -> Name {
+        self.name
+    }
 
     #[inline]
     fn run(group: &Arc<Group<Self>>, item: Observed<I>, _ran: &mut Ran) -> (Outcome, Self::Output) {

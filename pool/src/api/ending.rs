@@ -9,7 +9,7 @@ use ctlpool_core::RunState;
 
 use super::Handle;
 use crate::sync::{Instant, note};
-use crate::task::{Task, context};
+use crate::task::{Awaited, Task, context};
 
 /// Ending the pool, and waiting for it.
 impl Handle {
@@ -50,8 +50,11 @@ impl Handle {
     #[track_caller]
     pub fn wait_idle(&self, timeout: Duration) -> bool {
         let _call = note::call("wait_idle");
-        !context::is_inside(self.runtime.id)
-            && self.runtime.queue.wait_idle(Instant::after(timeout))
+        let (runtime, deadline) = (&self.runtime, Instant::after(timeout));
+        !context::is_inside(runtime.id)
+            && runtime.record_wait(Awaited::Idleness, deadline, None, || {
+                runtime.queue.wait_idle(deadline)
+            })
     }
 
     /// Whether a shutdown or the pool's drop has begun.

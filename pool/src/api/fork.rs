@@ -2,15 +2,17 @@
 
 #![allow(unsafe_code)]
 
+use std::panic::Location;
 use std::sync::Arc;
 use std::{hint, panic};
 
 use super::Handle;
 use crate::jobs::{self, Group, Runs, Wanted, Work};
 use crate::sync::Ordering::SeqCst;
+use crate::sync::note::Line;
 use crate::sync::unwind::{self, Payload};
 use crate::sync::{Atomic, Instant, Mutex, note, unchecked};
-use crate::task::{JoinError, Outcome, PanicSink, Ran, context};
+use crate::task::{JoinError, Name, Outcome, PanicSink, Ran, context, name_of};
 
 /// Splitting a task.
 ///
@@ -47,28 +49,29 @@ impl Handle {
         b: impl FnOnce() -> B + Send,
     ) -> (A, B) {
         let _call = note::call("Handle::join");
-        let pool = (&*self.runtime, self.priority);
+        let pool = (&*self.runtime, self.priority, Location::caller());
         context::innermost(
             #[inline(always)]
             |level| match level.filter(|level| level.works_for(pool.0)) {
                 Some(level) => jobs::join(pool, level, a, b),
-                None => self.join_from_outside(a, b),
+                None => self.join_from_outside(pool.2, a, b),
             },
         )
     }
 
     #[cold]
     #[inline(never)]
-    fn join_from_outside<A: Send, B: Send>(
+    fn join_from_outside<A: Send, B: Send, F: FnOnce() -> A + Send>(
         &self,
-        a: impl FnOnce() -> A + Send,
+        at: Line,
+        a: F,
         b: impl FnOnce() -> B + Send,
     ) -> (A, B) {
-        let pool = (&*self.runtime, self.priority);
+        let pool = (&*self.runtime, self.priority, at);
         let join = |(a, b)| {
             context::innermost(|level| jobs::join(pool, level.expect("it is a task"), a, b))
         };
-        (self.as_task((a, b), join))
+        (self.as_task::<F, _, _>((a, b), join))
             .unwrap_or_else(|(a, b)| jobs::both(pool.0, unwind::catch(a), unwind::catch(b)))
     }
 
@@ -89,29 +92,31 @@ impl Handle {
     /// # Ok::<(), ctlpool::ConfigError>(())
     /// ```
     #[track_caller]
-    pub fn for_each<I: IntoIterator<IntoIter: Send>>(
+    pub fn for_each<I: IntoIterator<IntoIter: Send>, F: Fn(I::Item) + Sync>(
         &self,
         input: I,
-        task: impl Fn(I::Item) + Sync,
+        task: F,
     ) {
         let _call = note::call("for_each");
-        let (input, task) = (input.into_iter(), &task);
+        let (input, task, at) = (input.into_iter(), &task, Location::caller());
         if context::holds_permit(self.runtime.id) && context::is_working_for(&*self.runtime) {
-            self.pull(input, task);
-        } else if let Err(input) = self.as_task(input, |input| self.pull(input, task)) {
+            self.pull(input, task, at);
+        } else if let Err(input) =
+            self.as_task::<F, _, _>(input, |input| self.pull(input, task, at))
+        {
             input.for_each(task);
         }
     }
 
-    /// Runs `work` as a task, and passes on its panic. The argument comes back if the pool does not run it.
-    fn as_task<A: Send, R: Send>(
+    /// Runs `work` as a task with the name of `N`, and passes on its panic. The argument comes back if the pool does not run it.
+    fn as_task<N, A: Send, R: Send>(
         &self,
         argument: A,
         work: impl FnOnce(A) -> R + Send,
     ) -> Result<R, A> {
         let (mut argument, mut result) = (Some(argument), None);
         let ended = self.run_scope(None, |scope| {
-            scope.spawn_plain(|| result = argument.take().map(work))
+            scope.spawn_plain::<N>(|| result = argument.take().map(work))
         });
         if let Err(Ok(payload)) = ended.map_err(JoinError::try_into_panic) {
             panic::resume_unwind(payload);
@@ -120,7 +125,7 @@ impl Handle {
     }
 
     /// `for_each`, on a worker.
-    fn pull<I: Iterator + Send>(&self, input: I, task: &(impl Fn(I::Item) + Sync)) {
+    fn pull<I: Iterator + Send>(&self, input: I, task: &(impl Fn(I::Item) + Sync), at: Line) {
         let pullers = Pullers {
             input: unchecked::Mutex::new(input),
             task,
@@ -139,6 +144,7 @@ impl Handle {
             )
         };
         drop(group.push(()));
+        note::set_last_call(Some(("for_each", at)));
         group.wait(Wanted::End, Runs::All, Instant::NEVER);
         group.close();
         group.dismiss_helpers(true);
@@ -183,6 +189,10 @@ impl<I: Iterator, F: Fn(I::Item)> Work for Pullers<'_, I, F> {
     type Output = ();
 
     const JOBS_ARE_TASKS: bool = false;
+
+    fn name(&self, (): &()) -> Name {
+        name_of::<F>()
+    }
 
     fn run(group: &Arc<Group<Self>>, (): (), _ran: &mut Ran) -> (Outcome, ()) {
         let pullers = &group.work;

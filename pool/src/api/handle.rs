@@ -236,18 +236,18 @@ impl Handle {
     }
 
     #[inline]
-    fn plain(&self, task: impl FnOnce() + Send + 'static) -> Task {
-        Task::plain(self.runtime.observer.instrument(task))
+    fn plain<F: FnOnce() + Send + 'static>(&self, task: F) -> Task {
+        Task::plain::<F>(self.runtime.observer.instrument(task))
     }
 
     #[inline]
-    pub(super) fn tracked<T: Send + 'static>(
+    pub(super) fn tracked<T: Send + 'static, F: FnOnce() -> T + Send + 'static>(
         &self,
-        task: impl FnOnce() -> T + Send + 'static,
+        task: F,
         class: Class,
     ) -> (Task, TaskHandle<T>) {
         let task = self.runtime.observer.instrument(task);
-        TaskHandle::pair(Cell::new(task, Snapshot::new(class)), self.owner())
+        TaskHandle::pair(Cell::named::<F>(task, Snapshot::new(class)), self.owner())
     }
 
     #[inline]

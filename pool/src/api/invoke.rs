@@ -12,7 +12,7 @@ use super::calls::Calls;
 use crate::jobs::{Group, Runs, Wanted, Work};
 use crate::runtime::Rejected;
 use crate::sync::{Instant, note};
-use crate::task::{JoinError, PanicSink, Task};
+use crate::task::{JoinError, PanicSink, Task, name_of};
 
 /// Why [`Handle::invoke_any`] has no result.
 #[derive(Debug)]
@@ -162,6 +162,7 @@ impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Batch<F, T> {
         let (calls, pool) = (
             Calls {
                 call,
+                name: name_of::<F>(),
                 wins,
                 on_panic,
             },
@@ -183,7 +184,7 @@ impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Batch<F, T> {
             if let Err((task, (reason, cause))) =
                 group.push(runtime.observer.observe(task, Instant::ORIGIN))
             {
-                let task = Task::plain(|| drop(task.run(|task| task())));
+                let task = Task::plain::<F>(|| drop(task.run(|task| task())));
                 return (count, Some(runtime.reject(reason, task, cause)));
             }
             count += 1;
@@ -218,8 +219,10 @@ impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Batch<F, T> {
 
 impl<F, T> Drop for Batch<F, T> {
     fn drop(&mut self) {
-        self.0.cancel();
         let has_ended = self.0.close();
+        if !has_ended {
+            self.0.cancel();
+        }
         self.0.dismiss_helpers(has_ended);
     }
 }

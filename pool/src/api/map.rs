@@ -14,7 +14,7 @@ use super::{Handle, Scope};
 use crate::jobs::{Group, Runs, Wanted, Work};
 use crate::sync::note::{self, Line};
 use crate::sync::{Instant, unwind};
-use crate::task::{JoinError, PanicSink, Whereabouts, context};
+use crate::task::{JoinError, PanicSink, Whereabouts, context, name_of_val};
 
 /// The default window has so many items for each thread, up to `WIDEST_WINDOW`.
 const ITEMS_PER_THREAD: usize = 64;
@@ -139,9 +139,10 @@ fn calls<'a, I, T>(
     task: impl Fn(I) -> T + Send + Sync + 'a,
     on_panic: Box<dyn PanicSink>,
 ) -> Calls<'a, I, T> {
-    let (call, wins) = (Box::new(task), |_: &T| false);
+    let (name, call, wins) = (name_of_val(&task), Box::new(task), |_: &T| false);
     Calls {
         call,
+        name,
         wins,
         on_panic,
     }
@@ -271,6 +272,8 @@ impl<'scope, I: Iterator, T> Map<'scope, I, T> {
                 } else {
                     Wanted::Output
                 };
+                // The input may have made calls of its own.
+                note::set_last_call(Some(("Map::next", self.made_at)));
                 self.group.wait(wanted, runs, Instant::NEVER);
             }
         }

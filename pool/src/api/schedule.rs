@@ -11,7 +11,8 @@ use crate::runtime::{Pin, Rejected};
 use crate::sync::wait::{self, WaitList, waking};
 use crate::sync::{Instant, Mutex, Parker, WaitsFor, note, unwind};
 use crate::task::{
-    AnyCell, Cell, Class, Owner, RejectReason, Snapshot, Task, TaskHandle, Unclaimed, context,
+    AnyCell, Awaited, Cell, Class, Owner, RejectReason, Snapshot, Task, TaskHandle, Unclaimed,
+    context,
 };
 
 /// Running a task later.
@@ -45,7 +46,7 @@ impl Handle {
         task: impl FnOnce() -> T + Send + 'static,
     ) -> Result<TaskHandle<T>, Rejected> {
         let _call = note::call("schedule");
-        self.schedule_at(Instant::after(delay), task, Class::Timer)
+        self.schedule_once(Instant::after(delay), task)
     }
 
     /// Runs `task` after `first_delay`, and then at every multiple of `period` from that time.
@@ -77,7 +78,7 @@ impl Handle {
         task: impl FnMut() + Send + 'static,
     ) -> Result<Periodic, Rejected> {
         let _call = note::call("schedule_at_fixed_rate");
-        self.repeat(first_delay, Pace::Rate, period, Box::new(task))
+        self.repeat(first_delay, Pace::Rate, period, task)
     }
 
     /// As [`schedule_at_fixed_rate`](Self::schedule_at_fixed_rate), with `gap` between the end of one
@@ -90,17 +91,27 @@ impl Handle {
         task: impl FnMut() + Send + 'static,
     ) -> Result<Periodic, Rejected> {
         let _call = note::call("schedule_with_fixed_delay");
-        self.repeat(first_delay, Pace::Delay, gap, Box::new(task))
+        self.repeat(first_delay, Pace::Delay, gap, task)
     }
 
     #[inline]
-    fn schedule_at<T: Send + 'static>(
+    fn schedule_once<T: Send + 'static, F: FnOnce() -> T + Send + 'static>(
+        &self,
+        due: Instant,
+        task: F,
+    ) -> Result<TaskHandle<T>, Rejected> {
+        self.schedule_at::<F, T>(due, task, Class::Timer)
+    }
+
+    /// The task has the name of `N`.
+    #[inline]
+    fn schedule_at<N: 'static, T: Send + 'static>(
         &self,
         due: Instant,
         task: impl FnOnce() -> T + Send + 'static,
         class: Class,
     ) -> Result<TaskHandle<T>, Rejected> {
-        let cell = Cell::new(
+        let cell = Cell::named::<N>(
             self.runtime.observer.instrument_due(task, due),
             Snapshot::new(class),
         );
@@ -118,15 +129,19 @@ impl Handle {
         }
     }
 
-    fn repeat(
+    fn repeat<F: FnMut() + Send + 'static>(
         &self,
         first_delay: Duration,
         pace: Pace,
         period: Duration,
-        task: Box<dyn FnMut() + Send>,
+        task: F,
     ) -> Result<Periodic, Rejected> {
         if period.is_zero() {
-            return Err((self.runtime).reject(RejectReason::ZeroPeriod, Task::plain(task), None));
+            return Err((self.runtime).reject(
+                RejectReason::ZeroPeriod,
+                Task::plain::<F>(task),
+                None,
+            ));
         }
         let periodic = Periodic(Arc::default(), self.owner());
         let first = Tick {
@@ -196,7 +211,7 @@ impl Periodic {
     }
 
     /// Waits until the series has ended, no run is in progress and the closure has been dropped. It returns
-    /// false if `timeout` passes first, and at once from the task itself.
+    /// false if `timeout` passes first, and at once from the closure itself.
     #[track_caller]
     pub fn wait_timeout(&self, timeout: Duration) -> bool {
         let _call = note::call("Periodic::wait_timeout");
@@ -211,7 +226,7 @@ impl Periodic {
                     && own == series.running.as_ref().map(|cell| Arc::as_ptr(cell).addr())
         };
         let park = |parker: &Parker| match self.1.upgrade() {
-            Some(pool) => _ = pool.park(parker, deadline, reason, false),
+            Some(pool) => _ = pool.park(parker, deadline, Awaited::Other, false),
             None => parker.park(deadline, reason),
         };
         while wait::park_once(&self.0, |series| &mut series.waiters, &mut is_over, park).is_some() {
@@ -238,23 +253,23 @@ enum Pace {
 }
 
 /// One run. It owns the closure and schedules the next run, so no two can overlap.
-struct Tick {
+struct Tick<F> {
     pool: Handle,
     number: u64,
     due: Instant,
     pace: Pace,
     period: Duration,
-    task: Box<dyn FnMut() + Send>,
+    task: F,
     _keeper: Pin,
     /// The last field, so that the closure is dropped first.
     series: Ends,
 }
 
-impl Tick {
+impl<F: FnMut() + Send + 'static> Tick<F> {
     fn schedule(self) -> Result<(), Rejected> {
         let (pool, series) = (self.pool.clone(), Arc::clone(&self.series.0));
         let (number, due) = (self.number, self.due);
-        let handle = pool.schedule_at(due, || self.run(), Class::Periodic)?;
+        let handle = pool.schedule_at::<F, _>(due, || self.run(), Class::Periodic)?;
         let mut series = series.lock();
         if series.cancelled {
             drop(series);

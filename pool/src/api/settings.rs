@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Handle;
-use crate::runtime::{ConfigError, Queue, Saturation, Stats};
+use crate::runtime::{ConfigError, Dump, Queue, Saturation, Stats};
 use crate::sync::note;
 
 /// Settings and stats.
@@ -97,6 +97,25 @@ impl Handle {
     /// The pool's name, with which its threads' names begin.
     pub fn name(&self) -> &str {
         &self.runtime.name
+    }
+
+    /// What the pool is doing: each worker's task and what it waits for, the next tasks and timers, and a deadlock
+    /// among its waits. It stops no worker, and its time does not grow with the queue.
+    ///
+    /// ```
+    /// fn reindex() {}
+    ///
+    /// let pool = ctlpool::ThreadPool::single();
+    /// let _timer = pool.schedule(std::time::Duration::from_secs(60), reindex)?.cancel_on_drop();
+    /// let dump = pool.dump();
+    /// assert!(dump.to_string().contains("reindex` is due in") && !dump.is_deadlocked());
+    /// # Ok::<(), ctlpool::Rejected>(())
+    /// ```
+    #[must_use]
+    #[track_caller]
+    pub fn dump(&self) -> Dump {
+        let _call = note::call("dump");
+        self.runtime.dump()
     }
 
     /// The pool's stats. It only reads them, in a time that does not grow with the queue.

@@ -10,7 +10,9 @@ use std::{fmt, mem};
 
 use crate::sync::wait::{self, Ticket, WaitList, waking};
 use crate::sync::{Instant, Mutex, Parker, PoolId, WaitsFor, note};
-use crate::task::{AnyCell, JoinError, LAST_RESORT_AFTER, Owner, Phase, TaskHandle, context};
+use crate::task::{
+    AnyCell, Awaited, JoinError, LAST_RESORT_AFTER, Owner, Phase, TaskHandle, context,
+};
 
 /// A task's start wakes nobody, so a worker that may have to run one looks this often.
 const LOOK_AGAIN: Duration = Duration::from_millis(50);
@@ -42,7 +44,7 @@ pub struct TaskSet<T> {
     own_pool: Option<PoolId>,
     /// Since when none of those has started, but by this set's last resort.
     stuck_since: Option<Instant>,
-    /// The pools that the tasks were given to.
+    /// The pools that the tasks were given to, since the set was last empty.
     pools: Vec<Weak<dyn Owner>>,
     /// The entry of the waker from the last poll.
     ticket: Option<Ticket>,
@@ -108,6 +110,9 @@ impl<T> TaskSet<T> {
         let _call = note::call("TaskSet::insert");
         let (number, news, owner) = (self.inserted, Arc::clone(&self.news), handle.first_owner());
         self.inserted += 1;
+        if self.tasks.is_empty() {
+            self.pools.clear();
+        }
         if !self.pools.iter().any(|pool| pool.ptr_eq(owner)) {
             self.pools.retain(|pool| pool.strong_count() > 0);
             self.pools.push(Weak::clone(owner));
@@ -252,12 +257,13 @@ impl<T> TaskSet<T> {
     fn park(&self, deadline: Instant, can_go_on: bool) -> bool {
         let has_news = |news: &mut News| !news.finished.is_empty() || !news.queued.is_empty();
         let park = |parker: &Parker| {
-            let has_task = |pool: &Arc<dyn Owner>| context::holds_permit(pool.id());
+            let has_task =
+                |pool: &Arc<dyn Owner>| context::holds_permit(pool.id()) || self.pools.len() == 1;
             let Some(pool) = self.pools.iter().filter_map(Weak::upgrade).find(has_task) else {
                 parker.park(deadline, WaitsFor::AnyTask);
                 return false;
             };
-            pool.park(parker, deadline, WaitsFor::AnyTask, can_go_on)
+            pool.park(parker, deadline, Awaited::Other, can_go_on)
         };
         wait::park_once(&self.news, consumer, has_news, park) == Some(true)
     }

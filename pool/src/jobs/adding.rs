@@ -14,8 +14,8 @@ use super::work::Work;
 use crate::runtime::Refusal;
 use crate::sync::Ordering::Relaxed;
 use crate::sync::wait::waking;
-use crate::sync::{Instant, Parker, WaitsFor, unwind};
-use crate::task::{Owner, RejectReason};
+use crate::sync::{Instant, Parker, unwind};
+use crate::task::{Awaited, Owner, RejectReason};
 
 type Refused<W> = (<W as Work>::Job, Refusal);
 
@@ -152,7 +152,7 @@ impl<W: Work> Group<W> {
             }
             let until = stretch.map_or(deadline, |(time, _)| time.min(deadline));
             is_gridlocked = !self.wait_briefly(&parker)
-                && runtime.park(&parker, until, WaitsFor::Room(runtime.id), true);
+                && runtime.park(&parker, until, Awaited::RoomForJob, true);
         }
     }
 }

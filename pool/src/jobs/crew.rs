@@ -94,7 +94,7 @@ impl Crew {
         };
         // SAFETY: the caller answers for the borrows, and the cell has no handle.
         let cell: Arc<AnyCell> =
-            unsafe { Cell::borrowing(help, Snapshot::new(Class::Helper).detached()) };
+            unsafe { Cell::borrowing::<Self>(help, Snapshot::new(Class::Helper).detached()) };
         list(&cell);
         let offered = runtime.offer_helper(Task::tracked(Arc::clone(&cell)), self.priority);
         // Only now, so that nobody relies on a helper that the pool then refuses.

@@ -14,9 +14,10 @@ use ctlpool_core::Priority;
 
 use super::offers::{Half, Offer, Offers};
 use crate::runtime::Runtime;
+use crate::sync::note::{self, Line};
 use crate::sync::unwind::{self, Payload};
 use crate::task::context::{self, Frame, Level};
-use crate::task::{AnyCell, PanicSink, Signal};
+use crate::task::{AnyCell, Name, PanicSink, Signal, name_of_val};
 
 /// The forks of one task, or of one offered half, on this thread. `Level::forks` points to it.
 struct Forks<'a> {
@@ -32,6 +33,7 @@ struct Fork {
     older: *const Fork,
     /// Runs the half, and keeps its result.
     run: *const dyn Fn(),
+    name: Name,
     /// The forks that have this are the oldest of the list.
     offered: OnceCell<Box<Offered>>,
 }
@@ -46,15 +48,15 @@ struct Offered {
 /// Runs both closures, and passes on the first panic. `level` must be one that works for `runtime`.
 #[inline(always)]
 pub(crate) fn join<A: Send, B: Send>(
-    (runtime, priority): (&Runtime, Priority),
+    (runtime, priority, at): (&Runtime, Priority, Line),
     level: &Level<'_>,
     a: impl FnOnce() -> A + Send,
     b: impl FnOnce() -> B + Send,
 ) -> (A, B) {
     // SAFETY: only `with_forks` sets the pointer, and it is below this call on the stack.
     match unsafe { level.forks.get().cast::<Forks<'_>>().as_ref() } {
-        Some(forks) => forks.join(runtime, priority, a, b),
-        None => first_join(runtime, priority, level, a, b),
+        Some(forks) => forks.join(runtime, priority, at, a, b),
+        None => first_join(runtime, priority, at, level, a, b),
     }
 }
 
@@ -63,12 +65,13 @@ pub(crate) fn join<A: Send, B: Send>(
 fn first_join<A, B: Send>(
     runtime: &Runtime,
     priority: Priority,
+    at: Line,
     level: &Level<'_>,
     a: impl FnOnce() -> A,
     b: impl FnOnce() -> B + Send,
 ) -> (A, B) {
     let joined = with_forks(level, None, |forks| {
-        unwind::catch(|| forks.join(runtime, priority, a, b))
+        unwind::catch(|| forks.join(runtime, priority, at, a, b))
     });
     joined.unwrap_or_else(|payload| panic::resume_unwind(payload))
 }
@@ -97,9 +100,11 @@ impl Forks<'_> {
         &self,
         runtime: &Runtime,
         priority: Priority,
+        at: Line,
         a: impl FnOnce() -> A,
         b: impl FnOnce() -> B + Send,
     ) -> (A, B) {
+        let name = name_of_val(&b);
         let (b, result) = (Cell::new(Some(b)), Cell::new(None));
         let run = || result.set(b.take().map(unwind::catch));
         let fork = Fork {
@@ -109,6 +114,7 @@ impl Forks<'_> {
             run: unsafe {
                 mem::transmute::<*const (dyn Fn() + '_), *const dyn Fn()>(&raw const run)
             },
+            name,
             offered: OnceCell::new(),
         };
         self.newest.set(&raw const fork);
@@ -119,7 +125,7 @@ impl Forks<'_> {
         let first = unwind::catch(a);
         self.newest.set(fork.older);
         if let Some(offered) = fork.offered.into_inner() {
-            self.settle(runtime, offered);
+            self.settle(runtime, offered, at);
         }
         match (first, b.into_inner()) {
             (Ok(first), Some(b)) => (first, b()),
@@ -145,14 +151,17 @@ impl Forks<'_> {
         while let Some(fork) =
             iter::successors(older(self.newest.get()), |fork| older(fork.older)).last()
         {
-            let (run, (cell, group)) = (fork.run, self.task);
+            let (run, name, (cell, group)) = (fork.run, fork.name, self.task);
             let half: Box<dyn Fn(&Arc<Offer>) + '_> = Box::new(move |offer| {
                 // SAFETY: the offer's taker calls this once, while the fork's own thread leaves the half alone.
                 let run =
                     |level: &Level<'_>| with_forks(level, Some(offer), |_| unsafe { (*run)() });
-                context::within(Frame::Task(cell, group), || {
-                    context::innermost(|level| level.map(run))
-                });
+                let in_frame = || {
+                    context::within(Frame::Task(cell, group), || {
+                        context::innermost(|level| level.map(run))
+                    })
+                };
+                runtime.record_task(name, Arc::as_ptr(offer).addr(), in_frame);
             });
             // SAFETY: this changes only a lifetime. The task's frame outlasts the fork, which owns the closure.
             let half = unsafe { mem::transmute::<Box<dyn Fn(&Arc<Offer>) + '_>, Box<Half>>(half) };
@@ -180,7 +189,8 @@ impl Forks<'_> {
     #[cold]
     #[inline(never)]
     #[expect(clippy::boxed_local, reason = "the box keeps a fork small")]
-    fn settle(&self, runtime: &Runtime, offered: Box<Offered>) {
+    fn settle(&self, runtime: &Runtime, offered: Box<Offered>, at: Line) {
+        note::set_last_call(Some(("Handle::join", at)));
         self.surplus.set(offered.former_surplus);
         let offers = Offers::of(runtime);
         if !offers.take_back(&offered.offer) {

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::mem;
 use std::sync::Arc;
 
-use ctlpool_core::{Elastic, Priority, RunState};
+use ctlpool_core::{Elastic, Priority};
 
 use super::backlog::Backlog;
 use super::crew::{Crew, Helpers};
@@ -25,7 +25,7 @@ pub(crate) struct Group<W: Work> {
     pub(super) crew: Crew,
     helpers: Helpers,
     /// For a map in a scope, which must outlast these helpers too.
-    scopes_helpers: Option<Arc<Helpers>>,
+    pub(super) scopes_helpers: Option<Arc<Helpers>>,
     /// Whether the jobs may borrow, and so must not be handed back.
     pub(super) is_scoped: bool,
     /// The group's key in the pool's list, or 0.
@@ -124,6 +124,10 @@ impl<W: Work> Group<W> {
             .for_each(|helpers| helpers.add(cell));
     }
 
+    pub(super) fn id(&self) -> usize {
+        std::ptr::from_ref(self).addr()
+    }
+
     /// How many jobs may wait: as many as tasks may in the pool's queue.
     #[inline]
     pub(super) fn limit(&self, state: &State<W>) -> usize {
@@ -144,8 +148,7 @@ impl<W: Work> Group<W> {
     /// Whether jobs may start.
     #[inline]
     pub(super) fn is_active(&self) -> bool {
-        !(self.signal.is_raised()
-            || W::JOBS_ARE_TASKS && self.runtime.control.is_at_least(RunState::Stop))
+        !(self.signal.is_raised() || W::JOBS_ARE_TASKS && self.runtime.has_stopped())
     }
 
     /// Changes the state, and then does all that follows from the change.

@@ -10,7 +10,7 @@ use super::work::Work;
 use crate::runtime::OpenGroup;
 use crate::sync::Ordering::Relaxed;
 use crate::sync::wait::{Wake, Wakeups};
-use crate::task::{AnyCell, Cell, Class, Closure, Snapshot, Task};
+use crate::task::{AnyCell, Cell, Class, Closure, Name, Snapshot, Task};
 
 impl<W: Work> Group<W> {
     #[cold]
@@ -68,6 +68,16 @@ impl<W: Work> OpenGroup for Group<W> {
         )
     }
 
+    fn next_job(&self) -> Option<Name> {
+        let state = self.state.lock();
+        state
+            .backlog
+            .lists
+            .jobs
+            .front()
+            .map(|(_, job)| self.work.name(job))
+    }
+
     fn stop(self: Arc<Self>, tasks: &mut Vec<Task>, wakeups: &mut Wakeups) -> usize {
         let mut state = self.state.lock();
         let mut jobs = state.backlog.drain();
@@ -86,7 +96,7 @@ impl<W: Work> OpenGroup for Group<W> {
             let stopped = Stopped(Arc::clone(&self), jobs);
             // SAFETY: it is listed, so by the contract of `open` the borrows outlast it.
             let cell: Arc<AnyCell> = unsafe {
-                Cell::borrowing(|| drop(stopped), Snapshot::new(Class::Helper).detached())
+                Cell::borrowing::<Self>(|| drop(stopped), Snapshot::new(Class::Helper).detached())
             };
             self.list_helper(&cell);
             tasks.push(Task::tracked(cell));
@@ -94,7 +104,7 @@ impl<W: Work> OpenGroup for Group<W> {
             tasks.extend(jobs.into_iter().map(|job| {
                 let stopped = Stopped(Arc::clone(&self), vec![job]);
                 // SAFETY: the group is not scoped, so nothing in it borrows.
-                Task::of_closure(unsafe { Closure::borrowing(|| stopped.run()) })
+                Task::of_closure(unsafe { Closure::borrowing::<W::Job, _>(|| stopped.run()) })
             }));
         }
         count

@@ -11,8 +11,8 @@ use super::crew::{Crew, Helped};
 use crate::runtime::Runtime;
 use crate::sync::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::wait::{Wake, waking};
-use crate::sync::{Atomic, Instant, Mutex, Parker, Unparker, WaitsFor};
-use crate::task::Owner;
+use crate::sync::{Atomic, Instant, Mutex, Parker, Unparker};
+use crate::task::{Awaited, Owner};
 
 const OFFERED: usize = 0;
 const TAKEN: usize = 1;
@@ -160,7 +160,12 @@ impl Offers {
             state.joiners.push((Arc::clone(joined), parker.unparker()));
             drop(state);
             if !parker.wait_briefly() {
-                runtime.park(&parker, Instant::NEVER, WaitsFor::AnyTask, false);
+                runtime.park(
+                    &parker,
+                    Instant::NEVER,
+                    Awaited::AllJobs(Arc::as_ptr(joined).addr()),
+                    false,
+                );
             }
         }
     }

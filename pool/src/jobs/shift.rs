@@ -11,6 +11,7 @@ use super::backlog::{Lists, OwnShare, SHARE_LEN, SPAWNED, Share};
 use super::crew::{Crew, Helped};
 use super::group::{Group, State};
 use super::work::Work;
+use crate::runtime::Inside;
 use crate::sync::Ordering::Relaxed;
 use crate::sync::{Instant, Mutex, per_thread};
 use crate::task::context::{self, Frame};
@@ -61,6 +62,10 @@ impl<W: Work> Helped for Arc<Group<W>> {
 
     fn help(&self, allowance: usize) {
         self.work_shift(Some(allowance));
+        // This helper may have called the next after the map was dropped, and the scope would wait for that one.
+        if self.scopes_helpers.is_some() && self.state.lock().is_closed {
+            self.dismiss_helpers(false);
+        }
     }
 }
 
@@ -77,6 +82,7 @@ impl<W: Work> Group<W> {
         let addresses = (Arc::as_ptr(self).cast(), (&raw const shift).cast());
         // No user code unwinds through a shift.
         let outer = current(|current| current.replace(addresses));
+        let _inside = Inside::new(self.id());
         context::within(Frame::Task(None, Some(&self.signal)), || {
             shift.run(allowance)
         });
@@ -112,18 +118,28 @@ impl<W: Work> Group<W> {
     }
 
     #[inline]
-    fn run_job(self: &Arc<Self>, (number, job): (u64, W::Job), has_hooks: bool) -> Option<Done<W>> {
+    fn run_job(
+        self: &Arc<Self>,
+        (number, mut job): (u64, W::Job),
+        has_hooks: bool,
+    ) -> Option<Done<W>> {
         let (mut output, mut ran) = (None, Ran::default());
+        let (name, id) = (
+            self.work.name(&job),
+            W::with_handle(&mut job).map_or(0, |task| task.id()),
+        );
         let run = || {
             let (outcome, own) = W::run(self, job, &mut ran);
             output = Some(own);
             outcome
         };
-        let outcome = if has_hooks {
-            self.runtime.between_hooks(run)
-        } else {
-            run()
-        };
+        let outcome = self.runtime.record_task(name, id, || {
+            if has_hooks {
+                self.runtime.between_hooks(run)
+            } else {
+                run()
+            }
+        });
         let done = Done {
             number,
             output: output?,
@@ -142,6 +158,7 @@ impl<W: Work> Group<W> {
     /// Runs one job that is counted as `running`, outside a shift.
     pub(super) fn run_one(self: &Arc<Self>, job: (u64, W::Job)) {
         self.observe_queue(-1);
+        let _inside = Inside::new(self.id());
         let done = context::within(Frame::Task(None, Some(&self.signal)), || {
             self.run_job(job, true)
         });

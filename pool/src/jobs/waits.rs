@@ -7,8 +7,8 @@ use super::group::{Group, State};
 use super::work::Work;
 use crate::sync::Ordering::Relaxed;
 use crate::sync::wait::{Wake, Wakeups};
-use crate::sync::{Instant, Parker, WaitsFor};
-use crate::task::{LAST_RESORT_AFTER, Owner, context};
+use crate::sync::{Instant, Parker};
+use crate::task::{Awaited, LAST_RESORT_AFTER, Owner, context};
 
 /// What a group's owner waits for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -100,10 +100,16 @@ impl<W: Work> Group<W> {
                 {
                     false
                 }
-                Step::Park(until, can_go_on) => {
-                    self.runtime
-                        .park(&parker, until.min(deadline), WaitsFor::AnyTask, can_go_on)
-                }
+                Step::Park(until, can_go_on) => self.runtime.park(
+                    &parker,
+                    until.min(deadline),
+                    if wanted == Wanted::End {
+                        Awaited::AllJobs(self.id())
+                    } else {
+                        Awaited::AnyJob(self.id())
+                    },
+                    can_go_on,
+                ),
             };
             if deadline.has_passed() {
                 self.state.lock().owner = None;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Group;
-use crate::task::{AnyCell, Outcome, Ran, Task};
+use crate::task::{AnyCell, Name, Outcome, Ran, Task};
 
 pub(crate) trait Work: Sized {
     type Job;
@@ -12,6 +12,8 @@ pub(crate) trait Work: Sized {
     /// If not, the jobs are parts of the task that opened the group. No hook, count, bound or shutdown
     /// applies to them, and the group's owner must be a worker.
     const JOBS_ARE_TASKS: bool = true;
+
+    fn name(&self, job: &Self::Job) -> Name;
 
     /// Runs a job, with its panic contained. A job that has a handle is left in `ran`.
     fn run(group: &Arc<Group<Self>>, job: Self::Job, ran: &mut Ran) -> (Outcome, Self::Output);

@@ -15,6 +15,7 @@ mod series;
 #[cfg(feature = "tracing")]
 mod spans;
 
+use std::time::Duration;
 use std::{fmt, io};
 
 use ctlpool_core::RunState;
@@ -130,6 +131,13 @@ impl Observer {
     pub(crate) fn spawn_failed(&self, error: &io::Error) {
         #[cfg(feature = "tracing")]
         contain(|| tracing::warn!(target: "ctlpool", pool = self.pool, %error, "spawn failed"));
+    }
+
+    pub(crate) fn stalled(&self, worker: &str, task: &str, period: Duration) {
+        #[cfg(feature = "tracing")]
+        contain(
+            || tracing::warn!(target: "ctlpool", pool = self.pool, worker, task, ?period, "task stalled"),
+        );
     }
 
     pub(crate) fn state_changed(&self, state: RunState) {

@@ -63,6 +63,13 @@ impl<T> Blocks<T> {
         ahead.for_each(|slot| *slot = MaybeUninit::zeroed());
     }
 
+    pub(super) fn iter(&self, level: Priority) -> impl Iterator<Item = &T> {
+        self.filled[level as usize]
+            .iter()
+            .flatten()
+            .chain(&self.filling[level as usize])
+    }
+
     pub(super) fn has_items(&self, level: Priority) -> bool {
         !self.filling[level as usize].is_empty() || !self.filled[level as usize].is_empty()
     }

@@ -35,6 +35,12 @@ impl<T> Default for Fronts<T> {
 }
 
 impl<T> Fronts<T> {
+    pub(super) fn iter(&self, level: Priority) -> impl Iterator<Item = &T> {
+        self.spared[level as usize]
+            .iter()
+            .chain(&self.blocks[level as usize])
+    }
+
     pub(super) fn has_spared(&self) -> bool {
         self.spared.iter().any(|lane| !lane.is_empty())
     }

@@ -208,6 +208,23 @@ impl<T: Item> TaskQueue<T> {
         self.len_hint().saturating_sub(helpers.load(Relaxed))
     }
 
+    /// Describes the first few tasks of the highest levels, but no helper.
+    pub(crate) fn first_tasks<R>(&self, most: usize, describe: impl Fn(&T) -> R) -> Vec<R> {
+        let Locked { head, tail, .. } = &mut self.lock();
+        let lanes = Priority::ALL.into_iter().flat_map(|level| {
+            // The look is short even among many tombstones.
+            head.fronts
+                .iter(level)
+                .chain(tail.blocks.iter(level))
+                .take(64 * most)
+        });
+        lanes
+            .filter(|task| !task.is_tombstone() && task.role() != Role::Helper)
+            .take(most)
+            .map(describe)
+            .collect()
+    }
+
     /// Whether a task of a higher priority than this is queued.
     pub(crate) fn has_above(&self, priority: Priority) -> bool {
         let mut locked = self.lock();

@@ -52,7 +52,7 @@ impl<'a> BareHost<'a> {
 
     /// Makes `task` the submitted task.
     pub fn submit(&mut self, task: impl FnOnce() + Send + 'static) {
-        self.host.submitted = Some(Task::plain(task));
+        self.host.submitted = Some(Task::plain::<Self>(task));
     }
 
     /// Tries the usual push of the submitted task, and says whether that queued it.
@@ -95,7 +95,10 @@ impl<'a> BareHost<'a> {
         task: impl FnOnce() -> T + Send + 'static,
     ) -> (Task, TaskHandle<T>) {
         let owner = Arc::<Runtime>::downgrade(self.runtime);
-        TaskHandle::pair(Cell::new(task, Snapshot::new(Class::Ordinary)), owner)
+        TaskHandle::pair(
+            Cell::named::<Task>(task, Snapshot::new(Class::Ordinary)),
+            owner,
+        )
     }
 
     /// Counts as many passes of the first waiter as it takes to have a slot reserved for it.

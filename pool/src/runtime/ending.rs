@@ -11,7 +11,7 @@ use crate::sync::Ordering::SeqCst;
 use crate::sync::note::{self, Line};
 use crate::sync::wait::{self, Ticket, WaitList, waking};
 use crate::sync::{Atomic, Instant, Mutex, WaitsFor, thread};
-use crate::task::{Class, Task, context};
+use crate::task::{Awaited, Class, Task, context};
 
 #[derive(Default)]
 pub(super) struct Ending {
@@ -76,7 +76,9 @@ impl Runtime {
         }
         self.finish();
         if joins {
-            self.threads.join_started();
+            self.record_wait(Awaited::Termination, deadline, None, || {
+                self.threads.join_started()
+            });
         }
         let has_terminated = waits && self.await_termination(deadline);
         if has_terminated {
@@ -107,6 +109,11 @@ impl Runtime {
         }
     }
 
+    #[inline]
+    pub(crate) fn has_stopped(&self) -> bool {
+        self.control.is_at_least(RunState::Stop)
+    }
+
     pub(crate) fn is_terminated(&self) -> bool {
         self.control.is_at_least(RunState::Terminated)
     }
@@ -115,13 +122,15 @@ impl Runtime {
         let reason = WaitsFor::Termination(self.id);
         // Woken by `state_advanced`.
         !context::is_awaited_by(self.id)
-            && wait::park_on(
-                &self.ending.waiters,
-                |list| list,
-                deadline,
-                reason,
-                |_, _| self.is_terminated(),
-            )
+            && self.record_wait(Awaited::Termination, deadline, None, || {
+                wait::park_on(
+                    &self.ending.waiters,
+                    |list| list,
+                    deadline,
+                    reason,
+                    |_, _| self.is_terminated(),
+                )
+            })
     }
 
     pub(crate) async fn terminated(&self, at: Line) {

@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use crate::sync::Mutex;
 use crate::sync::wait::{Wakeups, waking};
-use crate::task::Task;
+use crate::task::{Name, Task};
 
 /// A group, as its pool sees it. These are called under the list's lock, and run no user code.
 pub(crate) trait OpenGroup: Send + Sync {
     /// Counts the jobs that have ended in the pool's stats, and follows a new bound or a shutdown. Returns
     /// how many jobs wait for a worker, and how many submitters for room.
     fn report(&self, wakeups: &mut Wakeups) -> (usize, usize);
+
+    fn next_job(&self) -> Option<Name>;
 
     /// The pool has stopped. Turns the jobs that have not started into `tasks`, and returns their number.
     fn stop(self: Arc<Self>, tasks: &mut Vec<Task>, wakeups: &mut Wakeups) -> usize;
@@ -41,6 +43,17 @@ impl Groups {
             let reports = groups.values().map(|group| group.report(wakeups));
             reports.fold((0, 0), |sum, report| (sum.0 + report.0, sum.1 + report.1))
         })
+    }
+
+    pub(super) fn next_jobs(&self, most: usize) -> Vec<Name> {
+        (self
+            .0
+            .lock()
+            .1
+            .values()
+            .filter_map(|group| group.next_job())
+            .take(most))
+        .collect()
     }
 
     pub(super) fn stop(&self, tasks: &mut Vec<Task>) -> usize {

@@ -2,12 +2,15 @@
 
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
+use super::dump::Dump;
 use super::launch::Worker;
 use crate::task::{Outcome, PanicHook};
 
 pub(super) type Hook = Option<Arc<dyn Fn() + Send + Sync>>;
 type Spawner = dyn Fn(Worker) -> io::Result<()> + Send + Sync;
+type OnStall = dyn Fn(&Dump) + Send + Sync;
 type Wrapper = dyn Fn(Box<dyn FnOnce() + '_>) + Send + Sync;
 
 #[derive(Clone, Default)]
@@ -19,6 +22,7 @@ pub(crate) struct Hooks {
     pub(crate) before_task: Hook,
     pub(crate) after_task: Option<Arc<dyn Fn(Outcome) + Send + Sync>>,
     pub(crate) on_panic: PanicHook,
+    pub(crate) on_stall: Option<(Duration, Arc<OnStall>)>,
     pub(crate) on_shutdown: Hook,
     pub(crate) on_terminated: Hook,
 }

@@ -13,7 +13,7 @@ use super::hooks::Hook;
 use super::patrol::PATROL_INTERVAL;
 use super::run::as_event;
 use super::waiting::Waiting;
-use super::{Runtime, launch};
+use super::{Runtime, dump, launch};
 use crate::queue::{Idling, Offer, WorkerState};
 use crate::sync::Instant;
 use crate::sync::Ordering::Relaxed;
@@ -182,6 +182,7 @@ impl<'a> PoolHost<'a> {
         let answer = queue
             .take(&mut self.state, idling)
             .map(|task| self.current = Some(task));
+        dump::has_idled();
         self.was_kept_back = answer == Err(Take::TimedOut) && are_piling_up();
         match answer {
             Ok(()) => Take::Task,

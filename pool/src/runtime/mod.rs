@@ -11,6 +11,7 @@
 #[cfg(feature = "checker")]
 pub(crate) mod bare_host;
 mod control;
+mod dump;
 mod ending;
 mod groups;
 mod hooks;
@@ -37,6 +38,9 @@ use crossbeam_utils::CachePadded;
 use ctlpool_core::{AddWorker, Added, Ctl, Event, Resize, Seen, Sizes};
 
 use self::control::Control;
+pub(crate) use self::dump::Inside;
+pub use self::dump::{Dump, WorkerDump};
+use self::dump::{Records, Watcher};
 use self::ending::Ending;
 use self::groups::Groups;
 pub(crate) use self::groups::OpenGroup;
@@ -80,6 +84,8 @@ pub(crate) struct Runtime {
     threads: Arc<Threads>,
     timers: CachePadded<Timers>,
     workers_patrol: WorkersPatrol,
+    records: Records,
+    watcher: CachePadded<Watcher>,
 }
 
 /// What a pool is built from.
@@ -122,6 +128,8 @@ impl Runtime {
             stack_size: settings.stack_size,
             timers: CachePadded::new(Timers::new(settings.cancel_delayed_on_shutdown)),
             workers_patrol: WorkersPatrol::new(),
+            records: Records::default(),
+            watcher: CachePadded::default(),
             groups: CachePadded::default(),
             forks: settings.forks,
             counters: CachePadded::default(),

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Weak};
 
-use ctlpool_core::{Effect, Event, Join, Machine, RunState, Take, TryTerminate};
+use ctlpool_core::{Effect, Event, Join, Machine, Take, TryTerminate};
 
 use super::Runtime;
 use super::host::PoolHost;
@@ -10,9 +10,9 @@ use super::run::as_event;
 use crate::queue::Tally;
 use crate::sync::Ordering::Relaxed;
 use crate::sync::wait::{WaitList, Wakeups, waking};
-use crate::sync::{Instant, Mutex, Parker, PoolId, WaitsFor};
+use crate::sync::{Instant, Mutex, Parker, PoolId};
 use crate::task::{
-    AnyCell, Claim, Class, Holder, Outcome, Owner, Phase, Ran, Snapshot, Task, context,
+    AnyCell, Awaited, Claim, Class, Holder, Outcome, Owner, Phase, Ran, Snapshot, Task, context,
 };
 
 impl Runtime {
@@ -104,20 +104,23 @@ impl Owner for Runtime {
         self.this.clone()
     }
 
-    fn park(&self, parker: &Parker, deadline: Instant, reason: WaitsFor, can_go_on: bool) -> bool {
+    fn park(&self, parker: &Parker, deadline: Instant, awaited: Awaited, can_go_on: bool) -> bool {
         let worker = context::holds_permit(self.id).then(context::thread_key);
         let goes_on = worker.is_some_and(|thread| {
             (self.queue).begin_join(thread, parker, can_go_on, &self.loader())
         });
         if !goes_on {
-            parker.park(deadline, reason);
+            let reason = awaited.reason(self.id);
+            self.record_wait(awaited, deadline, Some(parker), || {
+                parker.park(deadline, reason)
+            });
         }
         worker.inspect(|&thread| self.queue.end_join(thread));
         goes_on
     }
 
     fn is_interrupting(&self) -> bool {
-        self.control.is_at_least(RunState::Stop) || self.ending.is_aborting()
+        self.has_stopped() || self.ending.is_aborting()
     }
 
     fn sleeping_tasks(&self) -> &Mutex<WaitList> {

@@ -37,12 +37,20 @@ impl Runtime {
     /// `ran`. A helper has no outcome.
     #[inline(always)]
     pub(super) fn run(&self, slot: &mut Option<Task>, ran: &mut Ran) -> Option<Outcome> {
-        if slot.as_ref()?.class() == Class::Helper {
+        let task = slot.as_ref()?;
+        if task.class() == Class::Helper {
             return self.run_helper(slot, ran);
         }
-        Some(self.between_hooks(
+        Some(self.record_task(
+            task.name(),
+            task.id(),
             #[inline(always)]
-            || Task::run_from(slot, &self.hooks.on_panic, None, ran),
+            || {
+                self.between_hooks(
+                    #[inline(always)]
+                    || Task::run_from(slot, &self.hooks.on_panic, None, ran),
+                )
+            },
         ))
     }
 

@@ -8,7 +8,7 @@ use super::Runtime;
 use crate::queue::{Request, Waiter};
 use crate::sync::wait::Wake;
 use crate::sync::{Instant, Parker, WaitsFor};
-use crate::task::{Owner, context};
+use crate::task::{Awaited, Owner, context};
 
 /// How often a thread may see room, and lose it to another, before it joins the line.
 const TRIES_OUTSIDE_LINE: u8 = 8;
@@ -74,10 +74,14 @@ impl<'a> Waiting<'a> {
                 Ok(answer) => return answer,
                 // The queue counts a worker that has no deadline, and `Owner::park` any other.
                 Err(_) if request.has_deadline => {
-                    _ = runtime.park(&parker, deadline, reason, false)
+                    _ = runtime.park(&parker, deadline, Awaited::Room, false)
                 }
                 Err(_) if terms.hold_permit() && parker.wait_briefly() => {}
-                Err(next_look) => parker.park(next_look, reason),
+                Err(next_look) => {
+                    runtime.record_wait(Awaited::Room, deadline, Some(&parker), || {
+                        parker.park(next_look, reason)
+                    })
+                }
             }
         }
     }

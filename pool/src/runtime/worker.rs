@@ -18,7 +18,7 @@ impl Worker {
         let runtime = &*self.runtime;
         note::works(runtime.id);
         context::gain_permit(runtime.id);
-        let mut life = Some(|| work(runtime, first_task));
+        let mut life = Some(|| runtime.record_worker(self.name(), || work(runtime, first_task)));
         let mut live = || life.take().into_iter().for_each(|life| life());
         let Some(wrapper) = &runtime.hooks.around_worker else {
             return live();

@@ -82,6 +82,7 @@ macro_rules! atomic {
 
             atomic!(@update $integer, fetch_add: <$integer>::wrapping_add);
             atomic!(@update $integer, fetch_sub: <$integer>::wrapping_sub);
+            atomic!(@update $integer, swap: |_, new: $integer| new);
             atomic!(@update $integer, fetch_max: <$integer>::max);
             atomic!(@update $integer, fetch_or: std::ops::BitOr::bitor);
         }

@@ -44,13 +44,16 @@ pub(crate) use self::time::Instant;
 pub(crate) mod unchecked {
     #[cfg(feature = "serde")]
     pub(crate) use std::sync::LazyLock;
-    pub(crate) use std::sync::atomic::AtomicU64;
-    pub(crate) use std::sync::atomic::AtomicUsize;
-    pub(crate) use std::sync::{Mutex, PoisonError};
     #[cfg(feature = "metrics")]
-    pub(crate) use std::sync::{MutexGuard, atomic::AtomicI64};
+    pub(crate) use std::sync::atomic::AtomicI64;
+    pub(crate) use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
+    pub(crate) use std::sync::{Mutex, MutexGuard, PoisonError};
     /// Declares a thread-local of the OS thread, which unlike `per_thread` may have a destructor.
     pub(crate) use std::thread_local as with_destructor;
+
+    pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+        mutex.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 /// Numbers the pools that have no name, from 1.

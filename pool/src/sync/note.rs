@@ -1,16 +1,33 @@
-//! Tells a checker what this thread is doing. Without one, all of this compiles to nothing.
+//! Tells a checker what this thread is doing. Without one, all that is left is the user's last call, for dumps.
 
 #![cfg_attr(not(feature = "checker"), allow(unused_variables))]
 
 use std::any::Any;
+use std::cell::Cell;
 use std::panic::Location;
 
 #[cfg(feature = "checker")]
 use super::checker::Note;
-use super::{PoolId, TaskId};
+use super::{PoolId, TaskId, per_thread};
 
 /// A line of the user's code.
 pub(crate) type Line = &'static Location<'static>;
+
+/// A method that the user has called, and where.
+pub(crate) type Call = (&'static str, Line);
+
+per_thread! {
+    fn last: Cell<Option<Call>> = Cell::new(None);
+}
+
+pub(crate) fn last_call() -> Option<Call> {
+    last(Cell::get)
+}
+
+#[inline(always)]
+pub(crate) fn set_last_call(call: Option<Call>) {
+    last(|last| last.set(call));
+}
 
 /// Closes the note that made it, when it is dropped.
 #[must_use]
@@ -42,6 +59,7 @@ pub(crate) fn call(name: &'static str) -> Open {
 #[inline(always)]
 pub(crate) fn call_at(name: &'static str, at: Line) -> Open {
     note!(Note::Call { name, at });
+    set_last_call(Some((name, at)));
     Open(
         #[cfg(feature = "checker")]
         Note::Return,

@@ -8,6 +8,12 @@ use super::PoolId;
 /// Added to a chosen stack size for the pool's own frames, which are large without optimisation.
 const STACK_RESERVE: usize = 128 << 10;
 
+pub(crate) fn name() -> String {
+    if_checked!(checker => format!("thread {}", checker.current()));
+    let this = thread::current();
+    (this.name()).map_or_else(|| format!("{:?}", this.id()), str::to_owned)
+}
+
 pub(crate) fn panicking() -> bool {
     if_checked!(checker => checker.panicking());
     thread::panicking()

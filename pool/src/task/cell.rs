@@ -5,6 +5,7 @@
 
 #![allow(unsafe_code)]
 
+use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::sync::{Arc, Weak};
 use std::task::Waker;
@@ -12,7 +13,7 @@ use std::task::Waker;
 use super::frames::{Frame, within};
 use super::panic::{Panic, PanicSink};
 use super::state::{Joined, Notify, Phase, ResultFate, Snapshot, State};
-use super::{JoinError, Outcome, Owner, Signal};
+use super::{JoinError, Name, Outcome, Owner, Signal, name_of};
 use crate::sync::wait::{self, Ticket, WaitList, Wake, Wakeups, waking};
 use crate::sync::{Mutex, Parker, TaskId, Unsynchronised, note, unwind};
 
@@ -28,7 +29,8 @@ pub(crate) struct Cell<B: ?Sized> {
     target_pointer_width = "64",
     not(feature = "checker")
 ))]
-const _: () = assert!(size_of::<[usize; 2]>() + size_of::<Cell<Stages<[usize; 2], u64>>>() == 64);
+const _: () =
+    assert!(size_of::<[usize; 2]>() + size_of::<Cell<Stages<(), [usize; 2], u64>>>() == 64);
 
 /// A cell as the pool sees it.
 pub(crate) type AnyCell = Cell<dyn Body>;
@@ -45,8 +47,10 @@ fn waiters(watch: &mut Option<Box<Watch>>) -> &mut WaitList {
     &mut watch.get_or_insert_default().waiters
 }
 
-/// The closure or the result. Every method requires that the caller owns it.
+/// The closure or the result. Every unsafe method requires that the caller owns it.
 pub(crate) trait Body: Send + Sync {
+    fn name(&self) -> Name;
+
     /// Calls the closure, and leaves the result in its place.
     unsafe fn run(&self, on_panic: &dyn PanicSink) -> Outcome;
 
@@ -60,7 +64,8 @@ pub(crate) trait Output<T>: Body {
     unsafe fn take_result(&self) -> Result<T, Box<Panic>>;
 }
 
-pub(crate) struct Stages<F, T>(Unsynchronised<Stage<F, T>>);
+/// The task has the name of `N`.
+pub(crate) struct Stages<N, F, T>(Unsynchronised<Stage<F, T>>, PhantomData<fn() -> N>);
 
 enum Stage<F, T> {
     Closure(F),
@@ -70,9 +75,9 @@ enum Stage<F, T> {
 }
 
 // SAFETY: the stage has one owner at a time, and only moves between threads.
-unsafe impl<F: Send, T: Send> Sync for Stages<F, T> {}
+unsafe impl<N, F: Send, T: Send> Sync for Stages<N, F, T> {}
 
-impl<F, T> Stages<F, T> {
+impl<N, F, T> Stages<N, F, T> {
     /// # Safety
     ///
     /// The caller owns the stage.
@@ -83,7 +88,11 @@ impl<F, T> Stages<F, T> {
     }
 }
 
-impl<F: FnOnce() -> T + Send, T: Send> Body for Stages<F, T> {
+impl<N, F: FnOnce() -> T + Send, T: Send> Body for Stages<N, F, T> {
+    fn name(&self) -> Name {
+        name_of::<N>()
+    }
+
     unsafe fn run(&self, on_panic: &dyn PanicSink) -> Outcome {
         // SAFETY: the caller owns the stage.
         let Stage::Closure(closure) = (unsafe { self.replace(Stage::Empty) }) else {
@@ -112,7 +121,7 @@ impl<F: FnOnce() -> T + Send, T: Send> Body for Stages<F, T> {
     }
 }
 
-impl<F: FnOnce() -> T + Send, T: Send> Output<T> for Stages<F, T> {
+impl<N, F: FnOnce() -> T + Send, T: Send> Output<T> for Stages<N, F, T> {
     unsafe fn take_result(&self) -> Result<T, Box<Panic>> {
         // SAFETY: the caller owns the stage.
         match unsafe { self.replace(Stage::Empty) } {
@@ -123,15 +132,15 @@ impl<F: FnOnce() -> T + Send, T: Send> Output<T> for Stages<F, T> {
     }
 }
 
-impl<F, T> Cell<Stages<F, T>> {
+impl<N, F, T> Cell<Stages<N, F, T>> {
     #[inline]
-    pub(crate) fn new(closure: F, first: Snapshot) -> Arc<Self> {
+    fn new(closure: F, first: Snapshot) -> Arc<Self> {
         // `Arc::new` would build it on the stack, and the copy would wait for those stores.
         let memory = Arc::<Self>::new_uninit();
         let cell = Self {
             state: State::new(first),
             watch: Mutex::default(),
-            body: Stages(Unsynchronised::new(Stage::Closure(closure))),
+            body: Stages(Unsynchronised::new(Stage::Closure(closure)), PhantomData),
         };
         // SAFETY: nothing else refers to the memory, and this initialises it.
         unsafe {
@@ -143,21 +152,33 @@ impl<F, T> Cell<Stages<F, T>> {
 }
 
 impl<T: Send> Cell<dyn Output<T>> {
-    /// A cell for a closure that may borrow.
+    /// The task has the name of `N`.
+    #[inline]
+    pub(crate) fn named<N: 'static>(
+        closure: impl FnOnce() -> T + Send + 'static,
+        first: Snapshot,
+    ) -> Arc<Self>
+    where
+        T: 'static,
+    {
+        Cell::<Stages<N, _, _>>::new(closure, first)
+    }
+
+    /// As `named`, for a closure that may borrow.
     ///
     /// # Safety
     ///
     /// What `closure` and its result borrow lasts until the cell has finished and its handle is gone, or
     /// else the cell is leaked. Rule 4 says that neither is touched afterwards.
     #[inline]
-    pub(crate) unsafe fn borrowing<'a>(
+    pub(crate) unsafe fn borrowing<'a, N: 'a>(
         closure: impl FnOnce() -> T + Send + 'a,
         first: Snapshot,
     ) -> Arc<Self>
     where
         T: 'a,
     {
-        let cell: Arc<Cell<dyn Output<T> + 'a>> = Cell::new(closure, first);
+        let cell: Arc<Cell<dyn Output<T> + 'a>> = Cell::<Stages<N, _, _>>::new(closure, first);
         // SAFETY: this changes only a lifetime, for which the caller answers.
         unsafe { std::mem::transmute(cell) }
     }
@@ -254,6 +275,11 @@ impl Finish {
 }
 
 impl AnyCell {
+    #[inline]
+    pub(crate) fn name(&self) -> Name {
+        self.body.name()
+    }
+
     /// Wins the closure in order to drop it, if the task is still where it was `seen`.
     pub(crate) fn begin_cancel(&self, seen: Snapshot) -> Option<Cancel<'_>> {
         self.state.begin_cancel(seen).then_some(Cancel(self))
@@ -272,7 +298,7 @@ impl<B: ?Sized> Cell<B> {
         self.state.load()
     }
 
-    pub(super) fn id(&self) -> TaskId {
+    pub(crate) fn id(&self) -> TaskId {
         TaskId((&raw const self.state).addr())
     }
 

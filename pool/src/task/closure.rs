@@ -4,6 +4,7 @@
 
 use std::mem::{ManuallyDrop, MaybeUninit};
 
+use super::name::{Name, name_of};
 use super::spill::Spilled;
 
 /// Any bytes, with padding and provenance intact.
@@ -21,6 +22,7 @@ pub(crate) struct Closure {
 struct Vtable {
     call: unsafe fn(Word, Word, Word),
     drop: unsafe fn(Word, Word, Word),
+    name: Name,
 }
 
 // SAFETY: the stored value is `Send`, by the invariant.
@@ -29,23 +31,24 @@ unsafe impl Send for Closure {}
 unsafe impl Sync for Closure {}
 
 impl Closure {
+    /// It has the name of `N`.
     #[inline]
-    pub(super) fn new(body: impl FnOnce() + Send + 'static) -> Self {
+    pub(super) fn new<N>(body: impl FnOnce() + Send + 'static) -> Self {
         // SAFETY: it borrows nothing.
-        unsafe { Self::borrowing(body) }
+        unsafe { Self::borrowing::<N, _>(body) }
     }
 
     /// # Safety
     ///
     /// What `body` borrows lasts until the closure has been called or dropped.
     #[inline]
-    pub(crate) unsafe fn borrowing<F: FnOnce() + Send>(body: F) -> Self {
+    pub(crate) unsafe fn borrowing<N, F: FnOnce() + Send>(body: F) -> Self {
         let fits = size_of::<F>() <= size_of::<Storage>() && align_of::<F>() <= align_of::<Word>();
         // SAFETY: the caller answers for the borrows, and what is stored fits: a `Spilled` is one pointer.
         unsafe {
             match fits {
-                true => Self::store(body),
-                false => Self::store(Spilled::new(body).into_call()),
+                true => Self::store::<N, _>(body),
+                false => Self::store::<N, _>(Spilled::new(body).into_call()),
             }
         }
     }
@@ -54,17 +57,25 @@ impl Closure {
     ///
     /// `F` fits the storage, and what it borrows outlasts its use.
     #[inline(always)]
-    unsafe fn store<F: FnOnce() + Send>(body: F) -> Self {
+    unsafe fn store<N, F: FnOnce() + Send>(body: F) -> Self {
         let mut storage: Storage = [Word::uninit(); 3];
         // SAFETY: the caller promises the room for an `F`.
         unsafe { storage.as_mut_ptr().cast::<F>().write(body) };
-        let vtable = &Vtable {
-            // SAFETY: by the invariant the words are an `F`, and callers do not use them again.
-            call: |a, b, c| unsafe { [a, b, c].as_ptr().cast::<F>().read()() },
-            // SAFETY: as for `call`.
-            drop: |a, b, c| drop(unsafe { [a, b, c].as_ptr().cast::<F>().read() }),
+        let vtable = &const {
+            Vtable {
+                // SAFETY: by the invariant the words are an `F`, and callers do not use them again.
+                call: |a, b, c| unsafe { [a, b, c].as_ptr().cast::<F>().read()() },
+                // SAFETY: as for `call`.
+                drop: |a, b, c| drop(unsafe { [a, b, c].as_ptr().cast::<F>().read() }),
+                name: name_of::<N>(),
+            }
         };
         Self { vtable, storage }
+    }
+
+    #[inline(always)]
+    pub(super) fn name(&self) -> Name {
+        self.vtable.name
     }
 
     #[inline(always)]

@@ -6,7 +6,7 @@ use std::{fmt, mem};
 use super::cell::{Claim, Finish};
 use super::closure::Closure;
 use super::frames::{Frame, within};
-use super::{AnyCell, Class, Owner, PanicHook, PanicSink, Phase, Signal};
+use super::{AnyCell, Class, Name, Owner, PanicHook, PanicSink, Phase, Signal, name_of};
 use crate::sync::wait::{Wakeups, waking};
 use crate::sync::{note, unwind};
 
@@ -115,9 +115,10 @@ impl Ran {
 }
 
 impl Task {
+    /// It has the name of `N`.
     #[inline]
-    pub(crate) fn plain(body: impl FnOnce() + Send + 'static) -> Self {
-        Self(Kind::Plain(Closure::new(body)))
+    pub(crate) fn plain<N>(body: impl FnOnce() + Send + 'static) -> Self {
+        Self(Kind::Plain(Closure::new::<N>(body)))
     }
 
     #[inline]
@@ -214,13 +215,35 @@ impl Task {
         self.cell().is_none_or(|cell| cell.state().is_pending())
     }
 
+    /// As `cell`, also for a task that is claimed.
+    #[inline(always)]
+    fn any_cell(&self) -> Option<&Arc<AnyCell>> {
+        match &self.0 {
+            Kind::Cell(Claiming::Claimed(claim)) => Some(claim.cell()),
+            Kind::Cell(Claiming::Unclaimed(_)) | Kind::Plain(_) => self.cell(),
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn class(&self) -> Class {
+        self.any_cell()
+            .map_or(Class::Ordinary, |cell| cell.state().class())
+    }
+
+    #[inline(always)]
+    pub(crate) fn name(&self) -> Name {
         match &self.0 {
-            Kind::Cell(Claiming::Claimed(claim)) => claim.cell().state().class(),
-            Kind::Cell(Claiming::Unclaimed(Unclaimed(Some(cell)))) => cell.state().class(),
-            Kind::Cell(Claiming::Unclaimed(Unclaimed(None))) | Kind::Plain(_) => Class::Ordinary,
+            Kind::Plain(closure) => closure.name(),
+            Kind::Cell(_) => self
+                .any_cell()
+                .map_or(name_of::<Self>(), |cell| cell.name()),
         }
+    }
+
+    /// Tells the task from all others, if it has a handle. Otherwise it is 0.
+    #[inline(always)]
+    pub(crate) fn id(&self) -> usize {
+        self.any_cell().map_or(0, |cell| cell.id().0)
     }
 
     /// Marks it as in a queue, or as out of it again. It fails if the task is not live.
@@ -239,6 +262,6 @@ impl Task {
 
 impl fmt::Debug for Task {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Task").finish_non_exhaustive()
+        (f.debug_struct("Task").field("name", &self.name()())).finish_non_exhaustive()
     }
 }

@@ -12,6 +12,43 @@ use crate::sync::{Instant, Mutex, Parker, PoolId, WaitsFor};
 /// none of the tasks that it waits for has started for this long.
 pub(crate) const LAST_RESORT_AFTER: Duration = Duration::from_secs(1);
 
+/// What a thread waits for in a pool. The numbers are the addresses of groups and of offered halves.
+pub(crate) enum Awaited {
+    Task(Arc<AnyCell>),
+    AllJobs(usize),
+    AnyJob(usize),
+    Room,
+    RoomForJob,
+    Idleness,
+    Termination,
+    /// Any of a set of tasks, or a periodic task.
+    Other,
+}
+
+impl Awaited {
+    /// What a worker that runs the awaited thing has recorded.
+    pub(crate) fn id(&self) -> Option<usize> {
+        match self {
+            Self::Task(cell) => Some(cell.id().0),
+            Self::AllJobs(id) | Self::AnyJob(id) => Some(*id),
+            Self::Room | Self::RoomForJob | Self::Idleness | Self::Termination | Self::Other => {
+                None
+            }
+        }
+    }
+
+    /// The same for a checker.
+    pub(crate) fn reason(&self, pool: PoolId) -> WaitsFor {
+        match self {
+            Self::Task(cell) => WaitsFor::Task(cell.id()),
+            Self::AllJobs(_) | Self::AnyJob(_) | Self::Other => WaitsFor::AnyTask,
+            Self::Room | Self::RoomForJob => WaitsFor::Room(pool),
+            Self::Idleness => WaitsFor::Idleness(pool),
+            Self::Termination => WaitsFor::Termination(pool),
+        }
+    }
+}
+
 /// What has a task until it starts: a pool's queue and timers, or a scope.
 pub(crate) trait Holder {
     fn pool(&self) -> &dyn Owner;
@@ -32,7 +69,7 @@ pub(crate) trait Owner: Holder + Any + Send + Sync {
     /// Parks a thread that waits for the pool's tasks, and counts it towards a gridlock if it is a worker.
     /// A worker that `can_go_on` without those tasks may be chosen to end a gridlock. It then does not
     /// park, and the result is true.
-    fn park(&self, parker: &Parker, deadline: Instant, reason: WaitsFor, can_go_on: bool) -> bool;
+    fn park(&self, parker: &Parker, deadline: Instant, awaited: Awaited, can_go_on: bool) -> bool;
 
     /// Whether all of the pool's tasks count as interrupted. Once true, it stays true.
     fn is_interrupting(&self) -> bool;

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::sync::{Arc, Weak};
 
 use super::cell::Cancel;
-use super::{AnyCell, Holder, LAST_RESORT_AFTER, Owner, Phase, Snapshot, context};
+use super::{AnyCell, Awaited, Holder, LAST_RESORT_AFTER, Owner, Phase, Snapshot, context};
 use crate::sync::{Instant, Parker, PoolId, WaitsFor, per_thread, wait_briefly};
 
 /// A joiner that is running this many joined tasks, one inside another, runs more only as a last resort.
@@ -127,8 +127,14 @@ impl Tracked<'_> {
     fn park(self, deadline: Instant, can_go_on: bool, ready: impl Fn(Snapshot) -> bool) -> bool {
         let reason = WaitsFor::Task(self.cell.id());
         let park = |parker: &Parker| {
-            let in_pool =
-                |holder: &dyn Holder| holder.pool().park(parker, deadline, reason, can_go_on);
+            let in_pool = |holder: &dyn Holder| {
+                holder.pool().park(
+                    parker,
+                    deadline,
+                    Awaited::Task(Arc::clone(self.cell)),
+                    can_go_on,
+                )
+            };
             let parked = context::is_inside_any().then(|| self.ask(self.cell.state(), in_pool));
             parked.flatten().unwrap_or_else(|| {
                 parker.park(deadline, reason);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::jobs::{Group, Work};
 use crate::sync::Mutex;
 use crate::sync::unwind::{self, Payload};
-use crate::task::{AnyCell, Cells, JoinError, Outcome, PanicSink, Ran, Task, push_pruning};
+use crate::task::{AnyCell, Cells, JoinError, Name, Outcome, PanicSink, Ran, Task, push_pruning};
 
 #[derive(Default)]
 pub(super) struct ScopeJobs {
@@ -23,6 +23,11 @@ fn has_unseen_failure(cell: &AnyCell) -> bool {
 impl Work for ScopeJobs {
     type Job = Task;
     type Output = ();
+
+    #[inline]
+    fn name(&self, job: &Task) -> Name {
+        job.name()
+    }
 
     #[inline]
     fn run(group: &Arc<Group<Self>>, job: Task, ran: &mut Ran) -> (Outcome, ()) {
@@ -43,7 +48,7 @@ impl Work for ScopeJobs {
 
     #[inline]
     fn with_handle(job: &mut Task) -> Option<&mut Task> {
-        job.cell().is_some().then_some(job)
+        (job.id() != 0).then_some(job)
     }
 
     fn has_run(&self, cell: &Arc<AnyCell>) {

@@ -149,16 +149,22 @@ impl<'scope> Scope<'scope, '_> {
     #[track_caller]
     pub fn execute(&'scope self, task: impl FnOnce() + Send + 'scope) -> Result<(), RejectReason> {
         let _call = note::call("Scope::execute");
-        self.spawn_plain(task)
+        self.spawn_named(task)
     }
 
     #[inline]
-    pub(super) fn spawn_plain(
+    fn spawn_named<F: FnOnce() + Send + 'scope>(&'scope self, task: F) -> Result<(), RejectReason> {
+        self.spawn_plain::<F>(task)
+    }
+
+    #[inline]
+    pub(super) fn spawn_plain<N>(
         &'scope self,
         task: impl FnOnce() + Send + 'scope,
     ) -> Result<(), RejectReason> {
         // SAFETY: `spawn` drops the closure or gives it to the group, which ends within `'scope`.
-        let task = unsafe { Closure::borrowing(self.pool.runtime.observer.instrument(task)) };
+        let task =
+            unsafe { Closure::borrowing::<N, _>(self.pool.runtime.observer.instrument(task)) };
         self.spawn(Task::of_closure(task))
     }
 
@@ -170,10 +176,18 @@ impl<'scope> Scope<'scope, '_> {
         task: impl FnOnce() -> T + Send + 'scope,
     ) -> Result<ScopedTaskHandle<'scope, T>, RejectReason> {
         let _call = note::call("Scope::submit");
+        self.submit_named(task)
+    }
+
+    #[inline]
+    fn submit_named<T: Send + 'scope, F: FnOnce() -> T + Send + 'scope>(
+        &'scope self,
+        task: F,
+    ) -> Result<ScopedTaskHandle<'scope, T>, RejectReason> {
         let task = self.pool.runtime.observer.instrument(task);
         // SAFETY: the scope does not end until the cell has finished: `spawn` drops its task or gives it to the
         // group, and whoever cancels or joins it does so through the handle, whose type confines it to `'scope`.
-        let cell = unsafe { Cell::borrowing(task, Snapshot::new(Class::Ordinary)) };
+        let cell = unsafe { Cell::borrowing::<F>(task, Snapshot::new(Class::Ordinary)) };
         let task = Task::tracked(Arc::clone(&cell) as _);
         let handle = ScopedTaskHandle::new(cell, &self.group);
         self.spawn(task).map(|()| handle)

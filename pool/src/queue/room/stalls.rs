@@ -40,6 +40,10 @@ impl Stalls {
         (blocked, self.joiners.iter().filter(still_waits).count())
     }
 
+    pub(super) fn has_blocked(&self) -> bool {
+        !self.blocked.is_empty()
+    }
+
     pub(super) fn block(&mut self, thread: usize, turn: Turn) {
         self.blocked.entry(thread).or_default().insert(turn);
     }
@@ -67,37 +71,44 @@ impl Stalls {
         line: &mut Line,
         wakeups: &mut Wakeups,
     ) -> bool {
-        let (blocked, joining) = self.count(workers);
-        if blocked + joining < workers {
-            return false;
+        loop {
+            let (blocked, joining) = self.count(workers);
+            if blocked + joining < workers {
+                return false;
+            }
+            if awake.is_some() && self.in_a_row < MOST_IN_A_ROW {
+                self.in_a_row += 1;
+                return true;
+            }
+            let Some((oldest, thread)) = self.oldest() else {
+                return false;
+            };
+            self.in_a_row = 0;
+            if awake == Some(oldest) {
+                return true;
+            }
+            if let Some(joiner) = self
+                .joiners
+                .get(&thread)
+                .filter(|joiner| joiner.turn == oldest)
+            {
+                wakeups.add(Some(Wake::Thread(joiner.unparker.clone())));
+                return false;
+            }
+            // It may be a future that nobody polls, so it is not counted until it looks again. If its
+            // worker also waits for something else, the gridlock is still there.
+            self.unblock(thread, oldest);
+            line.wake(oldest, wakeups);
         }
-        if awake.is_some() && self.in_a_row < MOST_IN_A_ROW {
-            self.in_a_row += 1;
-            return true;
-        }
+    }
+
+    /// The oldest wait that could end a gridlock, and its thread.
+    fn oldest(&self) -> Option<(Turn, usize)> {
         let blocked =
             (self.blocked.iter()).filter_map(|(&thread, turns)| Some((*turns.first()?, thread)));
         let joiners = self.joiners.iter().filter(|(_, joiner)| joiner.can_go_on);
-        let Some((oldest, thread)) = blocked
+        blocked
             .chain(joiners.map(|(&thread, joiner)| (joiner.turn, thread)))
             .min()
-        else {
-            return false;
-        };
-        self.in_a_row = 0;
-        if awake == Some(oldest) {
-            return true;
-        }
-        // The oldest is not counted until it looks again, since it may be a future that nobody polls.
-        self.unblock(thread, oldest);
-        match self
-            .joiners
-            .get(&thread)
-            .filter(|joiner| joiner.turn == oldest)
-        {
-            Some(joiner) => wakeups.add(Some(Wake::Thread(joiner.unparker.clone()))),
-            None => _ = line.wake(oldest, wakeups),
-        }
-        false
     }
 }

@@ -1,7 +1,9 @@
 //! Items in the order of their times, any of which can be removed at once.
 
-use super::keys::{Key, Keys};
-use super::unkeyed::Unkeyed;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::iter;
+
 use crate::sync::Instant;
 
 /// The agenda is rebuilt when it has this many entries for each item, and `SLACK` more. So memory
@@ -15,13 +17,30 @@ pub(super) trait Entered {
     fn enter(&self, entry: usize);
 }
 
+/// The time and then the entry, as one number, which compares without a branch. The earliest is the greatest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Key(Reverse<u128>);
+
+impl Key {
+    fn new(due: Instant, entry: usize) -> Self {
+        Self(Reverse(u128::from(due.to_nanos()) << 64 | entry as u128))
+    }
+
+    fn due(self) -> Instant {
+        Instant::from_nanos((self.0.0 >> 64) as u64)
+    }
+
+    fn entry(self) -> usize {
+        self.0.0 as usize
+    }
+}
+
 /// Items that are due together keep their order.
 pub(super) struct Agenda<T> {
     /// In the order of insertion.
     entries: Vec<Option<(Instant, T)>>,
     /// A removal leaves its key here as a tombstone, since finding it would take a search.
-    keys: Keys,
-    unkeyed: Unkeyed,
+    keys: BinaryHeap<Key>,
     len: usize,
 }
 
@@ -29,8 +48,7 @@ impl<T> Default for Agenda<T> {
     fn default() -> Self {
         Self {
             entries: Vec::new(),
-            keys: Keys::default(),
-            unkeyed: Unkeyed::default(),
+            keys: BinaryHeap::new(),
             len: 0,
         }
     }
@@ -43,8 +61,17 @@ impl<T: Entered> Agenda<T> {
 
     /// No item is due before this. It may be the time of one that has been removed.
     pub(super) fn first_due(&self) -> Option<Instant> {
-        let keyed = self.keys.first().map(Key::due);
-        keyed.into_iter().chain(self.unkeyed.first_due()).min()
+        self.keys.peek().map(|key| key.due())
+    }
+
+    /// The next items, with their times.
+    pub(super) fn first(&mut self, most: usize) -> impl Iterator<Item = &(Instant, T)> {
+        let live =
+            iter::from_fn(|| self.keys.pop()).filter(|key| self.entries[key.entry()].is_some());
+        let keys = Vec::from_iter(live.take(most));
+        self.keys.extend(&keys);
+        keys.into_iter()
+            .filter_map(|key| self.entries[key.entry()].as_ref())
     }
 
     #[inline(always)]
@@ -54,7 +81,7 @@ impl<T: Entered> Agenda<T> {
         self.entries.push(None);
         let (_, item) = self.entries[entry].insert((due, item));
         item.enter(entry);
-        self.unkeyed.push(due);
+        self.keys.push(Key::new(due, entry));
         self.len += 1;
     }
 
@@ -67,16 +94,12 @@ impl<T: Entered> Agenda<T> {
 
     /// Removes up to `most` items that are due by `now`, and returns them in order.
     pub(super) fn take_due(&mut self, now: Instant, most: usize) -> Vec<T> {
-        while let Some(run) = self.unkeyed.pop_due(now) {
-            let key = |entry: usize| Some(Key::new(self.entries[entry].as_ref()?.0, entry));
-            self.keys.extend(run.filter_map(key));
-        }
         let mut keys = Vec::new();
-        while let Some(first) = self.keys.first()
+        while let Some(first) = self.keys.peek()
             && keys.len() < most
             && (first.due() <= now || self.entries[first.entry()].is_none())
         {
-            keys.extend(self.keys.pop(now));
+            keys.extend(self.keys.pop());
         }
         // The entries are scattered. In a loop of their own, their cache misses overlap.
         let take = |key: Key| self.entries[key.entry()].take().map(|(_, item)| item);
@@ -92,7 +115,6 @@ impl<T: Entered> Agenda<T> {
         } else if self.len == 0 {
             self.entries.clear();
             self.keys.clear();
-            self.unkeyed = Unkeyed::default();
         }
     }
 
@@ -114,11 +136,12 @@ impl<T: Entered> Agenda<T> {
         // Room for all that a steady flow adds until the next rebuild, which then needs no fresh memory.
         self.entries
             .shrink_to((SPARSENESS + 1) * self.len + 2 * SLACK);
-        (self.keys, self.unkeyed) = Default::default();
+        let mut keys = Vec::with_capacity(self.entries.capacity());
         for (entry, (due, item)) in self.entries.iter().flatten().enumerate() {
             item.enter(entry);
-            self.unkeyed.push(*due);
+            keys.push(Key::new(*due, entry));
         }
+        self.keys = keys.into();
     }
 }
 
@@ -138,30 +161,6 @@ mod tests {
     }
 
     #[test]
-    fn one_due_item_gets_keys_for_few_others() {
-        let mut agenda = Agenda::default();
-        for id in 0..10_000 {
-            let due = if id % 5000 == 4999 {
-                10_000 - id
-            } else {
-                50_000
-            };
-            agenda.insert(Instant::from_nanos(due), Rc::new(Item(id, Cell::new(0))));
-        }
-        let take = |agenda: &mut Agenda<Rc<Item>>| {
-            let due = agenda.take_due(agenda.first_due().unwrap(), usize::MAX);
-            Vec::from_iter(due.iter().map(|item| item.0))
-        };
-        assert_eq!([take(&mut agenda), take(&mut agenda)], [[9999], [4999]]);
-        assert!(agenda.keys.len() < 1024);
-        assert!(
-            take(&mut agenda)
-                .into_iter()
-                .eq((0..10_000).filter(|id| id % 5000 != 4999))
-        );
-    }
-
-    #[test]
     fn rebuilding_keeps_the_order_and_frees_the_memory() {
         let due = |id: u64| id * 7919 % 13;
         let items = Vec::from_iter((0..10_000).map(|id| Rc::new(Item(id, Cell::new(0)))));
@@ -176,6 +175,8 @@ mod tests {
 
         let mut expected = Vec::from_iter((0..10_000).step_by(100));
         expected.sort_by_key(|&id| due(id));
+        let first = Vec::from_iter(agenda.first(3).map(|(_, item)| item.0));
+        assert_eq!(first, expected[..3]);
         let mut popped = agenda.take_due(Instant::from_nanos(5), usize::MAX);
         assert_eq!(agenda.first_due(), Some(Instant::from_nanos(6)));
         popped.extend(agenda.extract(|_, _| true));

@@ -7,8 +7,6 @@
 
 mod agenda;
 mod keeper;
-mod keys;
-mod unkeyed;
 
 use std::mem;
 
@@ -22,7 +20,7 @@ use super::rejected::Rejected;
 use crate::sync::Ordering::Relaxed;
 use crate::sync::wait::{self, WaitList, Wakeups, waking};
 use crate::sync::{Instant, Mutex, MutexGuard, WaitsFor, unwind};
-use crate::task::{Class, RejectReason, Task, Unclaimed, context};
+use crate::task::{Class, Name, RejectReason, Task, Unclaimed, context};
 
 pub(super) struct Timers {
     cancel_delayed_on_shutdown: bool,
@@ -90,6 +88,15 @@ impl Timers {
 
     pub(super) fn scheduled(&self) -> usize {
         self.state.lock().tasks.len()
+    }
+
+    pub(super) fn first(&self, most: usize) -> Vec<(Instant, Name)> {
+        let mut state = self.state.lock();
+        state
+            .tasks
+            .first(most)
+            .map(|(due, timer)| (*due, timer.0.cell().name()))
+            .collect()
     }
 
     /// Removes the task at `entry`, if `cancel` wins it. If it was the last, it sets `was_last`, and
