@@ -148,3 +148,21 @@ fn a_failed_spawn_is_a_warning_with_its_cause() {
     ];
     assert_eq!(events_of("refused"), expected);
 }
+
+#[test]
+fn a_stall_is_a_warning() {
+    let (stalled, stalls) = mpsc::channel();
+    let builder =
+        builder("stalls").on_stall(Duration::from_millis(1), move |_| _ = stalled.send(()));
+    let pool = builder.build().unwrap();
+    assert!(result(
+        pool.submit(move || stalls.recv_timeout(LIMIT).is_ok())
+            .unwrap()
+    ));
+    let events = events_of("stalls");
+    let warnings = Vec::from_iter(events.iter().filter(|line| line.starts_with("WARN")));
+    let [warning] = warnings[..] else {
+        panic!("{events:?}")
+    };
+    assert!(warning.contains("task stalled") && warning.contains("a_stall_is_a_warning"));
+}

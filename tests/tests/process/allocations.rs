@@ -6,7 +6,7 @@
 use std::hint::black_box;
 use std::time::Duration;
 
-use ctlpool::{Handle, ThreadPool};
+use ctlpool::{Handle, Queue, ThreadPool};
 use ctlpool_tests::*;
 use stats_alloc::Region;
 
@@ -49,14 +49,16 @@ fn execute_allocates_nothing_for_three_words_and_shares_pages_up_to_sixteen() {
 
 #[apply(exclusive!)]
 fn a_scopes_task_without_a_handle_allocates_nothing_for_two_words() {
-    let two_hundred = |pool: &Handle| {
-        pool.scope(|scope| (0..200).for_each(|_| scope.execute(capturing::<2>()).unwrap()));
-    };
-    let pool = ThreadPool::fixed(2).unwrap();
-    two_hundred(&pool);
-    let region = Region::new(ALLOCATOR);
-    rounds(100).for_each(|_| two_hundred(&pool));
-    assert!(region.change().allocations < 2000, "{:?}", region.change());
+    let pool = sized(2, 2).queue(Queue::Unbounded).build().unwrap();
+    // Each call for a helper allocates, so the workers are kept from answering.
+    let gate = occupy(&pool, 2);
+    pool.scope(|scope| {
+        let region = Region::new(ALLOCATOR);
+        (0..20_000).for_each(|_| scope.execute(capturing::<2>()).unwrap());
+        let change = region.change();
+        gate.open();
+        assert!(change.allocations < 1000, "{change:?}");
+    });
 }
 
 /// In place, it could lie at an address that its type forbids.

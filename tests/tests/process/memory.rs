@@ -49,7 +49,8 @@ fn an_empty_pool_is_small_whatever_its_bound_and_its_past() {
     ] {
         still_alive(format!("{queue:?}"));
         let heap = Heap::mark();
-        let pool = sized(2, (1 << 29) - 1).queue(queue).build().unwrap();
+        let builder = sized(2, (1 << 29) - 1).growth(Growth::QueueFirst);
+        let pool = builder.queue(queue).build().unwrap();
         heap.assert_as_if_empty(&pool);
         let burst = if queue == Queue::default() {
             65_536

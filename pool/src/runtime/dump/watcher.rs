@@ -56,7 +56,7 @@ impl Runtime {
     fn watch(&self) {
         let (period, hook) = self.hooks.on_stall.as_ref().expect("the pool has the hook");
         // When each running task will have stalled, by its worker and its number. `NEVER` once it is reported.
-        let mut tasks = BTreeMap::new();
+        let (mut tasks, mut polls) = (BTreeMap::new(), false);
         loop {
             self.watcher.is_asleep.swap(1, SeqCst);
             let (now, workers) = (Instant::now(), self.records.workers());
@@ -76,7 +76,8 @@ impl Runtime {
                 tasks.insert(key, stalls_at);
             }
             let next_stall = tasks.values().copied().min().unwrap_or(Instant::NEVER);
-            let polls = next_stall != Instant::NEVER;
+            // Never two sleeps in a row, or each quick task would have to wake it.
+            polls = next_stall != Instant::NEVER || !polls;
             let until = if polls {
                 next_stall.min(now.plus(*period / LOOKS_IN_A_PERIOD))
             } else {

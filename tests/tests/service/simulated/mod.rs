@@ -3,6 +3,7 @@
 
 mod cancelling;
 mod delayed;
+mod dumps;
 mod forks;
 mod interrupts;
 mod last_resort;
