@@ -12,6 +12,8 @@ use clap::{Args, value_parser};
 pub enum Kind {
     /// Executes tasks as fast as the pool takes them. Time for each.
     Flood,
+    /// The same, with each priority in turn where a pool has priorities.
+    MixedFlood,
     /// Submits and joins one task at a time. Median and 99th percentile.
     RoundTrip,
     /// The same. Median, and the mean, which also counts a minority of slow trips.
@@ -48,10 +50,14 @@ pub enum Shape {
     SmallScopes,
     /// Each spawns two more in the same scope.
     Tree,
+    /// Each halves its range with `join`.
+    Join,
+    /// The same, but the second part is seven eighths.
+    SkewedJoin,
+    /// A quicksort, whose halves are sorted with `join`. Here a task is an item.
+    Quicksort,
     /// Each forks half of its range in a scope of its own, and does the other half.
     ForkInScope,
-    /// The same, but it forks seven eighths.
-    SkewedFork,
     /// As `ForkInScope`, and it joins the fork's handle.
     ForkByScopedHandle,
     /// Each submits half of its range with no scope, does the other half, and joins.
@@ -60,6 +66,10 @@ pub enum Shape {
     Map,
     /// The same, with results in any order.
     MapUnordered,
+    /// The same, with no results.
+    ForEach,
+    /// One call runs them all, and collects the results in order.
+    InvokeAll,
 }
 
 /// The threads outside the pool that compete for the cores.
@@ -152,7 +162,8 @@ impl Plan {
             Kind::Scoped(
                 Shape::Tree
                     | Shape::ForkInScope
-                    | Shape::SkewedFork
+                    | Shape::Join
+                    | Shape::SkewedJoin
                     | Shape::ForkByScopedHandle
                     | Shape::ForkBySubmit
             )
@@ -178,7 +189,7 @@ pub struct Variation {
     #[arg(long, value_parser = PossibleValuesParser::new(["8", "24", "32", "56", "120", "248"])
         .try_map(|bytes| bytes.parse::<u64>()))]
     pub captures: Option<u64>,
-    /// Depth of `tree` and `fork-*`: a round has 2^DEPTH - 1 tasks or leaves
+    /// Depth of `tree`, `join*` and `fork-*`: a round has 2^DEPTH - 1 tasks or leaves
     #[arg(long, value_parser = value_parser!(u64).range(1..=24))]
     pub depth: Option<u64>,
     /// Threads in the pool

@@ -315,17 +315,30 @@ pub const WORKLOADS: &[Workload] = &[
         )],
     },
     Workload {
+        name: "join",
+        plan: scoped(Shape::Join, 1 << 20, 0),
+        rows: &[timed(
+            "recursive join with no cutoff",
+            &[Target::Ratio(RAYON, 1.7)],
+        )],
+    },
+    Workload {
+        name: "join-skewed",
+        plan: scoped(Shape::SkewedJoin, 1 << 15, 1000),
+        rows: &[timed("join split 1 to 7, 1 µs leaves", NEAR_RAYON)],
+    },
+    Workload {
+        name: "quicksort",
+        plan: scoped(Shape::Quicksort, 300_000, 0),
+        rows: &[timed(
+            "quicksort by join, down to 32 keys",
+            &[Target::Ratio(RAYON, LEVEL)],
+        )],
+    },
+    Workload {
         name: "fork-scope",
         plan: scoped(Shape::ForkInScope, 1 << 15, 1000),
         rows: &[timed("fork and join by scopes, 1 µs leaves", NEAR_RAYON)],
-    },
-    Workload {
-        name: "fork-skewed",
-        plan: scoped(Shape::SkewedFork, 1 << 15, 1000),
-        rows: &[timed(
-            "fork and join by scopes, split 1 to 7",
-            &[Target::None],
-        )],
     },
     Workload {
         name: "fork-handle",
@@ -368,6 +381,49 @@ pub const WORKLOADS: &[Workload] = &[
         )],
     },
     Workload {
+        name: "map-1us",
+        plan: scoped(Shape::MapUnordered, 20_000, 1000),
+        rows: &[timed(
+            "map_unordered over 1 µs tasks",
+            &[Target::Ratio(RAYON, 0.9)],
+        )],
+    },
+    Workload {
+        name: "map-100ns",
+        plan: scoped(Shape::MapUnordered, 50_000, 100),
+        rows: &[timed(
+            "map_unordered over 0.1 µs tasks",
+            &[Target::Ratio(RAYON, 0.7)],
+        )],
+    },
+    Workload {
+        name: "for-each",
+        plan: scoped(Shape::ForEach, 100_000, 0),
+        rows: &[timed(
+            "for_each over empty items",
+            &[Target::Ratio(RAYON, 1.0)],
+        )],
+    },
+    Workload {
+        name: "invoke-all",
+        plan: scoped(Shape::InvokeAll, 100_000, 100),
+        rows: &[timed(
+            "invoke_all of 100,000 tasks of 0.1 µs",
+            &[Target::Ratio(RAYON, 0.7)],
+        )],
+    },
+    Workload {
+        name: "priorities",
+        plan: Plan {
+            kind: Kind::MixedFlood,
+            ..FLOOD
+        },
+        rows: &[timed(
+            "a flood at mixed priorities",
+            &[Target::Ratio(Peer::Named(PoolName::Threadpool), 2.0)],
+        )],
+    },
+    Workload {
         name: "captures",
         plan: Plan {
             captures: 56,
@@ -396,6 +452,16 @@ pub const WORKLOADS: &[Workload] = &[
             ..FLOOD
         },
         rows: &[timed("64 async clients", TWICE_TOKIO)],
+    },
+    Workload {
+        name: "await-1000",
+        plan: Plan {
+            kind: Kind::Await,
+            producers: 1000,
+            tasks: 20_000,
+            ..FLOOD
+        },
+        rows: &[timed("1,000 async clients", TWICE_TOKIO)],
     },
     Workload {
         name: "overload",

@@ -82,6 +82,7 @@ fn measure(pool: PoolName, plan: &Plan) -> Result<Vec<f64>> {
 fn common<P: Pool>(plan: &Plan) -> Result<Vec<f64>> {
     match plan.kind {
         Kind::Flood => tasks::flood::<P>(plan),
+        Kind::MixedFlood => warmed::<P>(plan, Trial::mixed_flood),
         Kind::RoundTrip => warmed::<P>(plan, Trial::round_trip),
         Kind::RoundTripMean => warmed::<P>(plan, Trial::round_trip_mean),
         Kind::SubmitCall => warmed::<P>(plan, Trial::submit_call),

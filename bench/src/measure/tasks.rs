@@ -48,6 +48,15 @@ impl<P: Pool> Trial<P> {
         Ok(vec![round / (share * plan.producers) as f64])
     }
 
+    pub fn mixed_flood(&mut self, plan: &Plan) -> Result<Vec<f64>> {
+        let round = repeat(plan.time, || {
+            self.pool.execute_mixed(1..plan.tasks + 1);
+            self.given.expect(plan.tasks);
+            self.drain()
+        })?;
+        Ok(vec![round / plan.tasks as f64])
+    }
+
     pub fn batch(&mut self, plan: &Plan) -> Result<Vec<f64>> {
         let mut handles = Vec::with_capacity(plan.tasks as usize);
         let round = repeat(plan.time, || {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use ctlpool::{Growth, Handle, Queue, Saturation, Scope, TaskHandle, ThreadPool};
+use ctlpool::{Growth, Handle, Priority, Queue, Saturation, Scope, TaskHandle, ThreadPool};
 
 use super::traits::{Awaits, Pool, Scopes, Timers, children, split};
 use crate::plan::Plan;
@@ -27,6 +27,13 @@ impl Pool for ThreadPool {
         Handle::execute(self, W::detached(id)).unwrap();
     }
 
+    fn execute_mixed(&self, ids: Range<u64>) {
+        let levels = Priority::ALL.map(|level| self.with_priority(level));
+        for (id, level) in ids.zip(levels.iter().cycle()) {
+            level.execute(Compute::detached(id)).unwrap();
+        }
+    }
+
     fn submit<W: Work>(&self, id: u64) -> Self::Handle {
         Handle::submit(self, W::task(id)).unwrap()
     }
@@ -37,7 +44,7 @@ impl Pool for ThreadPool {
 }
 
 impl Scopes for ThreadPool {
-    fn for_each(&self, ids: &[u64]) {
+    fn spawn_each(&self, ids: &[u64]) {
         self.scope(|scope| {
             for id in ids {
                 scope.execute(move || _ = Compute::run(*id)).unwrap();
@@ -56,24 +63,30 @@ impl Scopes for ThreadPool {
         self.scope(|scope| spawn(scope, 1, last));
     }
 
-    fn fork_in_scope<const PARTS: u64>(&self, ids: Range<u64>) -> u64 {
-        fn sum<const PARTS: u64>(pool: &Handle, ids: Range<u64>) -> u64 {
-            split::<PARTS>(ids, |low, high| {
+    fn on_worker<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        self.scope(|scope| scope.submit(work).unwrap().join().unwrap())
+    }
+
+    fn both<A: Send, B: Send>(
+        &self,
+        a: impl FnOnce() -> A + Send,
+        b: impl FnOnce() -> B + Send,
+    ) -> (A, B) {
+        Handle::join(self, a, b)
+    }
+
+    fn fork_in_scope(&self, ids: Range<u64>) -> u64 {
+        fn sum(pool: &Handle, ids: Range<u64>) -> u64 {
+            split::<2>(ids, |low, high| {
                 let mut forked = 0;
                 let own = pool.scope(|scope| {
-                    scope.execute(|| forked = sum::<PARTS>(pool, high)).unwrap();
-                    sum::<PARTS>(pool, low)
+                    scope.execute(|| forked = sum(pool, high)).unwrap();
+                    sum(pool, low)
                 });
                 own + forked
             })
         }
-        self.scope(|scope| {
-            scope
-                .submit(|| sum::<PARTS>(self, ids))
-                .unwrap()
-                .join()
-                .unwrap()
-        })
+        self.on_worker(|| sum(self, ids))
     }
 
     fn fork_by_scoped_handle(&self, ids: Range<u64>) -> u64 {
@@ -85,7 +98,7 @@ impl Scopes for ThreadPool {
                 })
             })
         }
-        self.scope(|scope| scope.submit(|| sum(self, ids)).unwrap().join().unwrap())
+        self.on_worker(|| sum(self, ids))
     }
 
     fn fork_by_submit(&'static self, ids: Range<u64>) -> u64 {
@@ -106,6 +119,15 @@ impl Scopes for ThreadPool {
         self.map_unordered(ids, Compute::run)
             .map(Result::unwrap)
             .sum()
+    }
+
+    fn for_each(&self, ids: Range<u64>) {
+        Handle::for_each(self, ids, |id| _ = Compute::run(id));
+    }
+
+    fn collect(&self, ids: Range<u64>) -> impl Iterator<Item = u64> {
+        let results = self.invoke_all(ids.map(Compute::task)).unwrap();
+        results.into_iter().map(Result::unwrap)
     }
 }
 

@@ -37,7 +37,7 @@ impl PoolName {
             Kind::Await => matches!(self, Self::Ctlpool | Self::Tokio),
             Kind::Timers => matches!(self, Self::Ctlpool | Self::Scheduled),
             Kind::Overload => self == Self::Ctlpool,
-            Kind::RoundTripMean => !matches!(self, Self::Scheduled | Self::Java),
+            Kind::RoundTripMean | Kind::MixedFlood => !matches!(self, Self::Scheduled | Self::Java),
             Kind::Flood
             | Kind::RoundTrip
             | Kind::SubmitCall

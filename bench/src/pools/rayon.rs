@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::thread::{self, JoinHandle};
 
-use rayon::iter::{ParallelBridge, ParallelIterator};
+use rayon::iter::{IntoParallelIterator, ParallelBridge, ParallelIterator};
 
 use super::peers::with_reply;
-use super::traits::{Pool, Scopes, children, split};
+use super::traits::{Pool, Scopes, children};
 use crate::plan::Plan;
 use crate::work::{Compute, Work};
 
@@ -59,7 +59,7 @@ impl Pool for Rayon {
 }
 
 impl Scopes for Rayon {
-    fn for_each(&self, ids: &[u64]) {
+    fn spawn_each(&self, ids: &[u64]) {
         self.pool.scope(|scope| {
             for id in ids {
                 scope.spawn(move |_| _ = Compute::run(*id));
@@ -77,18 +77,29 @@ impl Scopes for Rayon {
         self.pool.scope(|scope| spawn(scope, 1, last));
     }
 
-    fn fork_in_scope<const PARTS: u64>(&self, ids: Range<u64>) -> u64 {
-        fn sum<const PARTS: u64>(ids: Range<u64>) -> u64 {
-            split::<PARTS>(ids, |low, high| {
-                let (low, high) = rayon::join(|| sum::<PARTS>(low), || sum::<PARTS>(high));
-                low + high
-            })
-        }
-        self.pool.install(|| sum::<PARTS>(ids))
+    fn on_worker<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        self.pool.install(work)
+    }
+
+    fn both<A: Send, B: Send>(
+        &self,
+        a: impl FnOnce() -> A + Send,
+        b: impl FnOnce() -> B + Send,
+    ) -> (A, B) {
+        rayon::join(a, b)
     }
 
     fn map_and_sum(&self, ids: Range<u64>) -> u64 {
         self.pool
             .install(|| ids.par_bridge().map(Compute::run).sum())
+    }
+
+    fn for_each(&self, ids: Range<u64>) {
+        self.on_worker(|| ids.par_bridge().for_each(|id| _ = Compute::run(id)));
+    }
+
+    fn collect(&self, ids: Range<u64>) -> impl Iterator<Item = u64> {
+        let results: Vec<u64> = self.on_worker(|| ids.into_par_iter().map(Compute::run).collect());
+        results.into_iter()
     }
 }

@@ -15,6 +15,11 @@ pub trait Pool: Sync + Sized + 'static {
     /// Starts a task whose result nobody wants.
     fn execute<W: Work>(&self, id: u64);
 
+    /// Starts a task for each id, with each priority in turn if the pool has priorities.
+    fn execute_mixed(&self, ids: Range<u64>) {
+        ids.for_each(|id| self.execute::<Compute>(id));
+    }
+
     fn submit<W: Work>(&self, id: u64) -> Self::Handle;
 
     fn join(handle: Self::Handle) -> u64;
@@ -32,22 +37,46 @@ pub trait Pool: Sync + Sized + 'static {
 /// pool, and return when their tasks have run.
 pub trait Scopes: Pool {
     /// Opens a scope, and spawns a task that borrows each id.
-    fn for_each(&self, ids: &[u64]);
+    fn spawn_each(&self, ids: &[u64]);
 
     /// Opens a scope with task 1. Each task spawns its [`children`] in that scope.
     fn tree(&self, last: u64);
 
-    /// Adds up the ids by [`split`], with a fork that may borrow.
-    fn fork_in_scope<const PARTS: u64>(&self, ids: Range<u64>) -> u64;
+    /// Runs `work`, which may fork, on a worker.
+    fn on_worker<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T;
 
-    /// The same in halves, with a fork that has a handle too, if the pool has handles.
+    /// The pool's `join`, for a worker.
+    fn both<A: Send, B: Send>(
+        &self,
+        a: impl FnOnce() -> A + Send,
+        b: impl FnOnce() -> B + Send,
+    ) -> (A, B);
+
+    /// Adds up the ids by [`split`] and `join`.
+    fn join_and_sum<const PARTS: u64>(&self, ids: Range<u64>) -> u64 {
+        fn sum<const PARTS: u64>(pool: &impl Scopes, ids: Range<u64>) -> u64 {
+            split::<PARTS>(ids, |low, high| {
+                let (low, high) =
+                    pool.both(|| sum::<PARTS>(pool, low), || sum::<PARTS>(pool, high));
+                low + high
+            })
+        }
+        self.on_worker(|| sum::<PARTS>(self, ids))
+    }
+
+    /// The same in halves, with a scope for each fork, if that is a usual way to fork on the pool.
+    fn fork_in_scope(&self, ids: Range<u64>) -> u64 {
+        self.join_and_sum::<2>(ids)
+    }
+
+    /// The same, with a fork that has a handle too, if the pool has handles.
     fn fork_by_scoped_handle(&self, ids: Range<u64>) -> u64 {
-        self.fork_in_scope::<2>(ids)
+        self.fork_in_scope(ids)
     }
 
     /// The same with no scope.
     fn fork_by_submit(&'static self, ids: Range<u64>) -> u64 {
-        self.fork_in_scope::<2>(ids)
+        self.fork_in_scope(ids)
     }
 
     /// Runs a task for each id, reading them as a plain iterator, and adds up the results.
@@ -57,6 +86,12 @@ pub trait Scopes: Pool {
     fn map_unordered_and_sum(&self, ids: Range<u64>) -> u64 {
         self.map_and_sum(ids)
     }
+
+    /// The same, with no results.
+    fn for_each(&self, ids: Range<u64>);
+
+    /// Runs a task for each id, and returns the results in order.
+    fn collect(&self, ids: Range<u64>) -> impl Iterator<Item = u64>;
 }
 
 /// The children of `id` in a binary tree of the ids `1..=last`.

@@ -85,7 +85,7 @@ const ROUND_TRIP: &Subject = &subject("round-trip", "submit and join", &[Rayon, 
 const SCOPE: &Subject = &subject("scope", "one large scope", &[Rayon]);
 const SMALL_SCOPES: &Subject = &subject("small-scopes", "scopes of 8 tasks", &[Rayon]);
 const TREE: &Subject = &subject("tree", "a tree in one scope", &[Rayon]);
-const FORK: &Subject = &subject("fork-scope", "fork and join", &[Rayon]);
+const FORK: &Subject = &subject("join", "recursive join", &[Rayon]);
 const AWAIT: &Subject = &subject("await", "await one task", &[Tokio]);
 const MAP: &Subject = &subject("map", "map", &[Rayon]);
 
