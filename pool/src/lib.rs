@@ -30,7 +30,7 @@
 //! | Run a task later, or sooner | [`schedule`](Handle::schedule), [`with_priority`](Handle::with_priority) |
 //! | Shed load, or slow a producer down | [`Queue`], [`Saturation`], [`try_execute`](Handle::try_execute) |
 //! | Stop a task | [`TaskHandle::cancel`], [`TaskHandle::interrupt`] |
-//! | See what the pool is doing | [`stats`](Handle::stats) |
+//! | See what the pool is doing | [`stats`](Handle::stats), [`dump`](Handle::dump), [`on_stall`](Builder::on_stall) |
 //! | End it | Drop the [`ThreadPool`], or [`shutdown_timeout`](ThreadPool::shutdown_timeout) |
 //!
 //! Nothing that a pool accepts is lost, a panic never harms it, and its tasks may submit to it and wait for each

@@ -12,5 +12,8 @@ struct Services;
 #[doc = include_str!("../../docs/recipes.md")]
 struct Recipes;
 
+#[doc = include_str!("../../docs/troubleshooting.md")]
+struct Troubleshooting;
+
 #[doc = include_str!("../../docs/migrating.md")]
 struct Migrating;
