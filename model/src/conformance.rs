@@ -30,7 +30,7 @@ mod operations;
 mod search;
 mod world;
 
-pub use log::{Deed, Features, Label, Log, Setup, expect, record, report, trace};
+pub use log::{Deed, Features, Label, Log, Setup, expect, recall, record, report, trace};
 pub use mismatch::Mismatch;
 
 use crate::machines::Coverage;

@@ -82,7 +82,10 @@ impl fmt::Display for Place {
         write!(f, "{:?}", self.at)?;
         for (applies, remark) in [
             (self.holding.nested, " from a task"),
-            (self.holding.deferral, " for a deferred task"),
+            (
+                self.holding.deferral || self.holding.due,
+                " for a deferred task",
+            ),
             (self.holding.lasting, " still a taker"),
             (self.holding.later, " with the later task"),
             (self.stale, " with stale sizes"),

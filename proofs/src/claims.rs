@@ -15,8 +15,7 @@ use crate::system::{Place, System};
 use crate::term::Var::{
     Capacity, Closed, Core, CoreTimeout, Count, Deferred, Dormant, EarlierInHand, EarlierQueued,
     Elastic, Exempt, Extra, HighestMax, Holds, Hooks, HostCountsHolds, HostGuards, InTask, Joining,
-    LaterInHand, Len, Max, Refused, Resized, SlotHeld, Spent, State, Takers, ThreadsFirst,
-    WakeOwed,
+    LaterInHand, Len, Max, Refused, Resized, SlotHeld, State, Takers, ThreadsFirst, WakeOwed,
 };
 use crate::term::{Relate, Term, all, any};
 use crate::{shipped, sleep};
@@ -80,10 +79,10 @@ pub(crate) fn claims(property: Property, system: &System) -> Vec<Claim> {
             let given = moving(system).is(0) & all_asleep & !timed & !SlotHeld;
             vec![(given, held_up(system))]
         }
-        Property::TimersKept => vec![
-            always(Deferred.is(Dormant + Spent + threads(|place| place.holding.deferral))),
-            (State.at_least(Tidying), Dormant.is(0)),
-        ],
+        Property::TimersKept => vec![(
+            (Dormant + threads(|place| place.holding.due)).above(0),
+            Deferred.above(0) & State.below(Tidying),
+        )],
         Property::NoStrandedTask => vec![(at_rest(), Len.is(0))],
         Property::NoBlockedCaller => vec![
             (at_rest(), threads(|place| !place.holding.worker).is(0)),

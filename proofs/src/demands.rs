@@ -17,7 +17,7 @@ use crate::shipped;
 use crate::system::{Place, Rule, System};
 use crate::term::Var::{
     self, Capacity, Closed, Count, Deferred, Dormant, Elastic, Exempt, Finishing, HostAwaitsIdle,
-    HostGuards, Joining, Len, Max, SlotHeld, Spared, Spent, State, Takers,
+    HostGuards, Joining, Len, Max, SlotHeld, Spared, State, Takers,
 };
 use crate::term::{Relate, Term, all, any};
 
@@ -64,22 +64,19 @@ pub(crate) fn demand(property: Property, system: &System, rule: &Rule) -> Term {
     }
 }
 
-/// A deferred task stops waiting only to be submitted, by a cancel, or in a pool that has stopped. Its
-/// deferral is spent only in those last two ways, or by a submission that is accepted.
+/// A deferred task stops waiting only to be submitted, by a cancel, or in a pool that has stopped. Until
+/// then its submission is accepted.
 fn keeps_timers(system: &System, rule: &Rule) -> Term {
-    let given_up = State.at_least(Stop) | (rule.host == Some(HostStep::CancelTimer));
-    let comes_due = rule.call == Some(Call::Execute(Terms::Due));
-    let accepted = rule.outcome == Some(Outcome::Executed(Executed::Accepted));
-    let if_changed =
-        |var, demand: &dyn Fn(Term) -> Term| rule.assigns(var).map_or(true.into(), demand);
-    let ends_deferral = system
-        .source(rule)
-        .is_some_and(|from| from.action == Effect::EndDeferral.into());
-    if_changed(Dormant, &|new| {
-        new.at_least(Dormant) | comes_due | given_up.clone()
-    }) & if_changed(Spent, &|new| {
-        new.at_most(Spent) | accepted | given_up.clone()
-    }) & if_changed(Deferred, &|new| new.at_least(Deferred) | ends_deferral)
+    let goes_on =
+        rule.call == Some(Call::Execute(Terms::Due)) || rule.host == Some(HostStep::CancelTimer);
+    let waits_on = rule
+        .assigns(Dormant)
+        .map_or(true.into(), |new| new.at_least(Dormant) | goes_on);
+    let is_due = system.source(rule).is_some_and(|from| from.holding.due);
+    let is_refused = rule
+        .outcome
+        .is_some_and(|it| it != Outcome::Executed(Executed::Accepted));
+    waits_on & !(is_due && is_refused) | State.at_least(Stop)
 }
 
 /// A swap follows a load that shows its facts, and that leaves it a word to store. No other swap

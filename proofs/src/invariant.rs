@@ -11,10 +11,10 @@ use crate::search::Search;
 use crate::seen::SizeVars;
 use crate::system::{Place, System};
 use crate::term::Var::{
-    Blocked, Capacity, Closed, Core, CoreTimeout, Count, Deferred, Dormant, EarlierInHand,
-    EarlierIsFirst, EarlierQueued, Elastic, Exempt, Extra, Finishing, HighestMax, Holds, Hooks,
-    HostGuards, InTask, Joining, LaterInHand, LaterQueued, Len, Losers, Marked, Max, Refused,
-    Resized, SlotHeld, Spent, State, Takers, WakeOwed,
+    Blocked, Capacity, Closed, ComingDue, Core, CoreTimeout, Count, Deferred, Dormant,
+    EarlierInHand, EarlierIsFirst, EarlierQueued, Elastic, Exempt, Extra, Finishing, HighestMax,
+    Holds, Hooks, HostGuards, InTask, Joining, Kept, LaterInHand, LaterQueued, Len, Losers, Marked,
+    Max, Refused, Resized, SlotHeld, State, Takers, WakeOwed,
 };
 use crate::term::{Places, Relate, Term, Var, all, any, sum};
 use crate::{Error, order, shipped, sleep};
@@ -47,8 +47,8 @@ impl Invariant {
     pub(crate) fn shared() -> Self {
         let mut invariant = Self::default();
         let numbers = [
-            Count, Len, Takers, Capacity, Holds, Deferred, Dormant, Spent, InTask, Joining, Exempt,
-            Extra, Losers,
+            Count, Len, Takers, Capacity, Holds, Deferred, Dormant, ComingDue, Kept, InTask,
+            Joining, Exempt, Extra, Losers,
         ];
         let tidied = || State.at_least(Tidying);
         for (name, formula) in [
@@ -143,6 +143,7 @@ impl Invariant {
         let nested = set("nested_calls", |place| place.holding.nested);
         let blocked = set("blocked_holders", Place::is_blocked);
         let deferring = set("with_deferral", |place| place.holding.deferral);
+        let due = set("due_calls", |place| place.holding.due);
         let tidiers = set("tidiers", |place| place.holding.tidying);
         let hooked = set("hooked", |place| place.holding.hooked);
 
@@ -162,8 +163,12 @@ impl Invariant {
             Blocked.is(blocked),
         );
         self.lemma(
-            "each call for a deferred task has its own deferral",
-            Deferred.is(Dormant + Spent + deferring),
+            "the host keeps the deferrals that no call has",
+            Deferred.is(Kept + deferring),
+        );
+        self.lemma(
+            "the host keeps a deferral while a task waits or is coming due",
+            ComingDue.is(due) & (Dormant + ComingDue).above(0).implies(Kept.above(0)),
         );
         self.lemma(
             "one thread tidies, and it runs the hook",

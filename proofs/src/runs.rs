@@ -32,7 +32,7 @@ struct Statement {
 const STATEMENTS: [Statement; 11] = [
     Statement {
         property: Property::TimersKept,
-        says: "only the call that takes a spent deferral ends one",
+        says: "only the call for that purpose ends a deferral",
         calls: |call| call != Call::EndDeferral,
         premise: |_, _| true.into(),
         demand: |from, _| (!does(from, Effect::EndDeferral)).into(),

@@ -28,7 +28,7 @@ impl<'a> Search<'a> {
             let taker = u32::from(has.taker);
             Takers.at_least(taker)
                 & (Count - permits).at_least(Takers - taker)
-                & Term::from(has.deferral).implies(Deferred.above(0))
+                & Term::from(has.deferral || has.due).implies(Deferred.above(0))
                 & Term::from(has.hold).implies(Holds.above(0))
         });
         Self {

@@ -24,7 +24,7 @@ const CHOSEN_SIZES: [Var; 4] = [
     Var::AnyThreadsFirst,
 ];
 /// What the explorer and the system must agree on, besides the sizes and the threads.
-const SHARED: [Var; 12] = [
+const SHARED: [Var; 13] = [
     Var::State,
     Var::Count,
     Var::Len,
@@ -35,6 +35,7 @@ const SHARED: [Var; 12] = [
     Var::Holds,
     Var::Deferred,
     Var::Dormant,
+    Var::Kept,
     Var::InTask,
     Var::Blocked,
 ];
@@ -72,7 +73,7 @@ impl Judge {
                 taker: has.taker,
                 submitted: has.submitted.is_some(),
                 current: has.current,
-                deferral: has.deferral,
+                deferral: has.deferral || has.due,
             };
             if !place.stale && !has.later {
                 assert_eq!(places.insert(looks, index), None, "{place} is ambiguous");
@@ -311,6 +312,13 @@ impl Judge {
         );
         state.set(Var::Holds, holds);
         state.set(Var::InTask, in_task);
+        let due = state
+            .threads
+            .iter()
+            .filter(|(place, _)| self.system.places[**place].holding.due);
+        let due: i64 = due.map(|(_, threads)| threads).sum();
+        state.set(Var::ComingDue, due);
+        state.set(Var::Kept, state.get(Var::Dormant) + due);
         state
     }
 }

@@ -68,9 +68,11 @@ pub enum Deed {
     Finish,
     /// It removes a queued task. This thread will run `TryTerminate`.
     Remove,
-    /// It cancels a deferred task.
+    /// It defers a task under the deferral of another that waits.
+    ShareDeferral,
+    /// It cancels a deferred task, or gives it back to the caller that has just deferred it.
     CancelTimer,
-    /// This thread, inside a task, begins to count as [joining](Census::joining).
+    /// This thread, inside a task, begins to count as [joining](Census::joining), unless it waits for room.
     Park,
     /// It no longer does.
     Resume,
@@ -93,6 +95,7 @@ pub(super) enum Entry {
     Ends(Place, Event),
     Did(Deed),
     WillDo(Deed),
+    HasDone(Deed),
 }
 
 /// One execution of one pool.
@@ -121,7 +124,7 @@ pub fn record(setup: Setup, program: impl FnOnce()) -> Log {
 }
 
 /// The body of [`Host::trace`](ctlpool_core::Host::trace) for a host under test. Outside [`record`] it does
-/// nothing, as do [`report`] and [`expect`].
+/// nothing, as do [`report`], [`expect`] and [`recall`].
 pub fn trace(state: &dyn Any, answer: Option<Event>) {
     add(|| {
         let place = Place::of(state).expect("only the core's machines run on a recorded pool");
@@ -137,6 +140,11 @@ pub fn report(deed: Deed) {
 /// `deed` will take effect before this thread next reports anything.
 pub fn expect(deed: Deed) {
     add(|| Entry::WillDo(deed));
+}
+
+/// `deed` has taken effect since this thread last reported anything.
+pub fn recall(deed: Deed) {
+    add(|| Entry::HasDone(deed));
 }
 
 fn add(entry: impl FnOnce() -> Entry) {

@@ -61,6 +61,8 @@ struct Thread {
     label: Option<Label>,
     /// The operation whose window this thread's next entry closes.
     expected: Option<usize>,
+    /// The time of its last entry.
+    last: usize,
 }
 
 /// In the order in which their windows close.
@@ -86,16 +88,23 @@ impl Reader {
         if let Some(expected) = thread.expected.take() {
             self.operations[expected].closes = now - 1;
         }
+        let last = std::mem::replace(&mut thread.last, now);
         let what = match entry {
             Entry::Begins(at) => return thread.begin(now, at).map_err(|it| stray(index, it)),
             Entry::Ends(at, event) => return self.end(now, index, at, event),
-            Entry::Did(deed) | Entry::WillDo(deed) => match deed {
+            Entry::Did(deed) | Entry::WillDo(deed) | Entry::HasDone(deed) => match deed {
                 Deed::Submits(label) => {
                     thread.label = label;
                     return Ok(());
                 }
                 Deed::Starts(number) => {
                     thread.start(number);
+                    return Ok(());
+                }
+                // A thread that waits for room is counted already.
+                Deed::Park | Deed::Resume
+                    if thread.frames.last().is_some_and(|it| waits(it.at)) =>
+                {
                     return Ok(());
                 }
                 Deed::Quiet(census) => What::Quiet(census, self.blocked_calls(now)?),
@@ -108,7 +117,11 @@ impl Reader {
         self.operations.push(Operation {
             thread: index,
             what,
-            opens: now,
+            opens: if let Entry::HasDone(_) = entry {
+                last
+            } else {
+                now
+            },
             closes: now,
         });
         Ok(())
@@ -176,7 +189,15 @@ impl Reader {
 impl Thread {
     /// `Err` has the state that it should have gone on from.
     fn begin(&mut self, now: usize, at: Place) -> Result<(), Place> {
-        match self.frames.last_mut().filter(|frame| frame.began.is_none()) {
+        // A fast path that finds no answer to a load or a push begins the same effect again.
+        let is_retry = |frame: &Frame| {
+            frame.at == at && matches!(at.action(), Action::Core(Effect::Load | Effect::Push(_)))
+        };
+        match self
+            .frames
+            .last_mut()
+            .filter(|frame| frame.began.is_none() || is_retry(frame))
+        {
             Some(frame) if frame.at == at => frame.began = Some(now),
             Some(frame) => return Err(frame.at),
             None => self.frames.push(Frame {

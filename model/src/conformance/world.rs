@@ -226,13 +226,16 @@ impl World {
         }
         let call =
             Call::all(Protocol::Ctlpool).find(|it| it.first(Protocol::Ctlpool) == Some(step.at));
-        let mut world = Some(self.clone());
-        if call == Some(Call::EndDeferral) && self.state.get(Var::Spent) == 0 {
-            world = self.host_step(HostStep::StopTimer, &self.state);
-        }
-        let called = call
-            .zip(world)
-            .and_then(|(call, world)| world.call(thread, call, &world.same_settings()));
+        // A pool that has stopped need not report each timer that it gives up.
+        let without_timers = std::iter::successors(Some(self.clone()), |world| {
+            world.host_step(HostStep::StopTimer, &world.state)
+        });
+        let mut worlds = without_timers.take(if call == Some(Call::EndDeferral) {
+            usize::MAX
+        } else {
+            1
+        });
+        let called = worlds.find_map(|world| world.call(thread, call?, &world.same_settings()));
         Vec::from_iter(called.map(|world| begin(world, self.owed.len())))
     }
 
@@ -381,11 +384,15 @@ impl World {
             Deed::Rebound(capacity, is_elastic) => {
                 state.set(Var::AnyCapacity, number(capacity));
                 state.set(Var::AnyElastic, is_elastic);
-                self.call(thread, Call::Resize, &state)
+                match self.owed.iter().any(|owed| owed.by == Some(thread)) {
+                    true => self.host_step(HostStep::Rebound, &state),
+                    false => self.call(thread, Call::Resize, &state),
+                }
             }
             Deed::Finish => self.call(thread, Call::Shutdown(Mode::Finish), &state),
             Deed::Remove => return self.after_removal(thread, started),
             Deed::Trade => return self.after_trade(),
+            Deed::ShareDeferral => self.host_step(HostStep::ShareDeferral, &state),
             Deed::CancelTimer => self.host_step(HostStep::CancelTimer, &state),
             Deed::Park => self.host_step(HostStep::Park, &state),
             Deed::Resume => self.host_step(HostStep::Resume, &state),
@@ -513,7 +520,7 @@ fn number(value: usize) -> i64 {
 }
 
 /// The system's variables that a census shows.
-pub(super) fn numbers(census: Census) -> [(Var, i64); 8] {
+pub(super) fn numbers(census: Census) -> [(Var, i64); 7] {
     let state = Term::from(census.ctl.run_state()).value(&Valuation::default());
     [
         (Var::State, state),
@@ -523,6 +530,5 @@ pub(super) fn numbers(census: Census) -> [(Var, i64); 8] {
         (Var::Closed, census.queue.closed.into()),
         (Var::Holds, number(census.holds)),
         (Var::Deferred, number(census.deferred)),
-        (Var::Joining, number(census.joining)),
     ]
 }

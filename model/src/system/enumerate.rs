@@ -2,8 +2,9 @@
 //!
 //! A task's call into its own pool is a thread of its own. It takes one from `InTask` when it begins
 //! and gives it back when it ends, and a task can end only by taking one too. So the task's thread
-//! stays at `RunTask`, with its permit, for as long as the call lasts. A call for a deferred task
-//! takes one from `Dormant` and gives one to `Spent`, from which the end of the deferral takes it.
+//! stays at `RunTask`, with its permit, for as long as the call lasts.
+//!
+//! Deferred tasks may share a deferral. The host may end any but the last while a task waits or is coming due.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -15,7 +16,7 @@ use ctlpool_core::{Comparison, Effect, Event, Patience, Step, Terms};
 use super::holding::Holding;
 use super::meaning::{self, Answers, Meaning};
 use super::seen::Loads;
-use super::term::Var::{self, Dormant, HostGuards, InTask, Marked, Refused, Spent};
+use super::term::Var::{self, ComingDue, Dormant, HostGuards, InTask, Kept, Marked, Refused};
 use super::term::{Relate, Term};
 use super::{Place, Rule, System};
 use super::{Refusal, counters, host_steps, lasting, order, sleep};
@@ -101,10 +102,14 @@ impl Builder<'_> {
             .only_if(needs_guard.implies(HostGuards) & holding.later.implies(Marked));
         let to = self.place(first, holding, false)?;
         let runs = self.system.places[to].runs_task();
-        let is_due = call == Call::Execute(Terms::Due);
         meaning = transfer(meaning, InTask, holding.nested, u32::from(runs));
-        meaning = transfer(meaning, Dormant, is_due, 0);
-        meaning = transfer(meaning, Spent, holding.deferral && !is_due, 0);
+        meaning = transfer(meaning, Dormant, holding.due, 0);
+        meaning = transfer(meaning, ComingDue, false, holding.due.into());
+        meaning = transfer(meaning, Kept, holding.deferral, 0).only_if(
+            holding
+                .deferral
+                .implies(Kept.above(1) | (Dormant + ComingDue).is(0)),
+        );
         let equal_store = meaning::of_equal_store(call.occasion()).map(|it| (it, false));
         for (meaning, outdates) in [(meaning, stores_sizes(call))]
             .into_iter()
@@ -140,9 +145,10 @@ impl Builder<'_> {
                 let returning = |borrows: bool| u32::from(borrows && outcome.is_some());
                 let in_task = starting.count() as u32 + returning(kept.nested);
                 meaning = transfer(meaning, InTask, source.runs_task(), in_task);
-                let is_new = outcome == Some(Outcome::Deferred(true));
-                let stock = if is_new { Dormant } else { Spent };
-                meaning = transfer(meaning, stock, false, returning(kept.deferral));
+                for stock in [Dormant, Kept] {
+                    meaning = transfer(meaning, stock, false, returning(kept.deferral));
+                }
+                meaning = transfer(meaning, ComingDue, kept.due && outcome.is_some(), 0);
                 self.system.rules.push(Rule {
                     from: Some(from),
                     event,

@@ -28,8 +28,10 @@ pub struct Holding {
     pub current: bool,
     /// It has a hold.
     pub hold: bool,
-    /// It acts for a deferred task.
+    /// It has a deferral, which it has just taken or is about to end.
     pub deferral: bool,
+    /// It submits a deferred task.
+    pub due: bool,
     /// It has moved the pool to `Tidying`, and not yet beyond.
     pub tidying: bool,
     /// It has also run the termination hook.
@@ -41,7 +43,8 @@ impl Holding {
     pub fn at_start(call: Call) -> Self {
         Self {
             nested: call.holding() == calls::Holding::Permit,
-            deferral: call.holding() == calls::Holding::Deferral,
+            deferral: call == Call::EndDeferral,
+            due: call == Call::Execute(Terms::Due),
             submitted: if let Call::Execute(terms) = call {
                 Some(terms)
             } else {

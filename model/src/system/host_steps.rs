@@ -1,13 +1,13 @@
 //! What a host does besides the machines' effects.
 
-use crate::Protocol;
-use ctlpool_core::RunState;
+use crate::{Place, Protocol};
+use ctlpool_core::{Resize, RunState};
 
-use super::meaning::{Meaning, when};
+use super::meaning::{Meaning, store_queue, when};
 use super::term::Relate;
 use super::term::Var::{
     AnyAmount, AnyExempt, Dormant, Elastic, Exempt, Extra, InTask, Joining, Len, Refused, SlotHeld,
-    Spent, State,
+    State, WakeOwed,
 };
 use super::{Rule, System};
 
@@ -21,10 +21,14 @@ pub enum HostStep {
     Park,
     /// It goes on.
     Resume,
-    /// A deferred task is cancelled.
+    /// A running pool defers a task under the deferral of another that waits.
+    ShareDeferral,
+    /// A deferred task is cancelled, or goes back to its caller.
     CancelTimer,
     /// A pool that has stopped gives a deferred task up.
     StopTimer,
+    /// A thread that has stored sizes, and is yet to wake anyone, also stores the queue's bound.
+    Rebound,
     /// One slot is kept for a submitter that has waited long.
     HoldSlot,
     /// It is kept no longer. This is bound to follow.
@@ -65,12 +69,18 @@ pub(super) fn add(system: &mut System) {
     };
     let exempt = || Exempt - AnyExempt;
     let trade = when(InTask.above(0) & Len.above(0) & exempt().at_least(0) & exempt().at_most(Len));
+    let share = when(Dormant.above(0) & State.is(RunState::Running)).set(Dormant, Dormant + 1);
+    let give_up = || when(Dormant.above(0)).set(Dormant, Dormant - 1);
+    let resizers = system.threads(|place| place.at == Place::Resize(Resize::START));
+    let rebound = store_queue().only_if(resizers.above(0)).set(WakeOwed, true);
     let stopped = State.at_least(RunState::Stop);
     let steps = [
         (HostStep::Park, chosen(moves(InTask, Joining))),
         (HostStep::Resume, moves(Joining, InTask)),
-        (HostStep::CancelTimer, moves(Dormant, Spent)),
-        (HostStep::StopTimer, moves(Dormant, Spent).only_if(stopped)),
+        (HostStep::ShareDeferral, chosen(share)),
+        (HostStep::CancelTimer, give_up()),
+        (HostStep::StopTimer, give_up().only_if(stopped)),
+        (HostStep::Rebound, chosen(rebound)),
         (HostStep::HoldSlot, chosen(when(true).set(SlotHeld, true))),
         (HostStep::ReleaseSlot, when(SlotHeld).set(SlotHeld, false)),
         (

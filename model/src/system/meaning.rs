@@ -97,7 +97,7 @@ pub fn of_occasion(occasion: Occasion) -> Meaning {
     }
 }
 
-fn store_queue() -> Meaning {
+pub(super) fn store_queue() -> Meaning {
     when(AnyCapacity.at_least(0))
         .set(Capacity, AnyCapacity)
         .set(Elastic, AnyElastic)

@@ -87,12 +87,14 @@ variables! {
     Finishing: Bool = "finishing",
     /// Workers and shutdowns that have not yet run their last hook.
     Holds: Int = "holds",
-    /// Deferred tasks.
+    /// Deferrals.
     Deferred: Int = "deferred",
     /// Deferred tasks that wait for their time.
     Dormant: Int = "dormant",
-    /// Deferrals whose task has been submitted or given up, and whose end has not begun.
-    Spent: Int = "spent",
+    /// Deferred tasks that are being submitted.
+    ComingDue: Int = "coming_due",
+    /// Deferrals that the host keeps for all these tasks: their `Defer` has ended, and their end has not begun.
+    Kept: Int = "kept",
     /// Threads that are inside a task, and neither in a call that needs their permit nor joining.
     InTask: Int = "in_task",
     /// Permit holders that wait for room.

@@ -4,7 +4,7 @@ use ctlpool_core::{Effect, Event, Swap, Take, Wait};
 use ctlpool_model::calls::Call;
 use ctlpool_model::{Protocol, Shipped};
 use ctlpool_proofs::term::Var::{
-    Dormant, EarlierQueued, Extra, Joining, LaterInHand, LaterQueued, Losers, PicksLater, Spent,
+    Dormant, EarlierQueued, Extra, Joining, Kept, LaterInHand, LaterQueued, Losers, PicksLater,
     WokenSubmitters, WokenTakers,
 };
 use ctlpool_proofs::term::{Relate, Var};
@@ -126,9 +126,7 @@ fn joiners_do_not_count_towards_a_gridlock() {
 fn a_deferral_ends_while_its_task_waits() {
     assert_rules_lose(Property::TimersKept, |_, rule| {
         if rule.call == Some(Call::EndDeferral) {
-            keep(rule, Spent);
-            rule.guard = Dormant.above(0);
-            rule.set(Dormant, Dormant - 1);
+            rule.guard = Kept.above(0);
         }
     });
 }
