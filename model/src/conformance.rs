@@ -33,7 +33,9 @@ mod world;
 pub use log::{Deed, Features, Label, Log, Setup, expect, recall, record, report, trace};
 pub use mismatch::Mismatch;
 
-use crate::machines::Coverage;
+use ctlpool_core::Event;
+
+use crate::Place;
 use log::Entry;
 
 impl Log {
@@ -46,19 +48,11 @@ impl Log {
         search::explain(self.setup, &operations::of(self)?)
     }
 
-    /// Whether the host has reported any step.
-    pub fn has_steps(&self) -> bool {
-        self.entries
-            .iter()
-            .any(|(_, entry)| matches!(entry, Entry::Ends(..)))
-    }
-
-    /// Adds the machines' transitions that the log has.
-    pub fn cover(&self, coverage: &mut Coverage) {
-        for (_, entry) in &self.entries {
-            if let Entry::Ends(place, event) = *entry {
-                coverage.add_step(place, event);
-            }
-        }
+    /// The steps of the machines, each as its state and the answer.
+    pub fn steps(&self) -> impl Iterator<Item = (Place, Event)> {
+        self.entries.iter().filter_map(|&(_, entry)| match entry {
+            Entry::Ends(place, event) => Some((place, event)),
+            _ => None,
+        })
     }
 }

@@ -43,7 +43,7 @@ macro_rules! places {
 
         impl Place {
             /// The place of a machine's state, as [`Host::trace`](ctlpool_core::Host::trace) gets it.
-            pub(crate) fn of(state: &dyn Any) -> Option<Self> {
+            pub fn of(state: &dyn Any) -> Option<Self> {
                 None$(.or_else(|| state.downcast_ref().copied().map(Self::$variant)))*
             }
 

@@ -252,7 +252,7 @@ impl Step<'_> {
         let may_displace = admit == Admit::Displacing;
         let is_true = match answer {
             Push::Closed => closed,
-            Push::Queued => !closed & room,
+            Push::Queued => !(closed & Closed) & room,
             Push::Displaced => !closed & full & may_displace & Len.above(Takers),
             Push::Full => {
                 !closed & full & may_displace.implies((Len - Spared.or_more(0)).at_most(Takers))

@@ -76,8 +76,6 @@ pub enum Deed {
     Park,
     /// It no longer does.
     Resume,
-    /// The host begins or ceases to keep one slot for a submitter that has waited long.
-    HoldSlot(bool),
     /// This new worker trades its first task for a more urgent one.
     Trade,
     /// From the test: the tasks that this thread submits have this label from now on.

@@ -13,7 +13,7 @@ use crate::system::term::Var;
 const CONTEXT: usize = 24;
 
 /// The variables that a report shows. The others are history.
-const SHOWN: [Var; 17] = [
+const SHOWN: [Var; 16] = [
     Var::State,
     Var::Count,
     Var::Len,
@@ -27,7 +27,6 @@ const SHOWN: [Var; 17] = [
     Var::Exempt,
     Var::Capacity,
     Var::Elastic,
-    Var::SlotHeld,
     Var::Core,
     Var::Max,
     Var::Finishing,

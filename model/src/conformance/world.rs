@@ -286,10 +286,7 @@ impl World {
                 state.set(Var::AnyExempt, exempt(&self.queue) - exempt(&queue));
             }
             for rule in rules_from(Some(self.threads[&step.call].place)).filter(answers) {
-                let fired = [false, true].into_iter().find_map(|yields| {
-                    state.set(Var::Yields, yields);
-                    self.fire(rule, &state)
-                });
+                let fired = self.fire(rule, &state);
                 worlds.extend(
                     fired.map(|world| world.moved(self.submitted(step), step, rule, &queue)),
                 );
@@ -396,8 +393,6 @@ impl World {
             Deed::CancelTimer => self.host_step(HostStep::CancelTimer, &state),
             Deed::Park => self.host_step(HostStep::Park, &state),
             Deed::Resume => self.host_step(HostStep::Resume, &state),
-            Deed::HoldSlot(true) => self.host_step(HostStep::HoldSlot, &state),
-            Deed::HoldSlot(false) => self.host_step(HostStep::ReleaseSlot, &state),
             Deed::Submits(_) | Deed::Starts(_) | Deed::Quiet(_) => unreachable!("it is no step"),
         };
         Vec::from_iter(world)

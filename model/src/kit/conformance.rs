@@ -36,7 +36,7 @@ impl Kit {
             control::settle();
             report(Deed::Quiet(None));
         });
-        if !log.has_steps() {
+        if log.steps().next().is_none() {
             return Err(
                 Clause::Conformance.broken("the host passes no step on to `conformance::trace`")
             );

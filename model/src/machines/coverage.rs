@@ -25,7 +25,8 @@ impl Coverage {
         }
     }
 
-    pub(crate) fn add_step(&mut self, place: Place, event: Event) {
+    /// Counts one step of a machine.
+    pub fn add_step(&mut self, place: Place, event: Event) {
         self.steps.insert((place, event));
     }
 

@@ -189,7 +189,17 @@ fn of_core(effect: Effect, stale: bool, loads: &Loads) -> Answers {
         Effect::ReleaseCount => done(always().set(Count, one_fewer(Count))),
         Effect::Advance(state) => done(always().set(State, State.or_more(state))),
         Effect::Push(admit) => push(shipped::push(admit)),
-        Effect::PushOwed(admit) => push(shipped::push_owed(admit)),
+        Effect::PushOwed(admit) => {
+            // Until the close, which comes before the drain, a host need not look at the run state.
+            let mut answers = shipped::push_owed(admit);
+            let plain = shipped::push(admit)
+                .remove(&Push::Queued)
+                .unwrap_or(false.into());
+            answers
+                .entry(Push::Queued)
+                .and_modify(|it| *it = it.clone() | plain);
+            push(answers)
+        }
         Effect::Claim => vec![(Took(Take::Task), remove()), (Took(Take::Empty), always())],
         Effect::Announce => done(always().set(Takers, Takers + 1)),
         Effect::Withdraw => done(always().set(Takers, one_fewer(Takers))),

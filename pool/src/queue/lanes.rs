@@ -76,6 +76,13 @@ impl<T: Item> Fronts<T> {
         task
     }
 
+    /// Makes `task` the oldest of its level.
+    pub(super) fn put_first(&mut self, task: T, level: Priority, rest: &mut Blocks<T>) {
+        // Among the spared tasks, a displacing push must still look at it and at those that it moves back.
+        self.most_takers += usize::from(!self.spared[level as usize].is_empty());
+        self.oldest(level, rest).push_front(task);
+    }
+
     /// The highest level above `priority` that has a task, and the role of its oldest.
     pub(super) fn above(
         &mut self,

@@ -32,6 +32,7 @@ pub(crate) use self::room::{Request, Waiter};
 use self::sleep::{Asleep, Sleep};
 pub(crate) use self::take::{Idling, Tally, WorkerState};
 use crate::sync::Ordering::{Acquire, Relaxed, Release};
+use crate::sync::note::trace;
 use crate::sync::wait::{self, WaitList, Wakeups, waking};
 use crate::sync::{Atomic, Instant, Mutex, MutexGuard, PoolId, WaitsFor};
 
@@ -152,6 +153,7 @@ impl<T: Item> TaskQueue<T> {
     pub(crate) fn set_bound(&self, capacity: usize, is_elastic: bool) {
         let mut tail = self.tail.lock.lock();
         tail.capacity = capacity;
+        trace!(Rebound(capacity, is_elastic));
         tail.line.elastic = is_elastic.then(|| tail.line.elastic.unwrap_or(Elastic::NONE));
     }
 
@@ -190,6 +192,7 @@ impl<T: Item> TaskQueue<T> {
     ) -> Option<R> {
         let mut locked = self.lock();
         let buried = bury()?;
+        trace!(Remove);
         locked.count_tombstone(role, wakeups);
         locked.announce_idleness(wakeups);
         Some(buried)

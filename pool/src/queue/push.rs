@@ -6,6 +6,7 @@ use ctlpool_core::{Admit, Census, Occupancy, Priority, Push};
 
 use super::{Item, Load, Locked, Tail, TaskQueue, Waiter};
 use crate::sync::Ordering::{Relaxed, Release};
+use crate::sync::note::trace;
 use crate::sync::wait::{Wake, Wakeups, waking};
 
 /// How a task is offered.
@@ -45,7 +46,7 @@ impl<T: Item> TaskQueue<T> {
     }
 
     /// For a new worker whose first task has `priority`. Trades that task for a more urgent one, if one is
-    /// queued, and says whether it did.
+    /// queued, and says whether it did. The first task is then the next of its level, whose others came later.
     pub(crate) fn trade(&self, task: &mut T, priority: Priority) -> bool {
         let mut locked = self.lock();
         let Locked { head, tail, .. } = &mut locked;
@@ -61,7 +62,11 @@ impl<T: Item> TaskQueue<T> {
         let urgent = head.fronts.pop_at(level, &mut tail.blocks);
         let own = mem::replace(task, urgent.expect("`above` has found it"));
         task.release();
-        self.store(tail, &mut Some(own), priority);
+        trace!(Trade);
+        self.count_exempt(&own);
+        head.fronts.put_first(own, priority, &mut tail.blocks);
+        tail.has_levels = true;
+        self.tail.advance();
         self.count_out(task.role());
         true
     }
@@ -74,12 +79,17 @@ impl<T: Item> TaskQueue<T> {
         self.sleep.after_push(&mut tail.asleep)
     }
 
+    #[inline(always)]
+    fn count_exempt(&self, task: &T) {
+        if let Some(count) = self.count_of(task.role()) {
+            count.fetch_add(1, Relaxed);
+        }
+    }
+
     /// The first task that is not `Normal` needs both locks.
     #[inline(always)]
     fn store(&self, tail: &mut Tail<T>, slot: &mut Option<T>, priority: Priority) {
-        if let Some(count) = slot.as_ref().and_then(|task| self.count_of(task.role())) {
-            count.fetch_add(1, Relaxed);
-        }
+        slot.iter().for_each(|task| self.count_exempt(task));
         tail.blocks.push(slot, priority);
         if tail.has_levels || priority != Priority::Normal {
             tail.has_levels = true;

@@ -6,6 +6,7 @@ use ctlpool_core::{Ctl, Growth, RunState, Sizes};
 
 use super::limits::{ConfigError, Limits, Queue};
 use crate::sync::Ordering::SeqCst;
+use crate::sync::note::trace;
 use crate::sync::{Atomic, Mutex};
 
 /// Counts the changes of the limits.
@@ -99,7 +100,9 @@ impl Control {
         let mut limits = self.limits.lock();
         let mut new = *limits;
         change(&mut new);
-        self.sizes.store(pack(new.validate()?), SeqCst);
+        let sizes = new.validate()?;
+        self.sizes.store(pack(sizes), SeqCst);
+        trace!(Store(sizes, new.finishing != limits.finishing));
         self.keep_alive_nanos.store(nanos(new.keep_alive), SeqCst);
         self.bound.store(pack_bound(new), SeqCst);
         self.epoch.fetch_add(1, SeqCst);

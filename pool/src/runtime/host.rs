@@ -5,7 +5,7 @@ use std::{io, mem};
 
 use ctlpool_core::{
     Admit, BlockingHost, Change, Ctl, Host, Machine, Patience, Peek, Policy, Priority, Push, Run,
-    RunState, Sizes, Spawn, Start, Swap, Take, Terms, Until, Wait,
+    RunState, Sizes, Spawn, Start, Swap, Take, Terms, TryTerminate, Until, Wait,
 };
 
 use super::control::Epoch;
@@ -17,6 +17,7 @@ use super::{Runtime, dump, launch};
 use crate::queue::{Idling, Offer, WorkerState};
 use crate::sync::Instant;
 use crate::sync::Ordering::Relaxed;
+use crate::sync::note::trace;
 use crate::sync::wait::Wakeups;
 use crate::task::{Class, Outcome, Phase, Ran, Task, context};
 
@@ -110,6 +111,10 @@ impl<'a> PoolHost<'a> {
         };
         if self.submitted.is_none() {
             runtime.observe_queue(|| class, 1);
+        } else if answer == Push::Queued {
+            // The task was cancelled on its way, which for the core is a push and a removal.
+            trace!(Vanishes);
+            PoolHost::new(runtime).drive(TryTerminate::START);
         }
         answer
     }
@@ -347,6 +352,11 @@ impl Host for PoolHost<'_> {
 
     fn on_terminated(&mut self) {
         self.runtime.run_hook(&self.runtime.hooks.on_terminated);
+    }
+
+    #[cfg(feature = "checker")]
+    fn trace(&mut self, state: &dyn std::any::Any, answer: Option<ctlpool_core::Event>) {
+        trace!(Step(state, answer));
     }
 }
 

@@ -13,6 +13,7 @@ use ctlpool_core::{
 
 use super::Runtime;
 use super::host::PoolHost;
+use crate::sync::note;
 
 /// Steps from each listed state in turn, if the machine is there. A state serves as the test and as
 /// the constant to step from, so the two cannot differ.
@@ -25,25 +26,44 @@ macro_rules! follow {
     })*}};
 }
 
+/// Where `Execute` goes on from, given its terms.
+pub(super) type Onward = fn(Terms) -> Execute;
+
 /// `Execute`, as far as it goes without a host: a load, a push that `queues` the task at once, and
-/// another load. It says whether the task is accepted. If not, nothing has changed, and the caller
-/// begins again on a host.
+/// another load. Unless the task is accepted, nothing has changed, and the caller goes on with a host.
 ///
-/// The terms do not matter, since on this path the machine treats all alike.
+/// On this path the machine treats the terms of all ordinary tasks alike, so only a checker asks for `terms`.
 #[inline(always)]
-pub(super) fn execute(runtime: &Runtime, queues: impl FnOnce() -> bool) -> bool {
+pub(super) fn execute(
+    runtime: &Runtime,
+    terms: impl Fn() -> Terms,
+    queues: impl FnOnce() -> bool,
+) -> Result<(), Onward> {
     const TERMS: Terms = Terms::Outside(Policy::Refuse);
     const ENQUEUE: Execute = Execute::Enqueue(TERMS);
     const ENSURE: Execute = Execute::Ensure(EnsureWorker::Load(Role::Submitter));
-    if !(matches!(Execute::on(TERMS).step(runtime.look()), Ok(Next(ENQUEUE))) && queues()) {
-        return false;
+    note::step(|| Execute::on(terms()), None);
+    let loaded = runtime.look();
+    if !matches!(Execute::on(TERMS).step(loaded), Ok(Next(ENQUEUE))) {
+        return Err(Execute::on);
     }
+    note::step(|| Execute::on(terms()), Some(loaded));
+    note::step(|| Execute::Enqueue(terms()), None);
+    if !queues() {
+        return Err(Execute::Enqueue);
+    }
+    note::step(
+        || Execute::Enqueue(terms()),
+        Some(Event::Pushed(Push::Queued)),
+    );
+    note::step(|| ENSURE, None);
     runtime.observer.queued(1);
-    debug_assert_eq!(ENQUEUE.step(Event::Pushed(Push::Queued)), Ok(Next(ENSURE)));
-    if !matches!(ENSURE.step(runtime.look()), Ok(Done(Executed::Accepted))) {
-        resume(runtime, ENSURE);
+    let loaded = runtime.look();
+    match ENSURE.step(loaded) {
+        Ok(Done(Executed::Accepted)) => note::step(|| ENSURE, Some(loaded)),
+        _ => resume(runtime, ENSURE),
     }
-    true
+    Ok(())
 }
 
 #[cold]

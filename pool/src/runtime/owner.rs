@@ -10,7 +10,7 @@ use super::run::as_event;
 use crate::queue::Tally;
 use crate::sync::Ordering::Relaxed;
 use crate::sync::wait::{WaitList, Wakeups, waking};
-use crate::sync::{Instant, Mutex, Parker, PoolId};
+use crate::sync::{Instant, Mutex, Parker, PoolId, note};
 use crate::task::{
     AnyCell, Awaited, Claim, Class, Holder, Outcome, Owner, Phase, Ran, Snapshot, Task, context,
 };
@@ -22,8 +22,11 @@ impl Runtime {
         // Step by step, where a loop would keep the compiler from knowing the states.
         let answer = |join: Join, effect: Effect, event: Event| {
             assert_eq!(join.effect(), effect);
-            join.step(event).expect("it answers the effect").next()
+            note::step(|| join, Some(event));
+            let next = join.step(event).expect("it answers the effect").next();
+            next.inspect(|&next| note::step(|| next, None))
         };
+        note::step(|| Join::START, None);
         let Some(join) = answer(Join::START, Effect::Load, self.look()) else {
             return;
         };

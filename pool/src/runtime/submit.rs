@@ -6,13 +6,14 @@ use std::{io, mem};
 
 use ctlpool_core::{AddWorker, Execute, Executed, Policy, Priority, Terms};
 
+use super::Runtime;
 use super::host::PoolHost;
+use super::hot_path::{self, Onward};
 use super::rejected::Rejected;
 use super::saturation::Saturation;
 use super::waiting::Waiting;
-use super::{Runtime, hot_path};
 use crate::sync::Ordering::Relaxed;
-use crate::sync::note::{self, Line};
+use crate::sync::note::{self, Line, trace};
 use crate::sync::{Instant, unwind};
 use crate::task::context::{self, Frame};
 use crate::task::{RejectReason, Task};
@@ -39,21 +40,27 @@ impl Runtime {
         priority: Priority,
     ) -> Result<(), Rejected> {
         let mut slot = Some(task);
-        match self.offer_at_once(&mut slot, priority) {
-            true => {
+        match self.offer_at_once(&mut slot, when_full, priority) {
+            Ok(()) => {
                 // `slot` is `None` here; forgetting it spares every task a call of its destructor.
                 mem::forget(slot);
                 Ok(())
             }
-            false => self.offer_on_host(slot, when_full, priority),
+            Err(onward) => self.offer_on_host(slot, onward, when_full, priority),
         }
     }
 
-    /// The usual way in. Unless it says so, the task is still in `slot`.
+    /// The usual way in. After an error, the task is still in `slot`.
     #[inline(never)]
-    fn offer_at_once(&self, slot: &mut Option<Task>, priority: Priority) -> bool {
+    fn offer_at_once(
+        &self,
+        slot: &mut Option<Task>,
+        when_full: WhenFull,
+        priority: Priority,
+    ) -> Result<(), Onward> {
         hot_path::execute(
             self,
+            || self.terms(when_full).1,
             #[inline(always)]
             || self.queue.push_at_once(slot, priority),
         )
@@ -63,13 +70,14 @@ impl Runtime {
     fn offer_on_host(
         &self,
         slot: Option<Task>,
+        onward: Onward,
         when_full: WhenFull,
         priority: Priority,
     ) -> Result<(), Rejected> {
         let task = slot.expect("a task that is not accepted is still there");
         let mut host = PoolHost::new(self);
         let (policy, terms) = self.prepare(&mut host, task, when_full, priority);
-        let executed = host.drive(Execute::on(terms));
+        let executed = host.drive(onward(terms));
         self.settle(host, executed, when_full, policy)
     }
 
@@ -113,20 +121,23 @@ impl Runtime {
         priority: Priority,
     ) -> (Policy, Terms) {
         (host.submitted, host.priority) = (Some(task), priority);
-        let policy = match when_full {
-            WhenFull::Policy => {
-                host.waiting.by_policy = true;
-                self.saturation.policy()
-            }
-            WhenFull::Reject => Policy::Refuse,
-            WhenFull::Wait(deadline) => {
-                host.waiting.deadline = deadline;
-                Policy::Block
-            }
+        match when_full {
+            WhenFull::Policy => host.waiting.by_policy = true,
+            WhenFull::Reject => {}
+            WhenFull::Wait(deadline) => host.waiting.deadline = deadline,
+        }
+        self.terms(when_full)
+    }
+
+    fn terms(&self, when_full: WhenFull) -> (Policy, Terms) {
+        let (policy, deadline) = match when_full {
+            WhenFull::Policy => (self.saturation.policy(), Instant::NEVER),
+            WhenFull::Reject => (Policy::Refuse, Instant::NEVER),
+            WhenFull::Wait(deadline) => (Policy::Block, deadline),
         };
         let terms = match policy {
             _ if context::holds_permit(self.id) => Terms::Task(policy),
-            Policy::Block if host.waiting.deadline == Instant::NEVER => Terms::Guest,
+            Policy::Block if deadline == Instant::NEVER => Terms::Guest,
             Policy::Block | Policy::Refuse | Policy::DiscardOldest => Terms::Outside(policy),
         };
         (policy, terms)
@@ -224,20 +235,32 @@ impl Runtime {
         let (mut slot, mut paused) = (Some(task), Waiting::new(self));
         let poll = |waker: &Waker, slot: &mut Option<Task>, paused: &mut Waiting<'_>| {
             let _call = note::call_at(name, at);
-            if !paused.waiter.has_waited() && self.offer_at_once(slot, priority) {
-                return Poll::Ready(Ok(()));
+            // A worker that polls is no longer part of a gridlock.
+            if self.queue.unblock(&mut paused.waiter) {
+                trace!(Resume);
             }
+            let when_full = WhenFull::Wait(Instant::NEVER);
+            let at_once = match paused.waiter.has_waited() {
+                true => Err(Execute::on as Onward),
+                false => self.offer_at_once(slot, when_full, priority),
+            };
+            let Err(onward) = at_once else {
+                return Poll::Ready(Ok(()));
+            };
             // Each poll runs the core's `Execute` anew, on the terms of the thread that polls.
-            let (mut host, when_full) = (PoolHost::new(self), WhenFull::Wait(Instant::NEVER));
+            let mut host = PoolHost::new(self);
             let task = slot.take().expect("a submission ends once");
             let (policy, terms) = self.prepare(&mut host, task, when_full, priority);
             (host.waiting.waker, host.waiting.waiter) =
                 (Some(waker), mem::take(&mut paused.waiter));
-            let executed = host.drive(Execute::on(terms));
+            let executed = host.drive(onward(terms));
             if !host.waiting.is_pending {
                 return Poll::Ready(self.settle(host, executed, when_full, policy));
             }
             (*slot, paused.waiter) = (host.submitted.take(), mem::take(&mut host.waiting.waiter));
+            if terms.hold_permit() {
+                trace!(Park);
+            }
             Poll::Pending
         };
         poll_fn(|context| poll(context.waker(), &mut slot, &mut paused)).await

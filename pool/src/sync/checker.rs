@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use ctlpool_core::{Census, Sizes};
+use ctlpool_core::{Census, Event, Sizes};
 
 pub use super::names::{PoolId, TaskId, WaitsFor};
 
@@ -65,6 +65,9 @@ pub trait Checker {
 
     /// Tells what the running thread is doing. No lock is held, so it may switch threads.
     fn note(&self, _note: Note<'_>) {}
+
+    /// Tells what the running thread does to the pool's state. A lock may be held, so it must not switch threads.
+    fn trace(&self, _trace: Trace<'_>) {}
 
     /// Whether a thread that could wait briefly, and look again before it parks, does so.
     fn waits_briefly(&self) -> bool {
@@ -169,6 +172,25 @@ pub enum Note<'a> {
     Caught(&'a (dyn Any + Send)),
     /// A panic that was caught earlier reaches no handle, scope or `on_panic`. It is the same box.
     PanicLost(&'a (dyn Any + Send)),
+}
+
+/// A step of the protocol, for the replay against the proof. `ctlpool_model::conformance` describes each.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs, reason = "the others are the `Deed` of that name")]
+pub enum Trace<'a> {
+    /// As [`Host::trace`](ctlpool_core::Host::trace).
+    Step(&'a dyn Any, Option<Event>),
+    /// New sizes, and whether all that is new is the mark of finishing.
+    Store(Sizes, bool),
+    Rebound(usize, bool),
+    Remove,
+    /// The task of the push that is under way was removed as it entered.
+    Vanishes,
+    ShareDeferral,
+    CancelTimer,
+    Park,
+    Resume,
+    Trade,
 }
 
 /// Reads a pool's numbers. It takes the pool's locks, and does not park.

@@ -6,6 +6,8 @@ use std::any::Any;
 use std::cell::Cell;
 use std::panic::Location;
 
+use ctlpool_core::Event;
+
 #[cfg(feature = "checker")]
 use super::checker::Note;
 use super::{PoolId, TaskId, per_thread};
@@ -47,6 +49,24 @@ macro_rules! note {
             checker.note($note);
         }
     };
+}
+
+/// Reports a variant of `checker::Trace`.
+macro_rules! trace {
+    ($($trace:tt)*) => {{
+        #[cfg(feature = "checker")]
+        if let Some(checker) = $crate::sync::checker::installed() {
+            checker.trace($crate::sync::checker::Trace::$($trace)*);
+        }
+    }};
+}
+
+pub(crate) use trace;
+
+/// As the core's `Host::trace`. Without a checker, `state` is not computed.
+#[inline(always)]
+pub(crate) fn step<M: Any>(state: impl Fn() -> M, answer: Option<Event>) {
+    trace!(Step(&state(), answer));
 }
 
 /// The user calls the method `name`.

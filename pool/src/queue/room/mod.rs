@@ -22,6 +22,7 @@ use self::line::{ALL, Patrol, UNTIL_BELOW_MAX, UNTIL_NO_WORKERS, WITHOUT_DEADLIN
 use self::stalls::Joiner;
 pub(super) use self::stalls::Stalls;
 use super::{Item, Load, Locked, Tail, TaskQueue};
+use crate::sync::note::trace;
 use crate::sync::wait::{Wake, Wakeups, waking};
 use crate::sync::{Instant, Parker, wait_briefly};
 
@@ -105,6 +106,14 @@ impl<T: Item> TaskQueue<T> {
         wait_briefly(has_any_room, |_| self.len_hint() > 0) && is_within_bound
     }
 
+    /// Stops counting a future's worker as blocked, and says whether it was.
+    pub(crate) fn unblock(&self, waiter: &mut Waiter) -> bool {
+        waiter.blocks.is_some_and(|_| {
+            self.lock().unblock(waiter);
+            true
+        })
+    }
+
     /// Ends a call that has waited, and passes its wake-up on.
     pub(crate) fn leave_line(&self, waiter: &mut Waiter, load: Load<'_>) {
         let _outdated = waking(|wakeups| {
@@ -134,6 +143,7 @@ impl<T: Item> TaskQueue<T> {
             let mut locked = self.lock();
             let Tail { line, stalls, .. } = &mut *locked.tail;
             let (turn, unparker) = (line.next_turn(), parker.unparker());
+            trace!(Park);
             stalls.set_joiner(
                 thread,
                 Some(Joiner {
@@ -151,6 +161,7 @@ impl<T: Item> TaskQueue<T> {
 
     pub(crate) fn end_join(&self, thread: usize) {
         self.tail.lock.lock().stalls.set_joiner(thread, None);
+        trace!(Resume);
     }
 
     /// It would otherwise take a model a thousand pushes.

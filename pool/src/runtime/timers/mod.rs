@@ -10,7 +10,7 @@ mod keeper;
 
 use std::mem;
 
-use ctlpool_core::{Defer, LetGo, Policy, Priority, Terms};
+use ctlpool_core::{Defer, LetGo, Priority, RunState};
 
 use self::agenda::{Agenda, Entered};
 pub(crate) use self::keeper::Pin;
@@ -18,6 +18,7 @@ use super::Runtime;
 use super::host::PoolHost;
 use super::rejected::Rejected;
 use crate::sync::Ordering::Relaxed;
+use crate::sync::note::trace;
 use crate::sync::wait::{self, WaitList, Wakeups, waking};
 use crate::sync::{Instant, Mutex, MutexGuard, WaitsFor, unwind};
 use crate::task::{Class, Name, RejectReason, Task, Unclaimed, context};
@@ -111,6 +112,7 @@ impl Timers {
         let mut state = self.state.lock();
         let won = cancel()?;
         state.tasks.remove(entry);
+        trace!(CancelTimer);
         *was_last = state.tasks.len() == 0;
         if *was_last {
             state.wake_keeper_if_needed(wakeups);
@@ -148,21 +150,19 @@ impl Runtime {
         let class = timer.class();
         // A periodic task must not keep a pool that is finishing alive.
         let is_own = class != Class::Periodic && context::holds_permit(self.id);
-        let (terms, defer) = match is_own {
-            true => (Terms::Task(Policy::Refuse), Defer::TASK),
-            false => (Terms::Outside(Policy::Refuse), Defer::OUTSIDE),
-        };
-        if terms.are_accepted(self.seen()) {
-            let mut state = self.timers.state.lock();
-            // The waiting tasks have a keeper, and a deferral under which the pool cannot terminate.
-            if state.tasks.len() > 0 && !state.refuses(class) && due != Instant::NEVER {
-                state.tasks.insert(due, timer);
-                if state.keeper.would_oversleep(due) {
-                    self.timers.change(state, |_| ());
-                }
-                return Ok(());
+        let defer = if is_own { Defer::TASK } else { Defer::OUTSIDE };
+        let mut state = self.timers.state.lock();
+        // The waiting tasks have a keeper, and a deferral under which the pool cannot terminate.
+        let can_share = state.tasks.len() > 0 && !state.refuses(class) && due != Instant::NEVER;
+        if can_share && !self.control.is_at_least(RunState::Shutdown) {
+            trace!(ShareDeferral);
+            state.tasks.insert(due, timer);
+            if state.keeper.would_oversleep(due) {
+                self.timers.change(state, |_| ());
             }
+            return Ok(());
         }
+        drop(state);
         self.schedule_first(timer, due, defer).map_err(Box::new)
     }
 
@@ -178,6 +178,7 @@ impl Runtime {
                 drop(state);
                 self.counters.cancelled.fetch_add(1, Relaxed);
                 drop(timer);
+                trace!(CancelTimer);
                 self.end_deferral();
                 return Ok(());
             }
@@ -193,6 +194,7 @@ impl Runtime {
             }
             Err(error) => (RejectReason::SpawnFailed, Some(error)),
         };
+        trace!(CancelTimer);
         self.end_deferral();
         Err(self.reject(reason, timer.0.into(), cause))
     }
@@ -266,6 +268,7 @@ impl Runtime {
             state.refuses_periodic = true;
             state.refuses_all |= ends(Instant::LAST, Class::Timer);
             let removed = state.tasks.extract(|due, timer| ends(due, timer.class()));
+            removed.iter().for_each(|_| trace!(CancelTimer));
             removed.into_iter().map(|timer| timer.loosen().0).collect()
         })
     }
