@@ -2,11 +2,32 @@
 
 use std::time::Duration;
 
+#[cfg(ctlpool)]
+use crate::native;
 use crate::runtime::{self, Awaited, End, Kind, Until, Wait, step_here};
 
 /// Whether this thread is simulated.
 pub fn is_simulated() -> bool {
-    runtime::active()
+    runtime::active() || is_native()
+}
+
+/// Whether this thread is simulated by `cargo ctlpool test`.
+pub(crate) fn is_native() -> bool {
+    #[cfg(ctlpool)]
+    return native::ctlpool_is_simulated();
+    #[cfg(not(ctlpool))]
+    false
+}
+
+/// Whether `cargo ctlpool test` has built this program. Each execution is then a process of its own.
+#[doc(hidden)]
+pub const FORKS: bool = cfg!(ctlpool);
+
+/// Under `cargo ctlpool test`, sets the failure's `panic_message`, whatever its kind will be.
+#[doc(hidden)]
+pub fn note(_text: impl FnOnce() -> String) {
+    #[cfg(ctlpool)]
+    native::note(&_text());
 }
 
 /// A number below `count`, which the search varies as it does the schedule.
@@ -16,8 +37,12 @@ pub fn is_simulated() -> bool {
 /// Outside a simulation, or if `count` is 0.
 #[track_caller]
 pub fn choose(count: usize) -> usize {
-    runtime::require("control::choose");
     assert!(count > 0, "`control::choose` needs a count of at least 1");
+    #[cfg(ctlpool)]
+    if is_native() {
+        return native::ctlpool_choose(count);
+    }
+    runtime::require("control::choose");
     runtime::with(|run| run.choose(count))
 }
 
@@ -28,6 +53,10 @@ pub fn choose(count: usize) -> usize {
 /// Outside a simulation.
 #[track_caller]
 pub fn settle() {
+    #[cfg(ctlpool)]
+    if is_native() {
+        return native::ctlpool_settle();
+    }
     runtime::require("control::settle");
     runtime::block(
         step_here("settle", Kind::Sync),
@@ -44,6 +73,10 @@ pub fn settle() {
 /// Outside a simulation.
 #[track_caller]
 pub fn preempt(after_steps: usize, duration: Duration) {
+    #[cfg(ctlpool)]
+    if is_native() {
+        return native::ctlpool_preempt(after_steps, native::nanoseconds(duration));
+    }
     runtime::require("control::preempt");
     runtime::with(|run| run.plan_nap(after_steps, duration));
 }
@@ -57,6 +90,10 @@ pub fn preempt(after_steps: usize, duration: Duration) {
 /// Outside a simulation.
 #[track_caller]
 pub fn stop() -> ! {
+    #[cfg(ctlpool)]
+    if is_native() {
+        native::ctlpool_stop();
+    }
     runtime::require("control::stop");
     runtime::with(|run| run.finish(End::Passed));
     runtime::abandon()

@@ -36,6 +36,9 @@
 pub mod control;
 mod future;
 pub mod hint;
+#[cfg(ctlpool)]
+#[allow(unsafe_code)]
+mod native;
 mod report;
 mod runtime;
 mod sim;

@@ -140,7 +140,7 @@ impl Sim {
             Ok(report) => report,
             Err(failure) => panic!("{failure}"),
         };
-        if !matches!(self.settings.mode, Mode::Bytes(_)) {
+        if !matches!(self.settings.mode, Mode::Bytes(_)) && !cfg!(ctlpool) {
             eprintln!("ctlpool-sim: {report}. std's own atomics, locks and `Arc` were not seen.");
         }
         report
@@ -153,9 +153,14 @@ impl Sim {
     /// If one of the environment variables has a value that cannot be read.
     #[track_caller]
     pub fn run(&self, program: impl Fn() + Send + Sync + 'static) -> Result<Report, Failure> {
-        match self.settings.clone().with_environment() {
-            Ok(settings) => runtime::search(settings, self.stack_size, Arc::new(program)),
+        let settings = match self.settings.clone().with_environment() {
+            Ok(settings) => settings,
             Err(complaint) => panic!("{complaint}"),
+        };
+        #[cfg(ctlpool)]
+        if let Some(result) = crate::native::search(&settings, self.stack_size, &program) {
+            return result;
         }
+        runtime::search(settings, self.stack_size, Arc::new(program))
     }
 }

@@ -20,6 +20,10 @@ static ORIGIN: LazyLock<std::time::Instant> = LazyLock::new(std::time::Instant::
 /// Outside a simulation.
 #[track_caller]
 pub fn advance(duration: Duration) {
+    #[cfg(ctlpool)]
+    if crate::control::is_native() {
+        return crate::native::ctlpool_advance(crate::native::nanoseconds(duration));
+    }
     runtime::require("time::advance");
     runtime::step(step_here("advance", Kind::Write));
     runtime::with(|run| run.advance(duration));

@@ -127,6 +127,21 @@ pub struct Violation {
     pub is_conclusive: bool,
 }
 
+impl Violation {
+    /// As text, which can leave an execution that is a process. Unless it `is_found`, it is only
+    /// what the kit was waiting for.
+    pub(super) fn to_note(&self, is_found: bool) -> String {
+        format!("{is_found} {} {}", self.clause.name(), self.evidence)
+    }
+
+    pub(super) fn from_note(note: &str) -> Option<(Self, bool)> {
+        let mut words = note.splitn(3, ' ');
+        let (is_found, name) = (words.next()?.parse().ok()?, words.next()?);
+        let clause = Clause::ALL.iter().find(|clause| clause.name() == name)?;
+        Some((clause.broken(words.next()?), is_found))
+    }
+}
+
 impl fmt::Display for Violation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (name, promise) = (self.clause.name(), self.clause.promise());

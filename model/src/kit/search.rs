@@ -27,10 +27,28 @@ pub struct Explored {
     pub pool_preemptions: usize,
     /// Schedules in all, with those of the fixed sequences.
     pub executions: u64,
+    /// False under `cargo ctlpool test`, where a sample of each race's and pool's schedules runs.
+    pub is_exhaustive: bool,
 }
+
+/// Under `cargo ctlpool test` the kit's own locks are steps too, and an exhaustive search would take
+/// hours. A race or a pool then gets this many random schedules for each preemption of its bound.
+const SAMPLES: u64 = 24;
 
 impl fmt::Display for Explored {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.is_exhaustive {
+            let Self {
+                executions,
+                races,
+                pools,
+                ..
+            } = self;
+            return write!(
+                f,
+                "{executions} executions passed: a sample of the schedules of {races} races and {pools} whole pools"
+            );
+        }
         write!(
             f,
             "{} executions passed: every schedule of {} races within {} preemptions, and of {} \
@@ -47,7 +65,7 @@ impl Kit {
     ///
     /// The host must take its locks, atomics, threads and clock from [`ctlpool_sim`], and `make` must
     /// create all of them anew. A host that waits on anything else gets a violation that is not
-    /// [conclusive](Violation::is_conclusive).
+    /// [conclusive](Violation::is_conclusive). Under `cargo ctlpool test` it may use std's own.
     pub fn explore(&self) -> Result<Explored, Violation> {
         let mut explored = Explored {
             races: 0,
@@ -55,19 +73,26 @@ impl Kit {
             race_preemptions: self.preemptions,
             pool_preemptions: self.preemptions.saturating_sub(1),
             executions: 0,
+            is_exhaustive: !control::FORKS,
         };
         let cases = cases::on_simulated_threads().enumerate();
         for (number, case) in cases.filter(|(_, case)| self.checks_all(&case.needs)) {
             // With a number of executions the simulator sets no time limit, which would make the
             // verdict depend on the machine's load.
             let sim = simulator().executions(u64::MAX);
+            let within = |preemptions: usize| match control::FORKS {
+                true => sim
+                    .clone()
+                    .executions(SAMPLES * (preemptions as u64).max(1))
+                    .seed(number as u64),
+                false => sim.clone().exhaustive(preemptions),
+            };
             let (sim, tally) = match case.schedules {
-                Schedules::Sample(executions) => (sim.executions(executions), None),
-                Schedules::Race => (sim.exhaustive(self.preemptions), Some(&mut explored.races)),
-                Schedules::WholePool => (
-                    sim.exhaustive(explored.pool_preemptions),
-                    Some(&mut explored.pools),
-                ),
+                Schedules::Sample(executions) => (sim.clone().executions(executions), None),
+                Schedules::Race => (within(self.preemptions), Some(&mut explored.races)),
+                Schedules::WholePool => {
+                    (within(explored.pool_preemptions), Some(&mut explored.pools))
+                }
             };
             if let Some(executions) = self.simulate(&sim, &case, &number.to_string())? {
                 explored.executions += executions;
@@ -115,7 +140,12 @@ impl Kit {
         };
         let is_conclusive = matches!(
             failure.kind(),
-            FailureKind::Panic | FailureKind::Deadlock | FailureKind::Livelock
+            FailureKind::Panic
+                | FailureKind::Deadlock
+                | FailureKind::Livelock
+                | FailureKind::Crash
+                | FailureKind::DataRace
+                | FailureKind::UseAfterFree
         );
         // The simulator has since tried shorter schedules, so the last run need not be this one.
         if is_conclusive && run.executions > 1 {
@@ -169,6 +199,7 @@ impl Run {
             let Err(violation) = runner.kit.excuse(Err(violation)) else {
                 control::stop();
             };
+            control::note(|| violation.to_note(true));
             notes.lock().unwrap().1 = Some(violation);
             // Unlike `panic!`, this prints nothing on a replay.
             resume_unwind(Box::new("the host breaks the contract"));
@@ -183,10 +214,23 @@ impl Run {
     }
 
     fn violation(self, failure: &Failure) -> Violation {
-        let what = match (failure.kind(), self.found) {
+        let mut found = self.found;
+        match failure
+            .panic_message()
+            .filter(|_| control::FORKS)
+            .and_then(Violation::from_note)
+        {
+            Some((violation, true)) => found = Some(violation),
+            Some((awaited, false)) => self.trial.awaiting(awaited.clause, awaited.evidence),
+            None => {}
+        }
+        let what = match (failure.kind(), found) {
             (FailureKind::Panic, Some(violation)) => return violation,
             (FailureKind::Panic, None) => "panicked",
             (FailureKind::Deadlock | FailureKind::Livelock, _) => "got stuck",
+            (FailureKind::Crash | FailureKind::DataRace | FailureKind::UseAfterFree, _) => {
+                "went wrong in memory or crashed"
+            }
             _ => "could not be simulated",
         };
         let mut violation = self.trial.failure(what);

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
-use ctlpool_sim::control::is_simulated;
+use ctlpool_sim::control::{self, is_simulated};
 use ctlpool_sim::thread::{self, JoinHandle};
 
 use super::clause::{Clause, Violation};
@@ -80,7 +80,9 @@ impl Trial {
 
     /// Says which clause is broken if the next steps never end, and restarts the watchdog.
     pub fn awaiting(&self, clause: Clause, what: impl Into<String>) {
-        *self.awaited.lock().unwrap() = clause.broken(what);
+        let awaited = clause.broken(what);
+        control::note(|| awaited.to_note(false));
+        *self.awaited.lock().unwrap() = awaited;
         self.progress();
     }
 

@@ -104,34 +104,4 @@ macro_rules! planted_bugs {
     };
 }
 
-planted_bugs! {
-    a_taker_that_checks_and_then_waits: TakerChecksThenWaits breaks WakeTakers,
-    a_submitter_that_checks_and_then_waits: SubmitterChecksThenWaits breaks WakeSubmitters,
-    a_taker_that_checks_the_sizes_and_then_waits: TakerChecksSizesThenWaits breaks WakeOnResize,
-    a_push_that_checks_for_closure_first: PushChecksClosedFirst breaks StickyClose,
-    a_push_that_checks_for_room_first: PushChecksRoomFirst breaks ExactAnswers,
-    a_push_that_counts_sleepers_first: PushCountsSleepersFirst breaks WakeTakers,
-    a_poll_that_checks_and_then_leaves: PollChecksThenLeaves breaks TaskWins,
-    a_cas_that_compares_and_then_stores: CasComparesThenStores breaks AtomicCas,
-    a_push_that_wakes_first: PushWakesFirst breaks WakeTakers,
-    a_close_that_wakes_first: CloseWakesFirst breaks WakeTakers,
-    an_announcement_that_wakes_first: AnnounceWakesFirst breaks WakeSubmitters,
-    a_cas_that_wakes_first: CasWakesFirst breaks WakeSubmitters,
-    a_close_that_wakes_one: CloseWakesOne breaks WakeTakers,
-    a_resize_that_wakes_one_taker: ResizeWakesOneTaker breaks WakeOnResize,
-    a_resize_that_wakes_one_submitter: ResizeWakesOneSubmitter breaks WakeSubmitters,
-    a_cas_that_wakes_one: CasWakesOne breaks WakeSubmitters,
-    a_push_that_wakes_only_for_the_first_task: OnlyTheFirstTaskWakes breaks WakeTakers,
-    a_resize_that_one_taker_sees: ResizeIsSeenOnce breaks WakeOnResize,
-    a_resize_of_core_that_no_taker_sees: ResizeComparesOnlyMax breaks WakeOnResize,
-    a_reversal_that_cancels_a_resize: ReversalCancelsResize breaks WakeOnResize,
-    a_load_of_the_word_and_then_the_sizes: LoadsWordThenSizes breaks OneInstant,
-    a_load_of_the_sizes_and_then_the_word: LoadsSizesThenWord breaks OneInstant,
-    a_peek_in_two_steps: PeeksInTwoSteps breaks ExactAnswers,
-    a_take_that_sees_empty_and_then_closed: TakeSeesEmptyThenClosed breaks TaskWins,
-    an_announcement_in_two_steps: AnnouncesInTwoSteps breaks ExactAnswers,
-    a_timeout_that_beats_a_task: TimeoutBeatsTask breaks TaskWins,
-    a_wake_up_taken_for_a_timeout: AnyWakeUpIsATimeout breaks Patience,
-    a_displaced_task_dropped_under_the_lock: DropsDisplacedUnderLock breaks OutsideLocks,
-    a_task_that_waits_for_its_own_worker: WaitsForItself breaks NoGridlock,
-}
+include!("planted_bugs.rs");

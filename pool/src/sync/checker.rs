@@ -203,3 +203,15 @@ impl std::fmt::Debug for Note<'_> {
             .finish()
     }
 }
+
+/// What a checker that leaves pools their real threads needs of them.
+#[derive(Clone, Copy, Debug)]
+pub struct Bystander {
+    /// Whether the thread that a pool is about to start is refused.
+    pub refuses_thread: fn() -> bool,
+    /// As [`Note::PanicLost`].
+    pub panic_lost: fn(&(dyn Any + Send)),
+}
+
+/// The bystander of all the process's pools.
+pub static BYSTANDER: std::sync::OnceLock<Bystander> = std::sync::OnceLock::new();

@@ -118,4 +118,8 @@ pub(super) fn caught(payload: &(dyn Any + Send)) {
 #[inline(always)]
 pub(crate) fn panic_lost(payload: &(dyn Any + Send)) {
     note!(Note::PanicLost(payload));
+    #[cfg(feature = "checker")]
+    if let Some(bystander) = super::checker::BYSTANDER.get() {
+        (bystander.panic_lost)(payload);
+    }
 }

@@ -51,6 +51,16 @@ pub(crate) fn spawn(
     body: impl FnOnce() + Send + 'static,
 ) -> io::Result<JoinHandle> {
     if_checked!(checker => checker.spawn(name, Box::new(body)).map(JoinHandle::Checked));
+    #[cfg(feature = "checker")]
+    if super::checker::BYSTANDER
+        .get()
+        .is_some_and(|bystander| (bystander.refuses_thread)())
+    {
+        return Err(io::Error::new(
+            io::ErrorKind::WouldBlock,
+            "the simulator refused the thread",
+        ));
+    }
     let mut builder = thread::Builder::new().name(name);
     if let Some(bytes) = stack_size {
         // The OS refuses a size near the top of the range, but std's rounding would overflow.

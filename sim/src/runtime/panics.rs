@@ -85,7 +85,7 @@ fn record(info: &PanicHookInfo<'_>) -> Unwinds {
     })
 }
 
-fn message(payload: &(dyn Any + Send)) -> &str {
+pub(crate) fn message(payload: &(dyn Any + Send)) -> &str {
     let text = payload.downcast_ref::<&str>().copied();
     let string = || payload.downcast_ref::<String>().map(String::as_str);
     text.or_else(string).unwrap_or(OPAQUE)

@@ -56,6 +56,8 @@ impl Builder {
         T: Send + 'static,
     {
         if !runtime::active() {
+            #[cfg(ctlpool)]
+            let f = crate::native::watched(f);
             let handle = self.real().spawn(f)?;
             let thread = Thread(Inner::Real(handle.thread().clone()));
             return Ok(JoinHandle(Handle::Real(handle, thread)));
