@@ -42,7 +42,7 @@ struct Offered {
     offer: Arc<Offer>,
     /// What `Forks::surplus` was before.
     former_surplus: *const Offer,
-    _half: Box<Half>,
+    _half: Box<Half<'static>>,
 }
 
 /// Runs both closures, and passes on the first panic. `level` must be one that works for `runtime`.
@@ -143,8 +143,8 @@ impl Forks<'_> {
     #[inline(never)]
     fn offer_oldest(&self, runtime: &Runtime, priority: Priority) {
         let (offers, spare) = (Offers::of(runtime), runtime.spare_workers());
-        // SAFETY: each fork on the list is in a call of `join` that is below this one on the stack.
         let older = |fork: *const Fork| {
+            // SAFETY: each fork on the list is in a call of `join` that is below this one on the stack.
             unsafe { fork.as_ref() }.filter(|fork| fork.offered.get().is_none())
         };
         // The list is read anew each time, since an offer may run a spawner or a waker that joins too.
@@ -152,7 +152,7 @@ impl Forks<'_> {
             iter::successors(older(self.newest.get()), |fork| older(fork.older)).last()
         {
             let (run, name, (cell, group)) = (fork.run, fork.name, self.task);
-            let half: Box<dyn Fn(&Arc<Offer>) + '_> = Box::new(move |offer| {
+            let half: Box<Half<'_>> = Box::new(move |offer| {
                 // SAFETY: the offer's taker calls this once, while the fork's own thread leaves the half alone.
                 let run =
                     |level: &Level<'_>| with_forks(level, Some(offer), |_| unsafe { (*run)() });
@@ -164,7 +164,7 @@ impl Forks<'_> {
                 runtime.record_task(name, Arc::as_ptr(offer).addr(), in_frame);
             });
             // SAFETY: this changes only a lifetime. The task's frame outlasts the fork, which owns the closure.
-            let half = unsafe { mem::transmute::<Box<dyn Fn(&Arc<Offer>) + '_>, Box<Half>>(half) };
+            let half = unsafe { mem::transmute::<Box<Half<'_>>, Box<Half<'static>>>(half) };
             // SAFETY: `join` calls `settle` before the fork ends.
             let (offer, count) = unsafe { offers.add(&raw const *half, priority, self.inside) };
             let former_surplus = self.surplus.get();

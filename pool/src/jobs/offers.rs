@@ -19,13 +19,13 @@ const TAKEN: usize = 1;
 const DONE: usize = 2;
 
 /// Runs a half, for the offer that it is given.
-pub(super) type Half = dyn Fn(&Arc<Offer>);
+pub(super) type Half<'a> = dyn Fn(&Arc<Offer>) + 'a;
 
 pub(super) struct Offer {
     /// It changes under the lock of the offers.
     state: Atomic<usize>,
     /// Its own thread keeps it alive until the offer is taken back or `DONE`, and does not touch it meanwhile.
-    half: *const Half,
+    half: *const Half<'static>,
     priority: Priority,
     /// The offered half that this one was forked in, and how many such halves it is inside of.
     inside: Option<Arc<Offer>>,
@@ -104,7 +104,7 @@ impl Offers {
     /// `half` may be called once on another thread. It lasts until `take_back` says so, or `wait` returns.
     pub(super) unsafe fn add(
         &self,
-        half: *const Half,
+        half: *const Half<'static>,
         priority: Priority,
         inside: Option<&Arc<Offer>>,
     ) -> (Arc<Offer>, usize) {

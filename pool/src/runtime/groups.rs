@@ -21,7 +21,9 @@ pub(crate) trait OpenGroup: Send + Sync {
 
 /// The groups that have had a job and are not closed, oldest first. Its lock comes before a group's own.
 #[derive(Default)]
-pub(crate) struct Groups(Mutex<(u64, BTreeMap<u64, Arc<dyn OpenGroup>>)>);
+pub(crate) struct Groups(Mutex<(u64, ByKey)>);
+
+type ByKey = BTreeMap<u64, Arc<dyn OpenGroup>>;
 
 impl Groups {
     /// Returns the key for `remove`, which is not 0.

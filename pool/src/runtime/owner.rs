@@ -109,11 +109,17 @@ impl Owner for Runtime {
 
     fn park(&self, parker: &Parker, deadline: Instant, awaited: Awaited, can_go_on: bool) -> bool {
         let worker = context::holds_permit(self.id).then(context::thread_key);
+        let reason = awaited.reason(self.id);
+        if worker.is_some()
+            && awaited.is_timer()
+            && self.park_if_keeper(|due| parker.park(due.min(deadline), reason))
+        {
+            return false;
+        }
         let goes_on = worker.is_some_and(|thread| {
             (self.queue).begin_join(thread, parker, can_go_on, &self.loader())
         });
         if !goes_on {
-            let reason = awaited.reason(self.id);
             self.record_wait(awaited, deadline, Some(parker), || {
                 parker.park(deadline, reason)
             });

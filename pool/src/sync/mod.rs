@@ -9,10 +9,10 @@
 
 /// Leaves the function with `$then` if a checker runs this thread.
 macro_rules! if_checked {
-    ($checker:ident => $then:expr) => {
+    ($checker:ident => $($then:expr)?) => {
         #[cfg(feature = "checker")]
         if let Some($checker) = $crate::sync::checker::installed() {
-            return $then;
+            return $($then)?;
         }
     };
 }

@@ -77,7 +77,7 @@ impl Parker {
 
 impl Drop for Parker {
     fn drop(&mut self) {
-        if_checked!(_checker => ());
+        if_checked!(_checker =>);
         // It fails only in the destructor of another thread-local.
         let _ = SPARE.try_with(|spare| spare.set(Some(Arc::clone(&self.0.0))));
     }

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use super::{AnyCell, Snapshot};
+use super::{AnyCell, Class, Phase, Snapshot};
 use crate::sync::wait::WaitList;
 use crate::sync::{Instant, Mutex, Parker, PoolId, WaitsFor};
 
@@ -26,6 +26,11 @@ pub(crate) enum Awaited {
 }
 
 impl Awaited {
+    /// Whether it is a delayed task that the pool has not submitted yet.
+    pub(crate) fn is_timer(&self) -> bool {
+        matches!(self, Self::Task(cell) if cell.state().class() == Class::Timer && matches!(cell.state().phase(), Phase::Scheduled | Phase::Loose))
+    }
+
     /// What a worker that runs the awaited thing has recorded.
     pub(crate) fn id(&self) -> Option<usize> {
         match self {

@@ -39,9 +39,15 @@ pub(super) struct Activity {
     read_at: AtomicU64,
     last_read: AtomicU64,
     next_read: AtomicU64,
-    /// The identities of the tasks, groups and halves that it runs inside the outermost task.
-    inner: Mutex<Vec<usize>>,
+    inner: Mutex<Vec<Inner>>,
     wait: Mutex<Option<Arc<Wait>>>,
+}
+
+/// A task, group or half that a worker runs inside its outermost task.
+struct Inner {
+    id: usize,
+    /// A task's name, and the user's call that runs it.
+    task: Option<(Name, Call)>,
 }
 
 /// A thread's wait in a call to a pool.
@@ -88,7 +94,16 @@ impl Activity {
 
     pub(super) fn runs(&self, id: usize) -> bool {
         self.task().is_some() && self.id.load(Relaxed) == id
-            || unchecked::lock(&self.inner).contains(&id)
+            || unchecked::lock(&self.inner)
+                .iter()
+                .any(|inner| inner.id == id)
+    }
+
+    pub(super) fn innermost_task(&self) -> Option<(Name, Call)> {
+        unchecked::lock(&self.inner)
+            .iter()
+            .rev()
+            .find_map(|inner| inner.task)
     }
 
     pub(super) fn wait(&self) -> Option<Arc<Wait>> {
@@ -136,7 +151,7 @@ pub(super) fn running<R>(
                 activity.name.store(ptr::from_ref(name).cast_mut(), Release);
                 on_start();
             }
-            let inner = (outermost.is_none() && id != 0).then(|| Inside::new(id));
+            let inner = (outermost.is_none() && id != 0).then(|| Inside::named(id, Some(name)));
             let result = body();
             drop(inner);
             outermost.inspect(|activity| activity.name.store(ptr::null_mut(), Relaxed));
@@ -149,10 +164,19 @@ pub(super) fn running<R>(
 pub(crate) struct Inside(Option<Call>);
 
 impl Inside {
-    #[inline(never)]
     pub(crate) fn new(id: usize) -> Self {
-        with_own(|activity| activity.map(|activity| unchecked::lock(&activity.inner).push(id)));
-        Self(note::last_call())
+        Self::named(id, None)
+    }
+
+    #[inline(never)]
+    fn named(id: usize, name: Option<Name>) -> Self {
+        let call = note::last_call();
+        let inner = Inner {
+            id,
+            task: name.zip(call),
+        };
+        with_own(|activity| activity.map(|activity| unchecked::lock(&activity.inner).push(inner)));
+        Self(call)
     }
 }
 

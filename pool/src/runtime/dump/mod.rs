@@ -32,6 +32,8 @@ impl Runtime {
         let worker = |node: &Node| WorkerDump {
             name: node.activity.thread.clone(),
             task: (node.activity.task()).map(|(name, _, since)| (name, now.since(since))),
+            inner: (node.activity.innermost_task())
+                .map(|(name, call)| format!("runs `{}` {}", name(), within(call))),
             wait: describe_wait(node, &nodes),
         };
         let mut queued = self.queue.first_tasks(SHOWN, |task| task.name()());
@@ -65,11 +67,12 @@ impl Runtime {
     }
 }
 
+fn within((name, at): Call) -> String {
+    format!("in `{name}` at {}:{}", at.file(), at.line())
+}
+
 fn waits_in(call: Option<Call>) -> String {
-    call.map_or_else(
-        || "waits".into(),
-        |(name, at)| format!("waits in `{name}` at {}:{}", at.file(), at.line()),
-    )
+    call.map_or_else(|| "waits".into(), |call| format!("waits {}", within(call)))
 }
 
 fn describe_wait(node: &Node, nodes: &[Node]) -> Option<String> {

@@ -30,6 +30,8 @@ pub struct WorkerDump {
     /// The outermost task that it runs, and about how long that has been running. Just after a burst of
     /// quick tasks, the time may include some of the tasks before it.
     pub task: Option<(&'static str, Duration)>,
+    /// The innermost task that it has joined and so runs itself, as a sentence.
+    pub inner: Option<String>,
     /// What it waits for, as a sentence, if it waits in a call to any pool.
     pub wait: Option<String>,
 }
@@ -156,8 +158,6 @@ impl fmt::Display for WorkerDump {
             Some((task, time)) => write!(f, "{} has run `{task}` for {time:.1?}", self.name)?,
             None => write!(f, "{} runs no task", self.name)?,
         }
-        self.wait
-            .iter()
-            .try_for_each(|wait| write!(f, ", and {wait}"))
+        (self.inner.iter().chain(&self.wait)).try_for_each(|part| write!(f, ", and {part}"))
     }
 }

@@ -201,6 +201,21 @@ impl Runtime {
         }
     }
 
+    /// Parks this thread if it is the keeper, inside a task that it runs as the last resort, and then submits
+    /// what is due. Nobody else would submit a timer which that task joins. Says whether it was the keeper.
+    pub(in crate::runtime) fn park_if_keeper(&self, park: impl FnOnce(Instant)) -> bool {
+        let state = self.timers.state.lock();
+        if !state.keeper.is_standing_in || state.keeper.submitting != Some(context::thread_key()) {
+            return false;
+        }
+        let next_due = (state.keeper.in_hand.is_empty())
+            .then(|| state.tasks.first_due().unwrap_or(Instant::NEVER));
+        drop(state);
+        next_due.map(park);
+        self.submit_due(Instant::now());
+        true
+    }
+
     fn submit_due(&self, now: Instant) {
         let mut state = self.timers.state.lock();
         let due = state.tasks.take_due(now, BATCH);
@@ -211,7 +226,7 @@ impl Runtime {
             .keeper
             .in_hand
             .extend(due.into_iter().map(Timer::loosen));
-        state.keeper.submitting = Some(context::thread_key());
+        let outer = state.keeper.submitting.replace(context::thread_key());
         let mut refused = Vec::new();
         // One by one, so that `shutdown_now` finds the rest while this thread runs a task as the last resort.
         while let Some((task, priority)) = state.keeper.in_hand.pop_front() {
@@ -227,7 +242,7 @@ impl Runtime {
         joinable.into_iter().for_each(|cell| cell.wake_joiners());
         waking(|wakeups| {
             let mut state = self.timers.state.lock();
-            state.keeper.submitting = None;
+            state.keeper.submitting = outer;
             // `shutdown_now` hands these back. But it may have returned already, if this thread called it
             // or was running a task meanwhile. Then they are cancelled below.
             if !state.handed_back {

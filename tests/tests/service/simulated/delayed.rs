@@ -263,3 +263,15 @@ fn timers_that_are_always_due_starve_no_submitter() {
         assert!(now() <= 9);
     });
 }
+
+#[test]
+fn a_task_joins_a_timer_although_no_worker_can_start() {
+    check(|| {
+        let refuse = |_| Err(std::io::Error::other("no threads"));
+        let (pool, now) = (sized(1, 1).spawner(refuse).build().unwrap(), clock());
+        let (handle, delay) = (pool.handle(), any([0, 2]));
+        let outer = move || handle.schedule(secs(delay), now).unwrap().join().unwrap();
+        let outer = pool.schedule(secs(1), outer).unwrap();
+        assert_eq!(outer.join().unwrap(), 1 + delay);
+    });
+}

@@ -123,6 +123,21 @@ fn tasks_that_join_each_other_are_deadlocked() {
     assert_eq!(failure.unwrap_err().kind(), FailureKind::Deadlock);
 }
 
+#[test]
+fn a_task_that_its_joiner_runs_is_named() {
+    check(|| {
+        let pool = named("own", 1).build().unwrap();
+        let handle = pool.handle();
+        pool.execute(move || _ = handle.submit(import).unwrap().join())
+            .unwrap();
+        nap(1);
+        assert_says(
+            &pool.dump(),
+            &[", and runs `", "::import` in `join` at ", file!()],
+        );
+    });
+}
+
 /// Dumps are taken at any step of programs that end.
 #[test]
 fn a_pool_that_can_go_on_is_never_deadlocked() {
