@@ -265,8 +265,7 @@ impl<'de, T> Visitor<'de> for Value<T> {
 /// in lower, upper, title, camel and sentence case, with each kind of gap.
 static SPELLINGS: LazyLock<Vec<&'static str>> = LazyLock::new(|| {
     let title: fn(&str) -> String = |word| word[..1].to_uppercase() + &word[1..];
-    let (lower, upper): (fn(&str) -> String, fn(&str) -> String) =
-        (str::to_owned, str::to_uppercase);
+    let [lower, upper]: [fn(&str) -> String; 2] = [str::to_owned, str::to_uppercase];
     let cases = [
         (lower, lower),
         (upper, upper),
