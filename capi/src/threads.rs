@@ -54,8 +54,8 @@ impl Hooks {
 #[derive(Debug, Default)]
 struct Handles {
     working: HashMap<ThreadId, JoinHandle<()>>,
-    /// Each thread that leaves joins the one that left before it, so handles do not pile up.
-    left_last: Option<JoinHandle<()>>,
+    /// Threads that have left the pool, and that nobody is joining yet.
+    left: Vec<JoinHandle<()>>,
 }
 
 impl Threads {
@@ -118,16 +118,19 @@ impl Threads {
 
     /// Waits for the end of every thread. The pool must have terminated, so that none can start.
     pub fn join(&self) {
-        let Handles { working, left_last } = mem::take(&mut *self.handles());
-        working.into_values().chain(left_last).for_each(join);
+        let Handles { working, left } = mem::take(&mut *self.handles());
+        working.into_values().chain(left).for_each(join);
     }
 
+    /// Joins the threads that left earlier, so that handles do not pile up. It skips those that are still
+    /// here: in a chain of joins threads end one at a time, more slowly than a busy pool can start them.
     fn leave(&self) {
         let mut handles = self.handles();
+        let finished = Vec::from_iter(handles.left.extract_if(.., |it| it.is_finished()));
         let own = handles.working.remove(&thread::current().id());
-        let earlier = mem::replace(&mut handles.left_last, own);
+        handles.left.extend(own);
         drop(handles);
-        earlier.into_iter().for_each(join);
+        finished.into_iter().for_each(join);
     }
 
     fn handles(&self) -> MutexGuard<'_, Handles> {

@@ -8,6 +8,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -158,11 +159,40 @@ static void threads_have_their_name(void) {
     OK(ctlpool_destroy(pool));
 }
 
+static int living_threads(void) {
+    FILE *status = fopen("/proc/self/status", "r");
+    char line[256];
+    int threads = 0;
+    while (fgets(line, sizeof line, status)) sscanf(line, "Threads: %d", &threads);
+    fclose(status);
+    return threads;
+}
+
+static void set_key(void *key) { assert(pthread_setspecific(*(pthread_key_t *)key, key) == 0); }
+
+static void threads_do_not_pile_up_behind_one_that_is_slow_to_end(void) {
+    pthread_key_t key;
+    assert(pthread_key_create(&key, hold) == 0);
+    ctlpool_config_t config = ctlpool_config_default();
+    config.core_threads = config.keep_alive_ms = 0;
+    OK(ctlpool_create(&config, &pool));
+    OK(ctlpool_execute(pool, set_key, &key, NULL));
+    while (ran == 0) usleep(100);
+    for (long round = 1; round <= 10; round++) {
+        OK(ctlpool_execute(pool, count, NULL, NULL));
+        /* This thread, the slow one, and the one that joins it. */
+        while (ran <= round || living_threads() > 3) usleep(100);
+    }
+    released = true;
+    OK(ctlpool_destroy(pool));
+}
+
 int main(void) {
     in_child(a_signal_goes_to_the_thread_that_waits_for_it);
     in_child(no_call_is_a_cancellation_point);
     in_child(a_pool_belongs_to_the_process_that_first_uses_it);
     in_child(a_queue_that_runs_out_of_memory_says_so);
     in_child(threads_have_their_name);
+    in_child(threads_do_not_pile_up_behind_one_that_is_slow_to_end);
     return EXIT_SUCCESS;
 }

@@ -1,4 +1,5 @@
-/* A thread loads LIBRARY, uses a pool, destroys it, unloads the library, and ends. */
+/* One thread loads LIBRARY and uses a pool. Another destroys it, unloads the library, and ends. They
+ * differ because glibc keeps the library loaded for as long as a thread lives that has started a worker. */
 
 #define _POSIX_C_SOURCE 200809L
 #undef NDEBUG
@@ -17,30 +18,38 @@
     assert(name)
 
 static void linger(void *unused) {
-    nanosleep(&(struct timespec){.tv_nsec = 20000000}, unused); /* So that destroy has to wait. */
+    nanosleep(&(struct timespec){.tv_nsec = 100000000}, unused); /* So that destroy has to wait. */
 }
 
-static void *use_and_unload(void *unused) {
-    void *library = dlopen(LIBRARY, RTLD_NOW);
-    assert(library);
+static void *library;
+static ctlpool_t *pool;
+
+static void *load_and_use(void *unused) {
+    assert((library = dlopen(LIBRARY, RTLD_NOW)));
     LOAD(config_default);
     LOAD(create);
     LOAD(execute);
-    LOAD(destroy);
-
     ctlpool_config_t config = config_default();
-    ctlpool_t *pool;
     assert(create(&config, &pool) == CTLPOOL_OK && !dlerror());
     assert(execute(pool, linger, NULL, NULL) == CTLPOOL_OK);
-    assert(destroy(pool) == CTLPOOL_OK);
-    assert(dlclose(library) == 0);
     return unused;
+}
+
+static void *destroy_and_unload(void *unused) {
+    LOAD(destroy);
+    assert(destroy(pool) == CTLPOOL_OK && dlclose(library) == 0);
+    return unused;
+}
+
+static void run(void *(*body)(void *)) {
+    pthread_t thread;
+    assert(pthread_create(&thread, NULL, body, NULL) == 0 && pthread_join(thread, NULL) == 0);
 }
 
 int main(void) {
     for (int round = 0; round < 2; round++) {
-        pthread_t thread;
-        assert(pthread_create(&thread, NULL, use_and_unload, NULL) == 0 && pthread_join(thread, NULL) == 0);
+        run(load_and_use);
+        run(destroy_and_unload);
     }
     return EXIT_SUCCESS;
 }
