@@ -127,6 +127,10 @@ fn key() -> libc::pthread_key_t {
     static mut ONCE: libc::pthread_once_t = libc::PTHREAD_ONCE_INIT;
     static mut KEY: libc::pthread_key_t = 0;
 
+    unsafe extern "C" {
+        // libc gives `routine` another type on each system.
+        fn pthread_once(once: *mut libc::pthread_once_t, routine: extern "C" fn()) -> libc::c_int;
+    }
     unsafe extern "C" fn release(thread: *mut c_void) {
         // SAFETY: `current` stored this reference, and the ending thread has given it up.
         drop(unsafe { Arc::from_raw(thread.cast::<Thread>()) });
@@ -138,7 +142,7 @@ fn key() -> libc::pthread_key_t {
     }
     // SAFETY: only `pthread_once` touches `ONCE`, and after it nobody writes `KEY`.
     unsafe {
-        libc::pthread_once(&raw mut ONCE, create);
+        pthread_once(&raw mut ONCE, create);
         KEY
     }
 }
