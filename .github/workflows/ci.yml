@@ -55,7 +55,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        stage: [explorer, harnesses, proof, soak, jdk, fuzz, sanitize, mutants, cross, msrv, install]
+        stage: [explorer, harnesses, command, crates, proof, soak, jdk, fuzz, sanitize, mutants, cross, msrv, install]
         include:
           - { stage: bench, packages: libuv1-dev libglib2.0-dev }
           - { stage: c-install, packages: cmake }
