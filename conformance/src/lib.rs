@@ -85,3 +85,20 @@ fn run(program: Program, sim: Sim) -> Result<Steps, String> {
         &mut steps.lock().expect("nothing panics under it"),
     ))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_bytes_choose_a_program_and_a_schedule() {
+        for bytes in [
+            &[][..],
+            &[1],
+            &[0xff; 300],
+            &Vec::from_iter((0..=255).rev()),
+        ] {
+            check(bytes, || Sim::new().bytes(bytes)).unwrap();
+        }
+    }
+}

@@ -129,11 +129,13 @@ impl Reader {
 
     fn end(&mut self, now: usize, index: usize, at: Place, event: Event) -> Result<(), String> {
         let Thread { frames, label, .. } = self.threads.entry(index).or_default();
-        let frame = frames.last_mut().filter(|frame| frame.at == at);
-        let Some((began, frame)) = frame.and_then(|it| Some((it.began.take()?, it))) else {
+        let Some(frame) = frames.last_mut() else {
             return Err(format!(
                 "thread {index} ends a step from {at:?} that it has not begun"
             ));
+        };
+        let Some(began) = frame.began.take().filter(|_| frame.at == at) else {
+            return Err(stray(index, frame.at));
         };
         let (opens, closes) = frame.window(began, now, event);
         let starts = frame.starts.take();
