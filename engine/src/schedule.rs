@@ -59,6 +59,7 @@ impl Schedule {
             step_limit,
             stalls,
             leeway,
+            leeway_to_starve,
             front_end,
             steps,
             hash,
@@ -81,6 +82,7 @@ impl Schedule {
                 step_limit: step_limit ^ Rules::default().step_limit,
                 stalls: Duration::from_nanos(stalls ^ nanos(Rules::default().stalls)),
                 leeway,
+                leeway_to_starve,
                 front_end,
             },
             path: Path {
@@ -128,6 +130,7 @@ impl fmt::Display for Schedule {
             self.rules.step_limit ^ Rules::default().step_limit,
             nanos(self.rules.stalls) ^ nanos(Rules::default().stalls),
             self.rules.leeway,
+            self.rules.leeway_to_starve,
             self.rules.front_end,
             self.path.steps,
             self.path.hash.into(),

@@ -46,6 +46,8 @@ plain_data! {
         pub stalls: Duration,
         /// For how many steps fairness is waived. A random search sets it for each execution.
         pub leeway: u64,
+        /// The same for only the rule against starving. A reduced search sets it.
+        pub leeway_to_starve: u64,
         /// The front end's own.
         pub front_end: u64,
     }
@@ -85,6 +87,7 @@ impl Default for Rules {
             step_limit: 500_000,
             stalls: Duration::from_millis(1),
             leeway: 0,
+            leeway_to_starve: 0,
             front_end: 0,
         }
     }

@@ -46,7 +46,8 @@ impl Object {
         Self::at(u64::MAX - 2 - 2 * thread as u64)
     }
 
-    pub(crate) const fn start_of(thread: usize) -> Self {
+    /// Is written when a thread is started or woken, and read when it then runs.
+    pub(crate) const fn go_ahead(thread: usize) -> Self {
         Self::at(u64::MAX - 3 - 2 * thread as u64)
     }
 

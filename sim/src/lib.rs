@@ -28,7 +28,7 @@
 //!
 //! - Atomics are sequentially consistent: weak memory is not simulated.
 //! - Threads switch at the operations of this crate and at calls to a pool. A race on std's atomics
-//!   may be missed, and a wait on std's locks is [`FailureKind::BlockedOutside`].
+//!   or `Arc` may be missed, and a wait on std's locks is [`FailureKind::BlockedOutside`].
 //! - Simulated threads share one OS thread, and so std's thread-locals.
 //! - The program must be deterministic, and must create inside the closure all that its threads
 //!   share. An execution that fails is abandoned without running its destructors.

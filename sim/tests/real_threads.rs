@@ -8,7 +8,7 @@ use std::fmt::Debug;
 use ctlpool::ThreadPool;
 use ctlpool_sim::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering::SeqCst};
 use ctlpool_sim::sync::{Arc, Barrier, Condvar, Mutex, OnceLock, RwLock, RwLockWriteGuard, mpsc};
-use ctlpool_sim::time::Duration;
+use ctlpool_sim::time::{Duration, Instant};
 use ctlpool_sim::{Sim, control, thread};
 
 const REAL_RUNS: usize = 150;
@@ -268,5 +268,17 @@ fn cancel() {
         let cancelled =
             pool.scope(|scope| slow(scope.submit(|| ran.store(true, SeqCst)).unwrap()).cancel());
         (cancelled, ran.into_inner())
+    });
+}
+
+#[test]
+fn a_pool_leaves_the_park_token_alone() {
+    const LONG: Duration = Duration::from_secs(20);
+    compare(1, || {
+        let (pool, start) = (ThreadPool::single(), Instant::now());
+        thread::current().unpark();
+        pool.submit(jitter).unwrap().join().unwrap();
+        thread::park_timeout(LONG);
+        start.elapsed() < LONG
     });
 }

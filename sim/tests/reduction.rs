@@ -226,7 +226,9 @@ impl Actor<'_> {
                 self.see(start.elapsed().as_secs() as usize);
             }
             Op::UnparkMain => world.main.unpark(),
-            Op::Sleep(seconds) => thread::sleep(*seconds * SECOND),
+            Op::Sleep(1) => thread::sleep(SECOND),
+            // This one can end in a stall.
+            Op::Sleep(_) => thread::sleep(SECOND / 1_000),
             Op::Advance => time::advance(SECOND),
             Op::Once(ops) => {
                 let value = *world.once.get_or_init(|| {
@@ -314,10 +316,11 @@ fn search(sim: Sim, threads: &[Vec<Op>]) -> Option<(BTreeSet<Outcome>, u64)> {
     }
 }
 
-fn agrees(mix: Mix) {
+/// `hard` are seeds whose programs few others are like.
+fn agrees(mix: Mix, hard: &[u64]) {
     let programs = std::env::var("PROGRAMS").map_or(100, |count| count.parse().unwrap());
     let (mut compared, mut full_total, mut reduced_total) = (0, 0, 0);
-    for seed in 0..programs {
+    for seed in hard.iter().copied().chain(0..programs) {
         let mut rng = Rng::with_seed(seed);
         let threads: Vec<_> = (0..rng.usize(2..=4))
             .map(|_| {
@@ -349,20 +352,20 @@ fn agrees(mix: Mix) {
 
 #[test]
 fn with_atomics() {
-    agrees(Mix::Atomics);
+    agrees(Mix::Atomics, &[]);
 }
 
 #[test]
 fn with_locks() {
-    agrees(Mix::Locks);
+    agrees(Mix::Locks, &[]);
 }
 
 #[test]
 fn with_waits_and_time() {
-    agrees(Mix::Waits);
+    agrees(Mix::Waits, &[129]);
 }
 
 #[test]
 fn with_everything() {
-    agrees(Mix::Everything);
+    agrees(Mix::Everything, &[523]);
 }

@@ -209,14 +209,21 @@ impl Execution {
         if !spins && !hogs && !starves {
             return None;
         }
-        if oldest.is_some() && self.fairness.waived < self.rules.leeway {
+        let leeway = match spins || hogs {
+            true => self.rules.leeway,
+            false => self.rules.leeway.max(self.rules.leeway_to_starve),
+        };
+        if oldest.is_some() && self.fairness.waived < leeway {
             self.fairness.waived += 1;
             self.fairness.is_waived = true;
             return None;
         }
         self.log.cut_by_fairness |= self.live.len() > 1 && (spins || oldest.is_some());
         self.fairness.yields_in_turn = 0;
-        if spins && self.stop_spinning() && !starves {
+        if spins
+            && self.stop_spinning()
+            && (!starves || self.fairness.waived < self.rules.leeway_to_starve)
+        {
             return None;
         }
         // These rules count steps, so they tell apart schedules that the reduction takes as equal.

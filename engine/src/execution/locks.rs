@@ -89,6 +89,10 @@ impl Execution {
         }
         for &waiter in &waiters {
             let thread = &mut self.threads[waiter];
+            self.log.push(Object::go_ahead(waiter), Use::Write);
+            if thread.wait.deadline.is_some() {
+                self.log.push(Object::CLOCK, Use::Read);
+            }
             thread.woken_by = Some(object);
             thread.wait.deadline = None;
             thread.wait.until = match thread.wait.until {

@@ -95,7 +95,7 @@ impl Thread {
         Self {
             name,
             spawned_at: at,
-            step: Step::new("start", Kind::Read).on(Object::start_of(number)),
+            step: Step::new("start", Kind::Read).on(Object::go_ahead(number)),
             wait: Wait::NONE,
             ended: false,
             parent,
@@ -220,7 +220,7 @@ impl Execution {
         thread.ready_since = self.path.steps;
         self.threads.push(thread);
         self.live.push(number);
-        self.log.push(Object::start_of(number), Use::Write);
+        self.log.push(Object::go_ahead(number), Use::Write);
         self.fairness.hear_news();
         self.me().looks.forget();
         number

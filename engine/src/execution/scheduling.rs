@@ -196,7 +196,8 @@ impl Execution {
         ready.clear();
         let (mut oldest, mut next_deadline) = ((u64::MAX, 0), Duration::MAX);
         for &number in &self.live {
-            let can_run = self.can_run(number);
+            let is_plain = matches!(self.threads[number].wait.until, Until::Now);
+            let can_run = is_plain || self.can_run(number);
             let thread = &mut self.threads[number];
             if !can_run {
                 next_deadline = next_deadline.min(thread.wait.deadline.unwrap_or(Duration::MAX));
@@ -335,10 +336,14 @@ impl Execution {
             Kind::Release => None,
         };
         self.log.push_step(step.object.zip(how));
-        if let Some(signal) = signal {
+        if self.was_woken() {
+            self.log.push(Object::go_ahead(next), Use::Read);
+        }
+        // A thread that has gone on to wait for a lock no longer depends on later signals.
+        if let Some(signal) = signal.filter(|_| wait.until.gate().is_none()) {
             self.log.push(signal, Use::Read);
         }
-        if signal.is_some() || wait.deadline.is_some() {
+        if wait.deadline.is_some() {
             self.log.push(Object::CLOCK, Use::Read);
         }
         match wait.until {
@@ -369,12 +374,11 @@ impl Execution {
         {
             let thread = &self.threads[number];
             self.log.begin(number, thread.step.object, false);
+            self.log.push(Object::go_ahead(number), Use::Read);
             if let Some(gate) = thread.wait.until.gate() {
                 self.log.push(gate, Use::Acquire);
             }
-            if let Some(signal) = thread.woken_by {
-                self.log.push(signal, Use::Read);
-            }
+
             if let Some(transition) = self.log.transitions.last_mut() {
                 transition.is_pending = true;
             }

@@ -49,10 +49,13 @@ pub(crate) fn out_of_budget(executions: u64, bound: Option<usize>) -> Failure {
     let report = match bound {
         Some(bound) => format!(
             "incomplete: {} passed, but the search reached its limit before it had run every \
-             schedule within {}. Raise `time_limit` or `executions`, lower the bound, or shrink \
+             schedule{}. Raise `time_limit` or `executions`, lower the bound, or shrink \
              the program.",
             count(executions, "execution"),
-            count(bound as u64, "preemption"),
+            match bound {
+                usize::MAX => String::new(),
+                _ => format!(" within {}", count(bound as u64, "preemption")),
+            },
         ),
         None => "incomplete: no execution ended within `time_limit` and `executions`.".to_owned(),
     };

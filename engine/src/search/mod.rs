@@ -23,6 +23,8 @@ use random::Sampler;
 use script::{Bytes, Script};
 use shrink::Shrinker;
 
+/// A turn given to a starving thread ends the reduction, so a reduced search is slow to give one.
+const LEEWAY_UNDER_REDUCTION: u64 = 50_000;
 /// Shrinking gets what is left of the time limit, within these bounds, and so do the repeats.
 const LEAST_TIME_TO_SHRINK: Duration = Duration::from_secs(1);
 const MOST_TIME_TO_SHRINK: Duration = Duration::from_secs(20);
@@ -127,7 +129,21 @@ impl Search {
                 let (sampler, leeway) = Sampler::new(seed, number, previous);
                 Plan::new(Rules { leeway, ..rules }, Guide::Sampler(sampler))
             }
-            State::Enumerating(search) => Plan::new(rules, Guide::Prefix(search.guide())),
+            State::Enumerating(search) => {
+                let guide = search.guide();
+                let leeway_to_starve = if guide.reduces() {
+                    LEEWAY_UNDER_REDUCTION
+                } else {
+                    0
+                };
+                Plan::new(
+                    Rules {
+                        leeway_to_starve,
+                        ..rules
+                    },
+                    Guide::Prefix(guide),
+                )
+            }
             State::Fuzzing(bytes) => Plan::new(rules, Guide::Bytes(bytes.clone())),
             State::Replaying(schedule) => Plan {
                 is_replay: true,

@@ -124,18 +124,17 @@ impl Analysis<'_> {
                 }
             }
         }
-        // What a wait follows is a rival too if the transition conflicts with it in another way.
-        for gate in gates {
-            for earlier in self.conflicts(gate, Use::Acquire) {
-                if !rivals.contains(&earlier) {
-                    unrivalled.join(&self.pasts[earlier]);
-                }
-            }
-        }
         unrivalled.join(before_rest);
-        for &rival in &rivals {
+        let openers = gates
+            .into_iter()
+            .flat_map(|gate| self.conflicts(gate, Use::Acquire));
+        let earlier: Vec<usize> = openers.chain(rivals.iter().copied()).collect();
+        for rival in rivals {
+            // What the rival's own thread did is not in the way, since that would be overtaken too.
             let mut past = unrivalled.clone();
-            let others = rivals.iter().filter(|&&other| other != rival);
+            let others = earlier
+                .iter()
+                .filter(|&&other| self.thread(other) != self.thread(rival));
             others.for_each(|&other| past.join(&self.pasts[other]));
             self.race(rival, transition.thread, &past);
         }

@@ -1,4 +1,4 @@
-//! Samples schedules in four ways, in turn, since each finds bugs that the others almost never do.
+//! Samples schedules in five ways, in turn, since each finds bugs that the others almost never do.
 //!
 //! | Style | Finds |
 //! |---|---|
@@ -6,6 +6,9 @@
 //! | PCT (Burckhardt et al., ASPLOS 2010) | One thread standing still for long |
 //! | Uniform walk (Zhao et al., ASPLOS 2025) | A short thread's step late in a long thread's run |
 //! | Partial-order sampling (Yuan et al., CAV 2018) | Many conflicts in one order, among unrelated steps |
+//! | Holding | A whole crowd of like threads standing still at one step |
+
+use std::collections::BTreeMap;
 
 use fastrand::Rng;
 
@@ -23,6 +26,9 @@ plain_data! {
         Uniform,
         /// Runs the step of the highest priority. A step gets a new one when it loses a conflict.
         PartialOrder,
+        /// Holds back every thread that comes to one of a few steps, until no other can run. With
+        /// `true`, it tells steps at one site apart by how many their threads have taken.
+        Hold(bool),
     }
 
     /// How long an execution was, which stands in for the next one. Each pair counts all steps, and
@@ -56,9 +62,14 @@ plain_data! {
         expected: Vec<u64>,
         /// The threads whose steps are no longer expected of their parents.
         started: usize,
+        /// Whether a step is held, by its site and its thread's count of steps.
+        held: BTreeMap<(u64, u64), bool>,
     }
 }
 
+/// One step in this many is held. A thread's later steps than `HELD_STEPS` differ only by site.
+const HOLD_ODDS: u64 = 4;
+const HELD_STEPS: u64 = 8;
 const SHORT_LEEWAY: u64 = 200;
 const LONG_LEEWAY: u64 = 20_000;
 
@@ -72,8 +83,8 @@ const ROUND: [Style; 16] = [
     Style::Pct(2),
     Style::Uniform,
     Style::Pct(0),
-    Style::Walk(1),
-    Style::Pct(1),
+    Style::Hold(true),
+    Style::Hold(false),
     Style::Uniform,
     Style::PartialOrder,
     Style::Walk(16),
@@ -123,6 +134,7 @@ impl Sampler {
             demotions: Vec::new(),
             expected: Vec::new(),
             started: 1,
+            held: BTreeMap::new(),
         };
         match style {
             Style::Pct(demotions) => {
@@ -130,7 +142,7 @@ impl Sampler {
                 sampler.demotions = points.collect();
             }
             Style::Uniform => sampler.expect(previous),
-            Style::Walk(_) | Style::PartialOrder => {}
+            Style::Walk(_) | Style::PartialOrder | Style::Hold(_) => {}
         }
         let leeway = match rng.u32(..4) {
             _ if persists => LONG_LEEWAY,
@@ -203,6 +215,28 @@ impl Sampler {
             Style::Pct(_) => self.highest(ready),
             Style::Uniform => self.by_steps_left(ready, choice.threads),
             Style::PartialOrder => self.by_partial_order(ready, choice.threads),
+            Style::Hold(counts) => self.any_not_held(ready, choice.threads, counts),
+        }
+    }
+
+    fn any_not_held(&mut self, ready: &[usize], threads: &[Thread], counts: bool) -> usize {
+        let mut is_free = |&option: &usize| {
+            let Thread { step, steps, .. } = &threads[ready[option]];
+            let name = (
+                step.at.map_or(0, |at| at.0),
+                if counts { steps[0].min(HELD_STEPS) } else { 0 },
+            );
+            let has_a_name = step.object.is_some_and(|object| !object.is_the_engines());
+            if has_a_name && !self.held.contains_key(&name) {
+                let is_held = self.below(HOLD_ODDS) == 0;
+                self.held.insert(name, is_held);
+            }
+            !has_a_name || !self.held[&name]
+        };
+        let free: Vec<usize> = (0..ready.len()).filter(&mut is_free).collect();
+        match free.len() {
+            0 => self.below(ready.len() as u64) as usize,
+            count => free[self.below(count as u64) as usize],
         }
     }
 

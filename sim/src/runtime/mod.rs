@@ -109,7 +109,10 @@ fn switch(step: Step, wait: Wait, awaited: Awaited) {
     let next = with(|run| {
         run.update_unwinding();
         run.me().awaited = awaited;
-        run.schedule(step, wait)
+        // A preemption at one of these shows something new only to a probe, or through memory that is
+        // not simulated. Always trying it would dilute the search.
+        let remote = matches!(step.kind, Kind::Release | Kind::Return);
+        run.schedule(Step { remote, ..step }, wait)
     });
     match next {
         Some(next) if next == coroutines::running() => {}

@@ -264,3 +264,22 @@ fn other_threads_get_real_pools_meanwhile() {
     released.store(true, SeqCst);
     simulation.join().unwrap();
 }
+
+#[test]
+fn a_wait_in_a_map_or_in_run_names_the_users_line() {
+    const LINE: u32 = line!();
+    let programs: [fn(&ThreadPool); 2] = [
+        |pool| _ = pool.map(0..3, |_| thread::park()).collect::<Vec<_>>(),
+        |pool| _ = block_on(pool.run(thread::park)),
+    ];
+    for (offset, program) in (2..).zip(programs) {
+        let failure = Sim::new().run(move || program(&two())).unwrap_err();
+        let report = failure.to_string();
+        let wait = report.lines().find(|line| line.contains("main waits"));
+        let place = format!(" at {}:{} ", file!(), LINE + offset);
+        assert!(wait.unwrap().contains(&place), "{report}");
+        let lines = report.lines().filter(|line| line.starts_with("  main "));
+        let mut places = lines.filter(|line| line.contains(" at "));
+        assert!(places.all(|line| line.contains(file!())), "{report}");
+    }
+}

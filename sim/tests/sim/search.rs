@@ -42,6 +42,56 @@ fn an_exhaustive_search_finds_every_order_within_its_bound() {
 }
 
 #[test]
+fn threads_that_share_nothing_take_one_execution() {
+    for (bound, threads, steps) in [(usize::MAX, 3, 4), (2, 3, 1_500), (0, 30, 10)] {
+        let report = Sim::new().exhaustive(bound).executions(10).check(move || {
+            let counters: Vec<_> = (0..threads).map(|_| AtomicUsize::new(0)).collect();
+            thread::scope(|scope| {
+                for counter in &counters {
+                    scope.spawn(|| (0..steps).for_each(|_| _ = counter.fetch_add(1, SeqCst)));
+                }
+            });
+        });
+        assert_eq!(report.to_string(), "1 execution passed: every schedule");
+    }
+}
+
+#[test]
+fn the_default_search_finds_one_reader_between_two_writes_in_a_crowd() {
+    for seed in 0..3 {
+        fails(Sim::new().seed(seed), Panic, || {
+            let halves = [AtomicUsize::new(0), AtomicUsize::new(0)];
+            thread::scope(|scope| {
+                for _ in 0..99 {
+                    scope.spawn(|| halves.iter().for_each(|half| half.store(1, SeqCst)));
+                }
+                scope.spawn(|| assert!(halves[0].load(SeqCst) <= halves[1].load(SeqCst)));
+            });
+        });
+    }
+}
+
+#[test]
+fn the_default_search_finds_a_read_late_in_a_long_run() {
+    fails(Sim::new(), Panic, || {
+        let progress = AtomicUsize::new(0);
+        thread::scope(|scope| {
+            scope.spawn(|| (0..100).for_each(|_| _ = progress.fetch_add(1, SeqCst)));
+            assert_ne!(progress.load(SeqCst), 99);
+        });
+    });
+}
+
+#[test]
+fn a_long_program_gets_hundreds_of_executions() {
+    let report = Sim::new().time_limit(Duration::MAX).check(|| {
+        let count = AtomicUsize::new(0);
+        (0..12_000).for_each(|_| _ = count.fetch_add(1, SeqCst));
+    });
+    assert_eq!(report.executions(), 300);
+}
+
+#[test]
 fn a_random_search_finds_every_order_of_a_small_program() {
     assert_eq!(
         outcomes(Sim::new().executions(2_000), interleaving).len(),
@@ -106,8 +156,8 @@ fn a_failure_shrinks_to_the_preemptions_that_it_needs() {
 fn a_schedule_is_the_same_on_every_machine() {
     let replay = |schedule| Sim::new().replay(schedule).run(lost_update).unwrap_err();
     let found = Sim::new().run(lost_update).unwrap_err();
-    assert_eq!(found.schedule(), "2000000x1nzjzyrhc032");
-    assert_eq!(replay(" \"2000000X1NZJZYRHC032\"\n").kind(), Panic);
+    assert_eq!(found.schedule(), "20000000x1nzjzyrhc032");
+    assert_eq!(replay(" \"20000000X1NZJZYRHC032\"\n").kind(), Panic);
 }
 
 #[test]
@@ -127,6 +177,8 @@ fn a_schedule_that_does_not_fit_is_stale() {
         "",
         "?",
         "zzzzzzzzzzzzzzzzzzzzzzzz0",
+        // The same schedule, as an earlier version printed it.
+        "1000x1nzjzyrhc032",
         &schedule[..schedule.len() - 1],
     ] {
         let failure = Sim::new().replay(text).run(lost_update).unwrap_err();
