@@ -367,5 +367,5 @@ fn with_waits_and_time() {
 
 #[test]
 fn with_everything() {
-    agrees(Mix::Everything, &[523]);
+    agrees(Mix::Everything, &[217, 523]);
 }

@@ -177,12 +177,7 @@ impl Execution {
                 break;
             }
             self.pass_time(deadline);
-            if self
-                .find_ready(ready)
-                .is_some_and(|at| self.clock.may_stall_until(at))
-            {
-                self.log.order_matters = true;
-            }
+            self.find_ready(ready);
             if !ready.is_empty() {
                 break;
             }
@@ -213,7 +208,11 @@ impl Execution {
         if oldest.1 > 0 {
             ready[..=oldest.1].rotate_right(1);
         }
-        (next_deadline < Duration::MAX).then_some(next_deadline)
+        let next_deadline = Some(next_deadline).filter(|&at| at < Duration::MAX);
+        // If no thread is ready to be stalled, one may be in a schedule that the reduction takes as equal.
+        self.log.order_matters |= self.threads.len() > 1
+            && next_deadline.is_some_and(|at| self.clock.may_stall_until(at));
+        next_deadline
     }
 
     fn next_deadline(&self) -> Option<Duration> {
@@ -229,7 +228,6 @@ impl Execution {
         if !self.clock.may_stall_until(deadline) {
             return false;
         }
-        self.log.order_matters = true;
         let preemption = self.preemption().filter(|&at| self.guide.considers(at));
         let options = if goes_on && preemption.is_none() {
             1
