@@ -68,6 +68,8 @@ impl<T: Item> TaskQueue<T> {
         tail.has_levels = true;
         self.tail.advance();
         self.count_out(task.role());
+        // The trade of a helper or a timer for an ordinary task frees a slot.
+        waking(move |wakeups| locked.made_room(wakeups));
         true
     }
 

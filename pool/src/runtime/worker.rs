@@ -1,11 +1,12 @@
 //! A worker's life on its thread.
 
-use ctlpool_core::{LetGo, Start};
+use ctlpool_core::{LetGo, Priority, Start};
 
 use super::host::PoolHost;
 use super::launch::{FirstTask, Worker};
 use super::{Runtime, hot_path};
 use crate::sync::note;
+use crate::task::Task;
 use crate::task::context::{self, Frame};
 
 impl Worker {
@@ -39,13 +40,19 @@ fn work(runtime: &Runtime, first_task: FirstTask) {
         } else {
             Start::Idle
         };
-        let first_task = first_task.map(|(mut task, priority)| {
-            let cell = task.cell().cloned();
-            if runtime.queue.trade(&mut task, priority) {
-                cell.inspect(|cell| cell.wake_joiners());
-            }
-            task
-        });
+        let first_task =
+            first_task.map(|(task, priority)| trade_first_task(runtime, task, priority));
         hot_path::run_worker(start, &mut PoolHost::of_worker(runtime, start, first_task));
     });
+}
+
+/// Returns `task`, or a more urgent one whose place in the queue it has taken.
+fn trade_first_task(runtime: &Runtime, mut task: Task, priority: Priority) -> Task {
+    let (cell, class) = (task.cell().cloned(), task.class());
+    if runtime.queue.trade(&mut task, priority) {
+        runtime.observe_queue(|| class, 1);
+        runtime.observe_queue(|| task.class(), -1);
+        cell.inspect(|cell| cell.wake_joiners());
+    }
+    task
 }
