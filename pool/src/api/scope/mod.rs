@@ -34,16 +34,21 @@ pub struct Scope<'scope, 'env: 'scope> {
 #[derive(Default)]
 struct Maps<'scope> {
     helpers: Option<Arc<Helpers>>,
-    groups: Vec<Weak<dyn Cancel + 'scope>>,
+    groups: Vec<Weak<dyn MapGroup + 'scope>>,
 }
 
-trait Cancel: Send + Sync {
+trait MapGroup: Send + Sync {
     fn cancel(&self);
+    fn close(&self);
 }
 
-impl<W: Work> Cancel for Group<W> {
+impl<W: Work> MapGroup for Group<W> {
     fn cancel(&self) {
         Group::cancel(self);
+    }
+
+    fn close(&self) {
+        Group::close(self);
     }
 }
 
@@ -260,15 +265,19 @@ impl<'scope> Scope<'scope, '_> {
         // Nothing here unwinds. If it did, borrows would end under running tasks.
         let abort = AbortOnUnwind;
         // A map that was dropped or leaked may have items left, which may add tasks. It has a helper until the
-        // last of those items has ended.
+        // last of those items has ended. Only in a stopped pool does a leaked map keep items without a helper.
         loop {
             self.group.wait(Wanted::End, Runs::All, Instant::NEVER);
             let helpers = self.maps.lock().helpers.clone();
-            let Some(cell) = &helpers.and_then(|helpers| helpers.pop()) else {
+            if let Some(cell) = &helpers.and_then(|helpers| helpers.pop()) {
+                let first = FirstHolder::Borrowed(&*self.pool.runtime);
+                Tracked { cell, first }.complete();
+                continue;
+            }
+            let Some(map) = self.maps.lock().groups.pop() else {
                 break;
             };
-            let first = FirstHolder::Borrowed(&*self.pool.runtime);
-            Tracked { cell, first }.complete();
+            map.upgrade().inspect(|map| map.close());
         }
         self.group.close();
         self.group.dismiss_helpers(true);
