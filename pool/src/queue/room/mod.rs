@@ -120,11 +120,12 @@ impl<T: Item> TaskQueue<T> {
             let mut locked = self.lock();
             locked.unblock(waiter);
             let outdated = locked.tail.line.leave(waiter);
-            let has_woken = locked.offer_room(wakeups) || locked.offer_growth(load, wakeups);
+            let next = locked.tail.line.oldest(WITHOUT_DEADLINE);
+            _ = locked.offer_room(wakeups) || locked.offer_growth(load, wakeups);
             let line = &mut locked.tail.line;
-            // The call may have kept the time of the next stretch.
-            if !has_woken && line.elastic.is_some() && line.patrol.is_none() {
-                line.wake_oldest(WITHOUT_DEADLINE, wakeups);
+            // The call may have kept the time of the next stretch, which is then for `next` to keep.
+            if let Some(next) = next.filter(|_| line.elastic.is_some() && line.patrol.is_none()) {
+                line.wake(next, wakeups);
             }
             outdated
         });
