@@ -71,13 +71,27 @@ pub fn assert_kept((job, verdict): (Job, &'static str)) {
 
 /// The name of a submission's outcome.
 pub fn verdict<T>(result: &Result<T, Rejected>) -> &'static str {
-    match result.as_ref().map_err(Rejected::reason) {
+    scoped_verdict(result.as_ref().map_err(Rejected::reason))
+}
+
+/// As [`verdict`], for a submission to a scope.
+pub fn scoped_verdict<T>(result: Result<T, RejectReason>) -> &'static str {
+    match result {
         Ok(_) => "accepted",
         Err(RejectReason::Saturated) => "saturated",
         Err(RejectReason::ShutDown) => "shut down",
         Err(RejectReason::SpawnFailed) => "spawn failed",
+        Err(other) => panic!("the task was rejected: {other}"),
     }
 }
+
+/// A task that reaches one of [`HERE_OR_ELSEWHERE`], by whether this thread runs it.
+pub fn noting_thread(job: &Job) -> impl FnOnce() + Send + use<> {
+    let here = world::this_thread();
+    job.doing(move || reach(HERE_OR_ELSEWHERE[usize::from(world::this_thread() != here)]))
+}
+
+pub const HERE_OR_ELSEWHERE: &[&str] = &["on its own worker", "on another"];
 
 /// Runs `wait`, and reaches "slept" or "did not sleep".
 #[track_caller]

@@ -14,9 +14,9 @@ use crate::checker::{self, Data};
 pub struct Seam;
 
 impl Checker for Seam {
-    fn spawn(&self, _name: String, body: Box<dyn FnOnce() + Send>) -> io::Result<usize> {
+    fn spawn(&self, name: String, body: Box<dyn FnOnce() + Send>) -> io::Result<usize> {
         world::assert_unlocked("a thread is spawned");
-        if world::refuses_spawn() {
+        if name.ends_with("-joiner") && !world::allows_joiners() || world::refuses_spawn() {
             return Err(io::ErrorKind::WouldBlock.into());
         }
         Ok(world::spawn(body))

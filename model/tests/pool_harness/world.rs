@@ -33,6 +33,7 @@ struct World {
     clock: Rc<Marks>,
     noisy: bool,
     spawns_to_refuse: usize,
+    allows_joiners: bool,
     steps: Vec<(usize, &'static str, &'static Location<'static>)>,
 }
 
@@ -214,6 +215,16 @@ pub fn refuses_spawn() -> bool {
         world.spawns_to_refuse = left.saturating_sub(1);
         left > 0
     })
+}
+
+/// Lets a pool start the threads that join its retiring ones. Otherwise the OS refuses those, which leaves
+/// the joins to the pool's owner: loom allows only five threads, and models tell workers by their numbers.
+pub fn allow_joiners() {
+    with(|world| world.allows_joiners = true);
+}
+
+pub fn allows_joiners() -> bool {
+    with(|world| world.allows_joiners)
 }
 
 fn add_thread() -> usize {

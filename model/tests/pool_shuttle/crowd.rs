@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{self, Arc};
 use std::time::Duration;
 
-use ctlpool::Queue::{Bounded, Handoff, Unbounded};
+use ctlpool::Queue::{Bounded, Elastic, Handoff, Unbounded};
 use ctlpool::{
     Growth, Handle, JoinError, Outcome, Priority, Queue, Rejected, Saturation, Stats, Task,
     TaskSet, ThreadPool,
@@ -27,6 +27,8 @@ const OUTCOMES: &[&str] = &[
     "Bounded(1), ThreadsFirst",
     "Bounded(3), QueueFirst",
     "Bounded(3), ThreadsFirst",
+    "Elastic, QueueFirst",
+    "Elastic, ThreadsFirst",
     "Unbounded, QueueFirst",
     "Unbounded, ThreadsFirst",
     "Handoff, QueueFirst",
@@ -49,6 +51,8 @@ struct Ledger {
     rejected: AtomicU64,
     drained: AtomicU64,
     periodic: AtomicU64,
+    /// Calls that are not told if their task is rejected.
+    forks: AtomicU64,
     /// At most so many other tasks ran.
     without_job: AtomicU64,
     after_task: AtomicU64,
@@ -104,6 +108,10 @@ const CALLS: &[Call] = &[
     periodic,
     map,
     task_set,
+    fork,
+    |pool, ledger, job| from_a_task(fork, pool, ledger, job),
+    |pool, ledger, job| from_a_task(map, pool, ledger, job),
+    |pool, ledger, job| from_a_task(task_set, pool, ledger, job),
 ];
 
 fn join(pool: &Handle, ledger: &Arc<Ledger>, job: &Job) -> bool {
@@ -197,7 +205,23 @@ fn task_set(pool: &Handle, ledger: &Arc<Ledger>, job: &Job) -> bool {
     (set.join_next().map(|result| assert_resolved(job, result))).is_some()
 }
 
-/// A scope's task submits the job, which its worker may lease. The scope may be cancelled.
+/// The parts run whatever becomes of the pool. From outside they are one task, unless the caller runs them.
+fn fork(pool: &Handle, ledger: &Arc<Ledger>, job: &Job) -> bool {
+    let parts = [Job::new(), Job::new()];
+    let [a, b] = parts.each_ref().map(Job::task);
+    match pick(&[false, true]) {
+        false => _ = pool.join(a, b),
+        true => pool.for_each([a, b], |part| part()),
+    }
+    assert_eq!(parts.each_ref().map(Job::fate), [Fate::Ran; 2]);
+    [&ledger.forks, &ledger.without_job]
+        .into_iter()
+        .for_each(count);
+    drop(job.task());
+    false
+}
+
+/// A scope's task submits the job. The scope may be cancelled.
 fn scope_of_two(pool: &Handle, ledger: &Arc<Ledger>, job: &Job) -> bool {
     let (cancels, task, was_rejected) = (pick(&[false, true]), job.task(), AtomicU64::new(0));
     let note = |result: Result<(), _>| _ = was_rejected.fetch_add(result.is_err().into(), Relaxed);
@@ -219,8 +243,7 @@ fn scope_of_two(pool: &Handle, ledger: &Arc<Ledger>, job: &Job) -> bool {
     );
     let is_excused = cancels || was_rejected > 0 || ended.is_err();
     assert!(has_run || is_excused, "a scope lost a task");
-    // A member that a cancel has missed is counted although its body is dropped.
-    (ledger.without_job).fetch_add(1 + u64::from(cancels && !has_run), Relaxed);
+    count(&ledger.without_job);
     has_run
 }
 
@@ -254,7 +277,7 @@ const MEDDLING: &[fn(&Handle)] = &[
     |pool| pool.set_queue(pick(QUEUES)).unwrap(),
 ];
 
-const QUEUES: &[Queue] = &[Bounded(1), Bounded(3), Unbounded, Handoff];
+const QUEUES: &[Queue] = &[Bounded(1), Bounded(3), Elastic, Unbounded, Handoff];
 const SIZES: &[(usize, usize)] = &[(0, 1), (1, 1), (0, 2), (1, 3), (2, 2), (2, 3)];
 
 /// Returns the pool, unless it has let go of it.
@@ -305,6 +328,7 @@ fn build(policy: Saturation, ledger: &Arc<Ledger>) -> ThreadPool {
     let (core, max) = pick(SIZES);
     let [started, stopped, ran] = [(); 3].map(|()| Arc::clone(ledger));
     let builder = sized(core, max, queue)
+        .brake(1)
         .growth(growth)
         .on_saturation(policy)
         .on_thread_start(move || count(&started.threads_started))
@@ -319,6 +343,7 @@ fn build(policy: Saturation, ledger: &Arc<Ledger>) -> ThreadPool {
 }
 
 fn crowd(policy: Saturation) {
+    world::allow_joiners();
     let ledger = Arc::new(Ledger::default());
     let owner = build(policy.clone(), &ledger);
     let pool = owner.handle();
@@ -337,6 +362,8 @@ fn crowd(policy: Saturation) {
     audit_tasks(&pool, &ledger);
     audit_workers(&pool, &ledger);
     drop(owner);
+    // A joiner may be on its way out.
+    rest();
     assert_eq!(world::live_threads(), 0, "a thread outlived its pool");
     let [started, stopped] = [&ledger.threads_started, &ledger.threads_stopped];
     assert_eq!(started.load(Relaxed), stopped.load(Relaxed));
@@ -348,7 +375,7 @@ fn audit_tasks(pool: &Handle, ledger: &Ledger) {
     assert_eq!((stats.queued, stats.active), (0, 0), "{stats}");
     assert_eq!((stats.scheduled, stats.waiting_submitters), (0, 0));
     let (told, periodic) = (ledger.rejected.load(Relaxed), ledger.periodic.load(Relaxed));
-    assert!((told..=told + periodic).contains(&stats.rejected));
+    assert!((told..=told + periodic + ledger.forks.load(Relaxed)).contains(&stats.rejected));
     assert_eq!(stats.completed, ledger.after_task.load(Relaxed));
     assert_eq!(stats.panicked, ledger.panicked.load(Relaxed));
     let (mut ran, mut lost) = (0, 0);

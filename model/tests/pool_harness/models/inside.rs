@@ -76,58 +76,23 @@ fn a_joiner_is_part_of_a_gridlock() {
     });
 }
 
-/// The other worker is stuck until the submission returns, as it would be on the submitter's lock.
-fn standstill(submit: fn(&Handle)) {
-    let model = Model::reaching(&["after one wait", "after two"]);
-    model.check(move || {
-        let (pool, submitted, end) = (blocking(2), Calls::new(), Gate::new());
-        let (stuck, count, wait) = (occupy(&pool), submitted.hook(), end.waiter());
-        let gate = hold(&pool, move |pool| {
-            submit(pool);
-            count();
-            wait();
-        });
+/// The other worker stands still, but not in a call to the pool.
+#[test]
+fn a_worker_keeps_the_bound_however_long_it_takes() {
+    Model::reaching(&["slept"]).check(|| {
+        let (pool, job) = (blocking(2), Job::new());
+        let (stuck, gate) = (occupy(&pool), producer(&pool, &pool, &job));
         pool.execute(|| ()).unwrap();
         race(|| {
             gate.open();
             advance(TIMEOUT);
+            assert_eq!(pool.stats().queued, 1);
         });
-        reach(["after two", "after one wait"][submitted.count()]);
         pass(TIMEOUT);
-        assert_eq!((submitted.count(), pool.stats().queued), (1, 2));
-        assert_eq!(verdict(&pool.try_execute(|| ())), "saturated");
-        [stuck, end].iter().for_each(Gate::open);
-    });
-}
-
-#[test]
-fn a_standstill_gives_extra_room_to_a_thread() {
-    standstill(|pool| pool.execute(|| ()).unwrap());
-}
-
-#[test]
-fn a_standstill_gives_extra_room_to_a_future() {
-    standstill(|pool| block_on(pool.execute_async(|| ())).unwrap());
-}
-
-/// With no thread for its alarm, it cannot wait for the end of its patience.
-#[test]
-fn a_future_without_a_timer_does_not_wait() {
-    Model::reaching(&["submitted"]).check(|| {
-        let (pool, end) = (blocking(2), Gate::new());
-        let stuck = occupy(&pool);
-        let gate = hold(&pool, |pool| {
-            block_on(pool.execute_async(|| ())).unwrap();
-            reach("submitted");
-        });
-        pool.execute(end.waiter()).unwrap();
-        world::refuse_spawns(usize::MAX);
-        race(|| {
-            gate.open();
-            _ = pool.stats();
-        });
-        assert_eq!(pool.stats().waiting_submitters, 0);
-        [stuck, end].iter().for_each(Gate::open);
+        assert_eq!(pool.stats().queued, 1, "it went beyond the bound");
+        stuck.open();
+        rest();
+        assert_eq!(job.fate(), Ran);
     });
 }
 
@@ -141,32 +106,6 @@ fn a_future_in_a_task_is_part_of_a_gridlock() {
         pool.execute(|| ()).unwrap();
         race(|| [thread, future].iter().for_each(Gate::open));
         assert_eq!(jobs.each_ref().map(Job::fate), [Ran; 2]);
-    });
-}
-
-#[test]
-fn a_ring_of_two_pools_admits_a_task() {
-    Model::reaching(SLEPT_OR_NOT).preemptions(2, 3).check(|| {
-        let (pools, jobs) = ([blocking(1), blocking(1)], [Job::new(), Job::new()]);
-        let gates = [0, 1].map(|own| producer(&pools[own], &pools[1 - own], &jobs[own]));
-        pools.iter().for_each(|pool| pool.execute(|| ()).unwrap());
-        race(|| gates.iter().for_each(Gate::open));
-        assert_eq!(jobs.each_ref().map(Job::fate), [Ran; 2]);
-    });
-}
-
-/// One worker waits for a result, and the other for room. Whichever comes second closes the ring.
-#[test]
-fn a_ring_through_a_join_ends_as_a_standstill() {
-    Model::reaching(&["slept"]).check(|| {
-        let ([first, second], job) = ([blocking(1), blocking(1)], Job::new());
-        let submitter = producer(&second, &first, &job);
-        let result = second.submit(|| ()).unwrap();
-        let joiner = hold(&first, |_| result.join().unwrap());
-        first.execute(|| ()).unwrap();
-        race(|| [submitter, joiner].iter().for_each(Gate::open));
-        pass(TIMEOUT);
-        assert_eq!(job.fate(), Ran);
     });
 }
 

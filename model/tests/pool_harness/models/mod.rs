@@ -1,15 +1,19 @@
 //! Small races, which both checkers run.
 
+mod bounds;
 mod cell;
 mod control;
-mod descendants;
+mod elastic;
 mod finishing;
+mod forks;
 mod handle;
+mod helpers;
 mod inside;
-mod latch;
-mod lease;
+mod interrupts;
+mod last_resort;
 mod lifecycle;
 mod parking;
+mod priorities;
 mod queue;
 mod results;
 mod room;
@@ -20,7 +24,7 @@ mod timers;
 mod turns;
 
 mod prelude {
-    pub use ctlpool::Queue::{Bounded, Handoff, Unbounded};
+    pub use ctlpool::Queue::{Bounded, Elastic, Handoff, Unbounded};
     pub use ctlpool::{
         BareHost, Builder, Handle, Interrupted, Periodic, Queue, Saturation, Scope, Task,
         TaskHandle, ThreadPool, Unfinished, interrupted, sleep,

@@ -1,4 +1,6 @@
-//! Results in the order in which they come: task sets and maps.
+//! Results in the order in which they come: task sets, maps and `invoke_any`.
+
+use std::time::Duration;
 
 use ctlpool::TaskSet;
 
@@ -69,9 +71,8 @@ fn a_worker_runs_a_task_of_its_set_that_is_queued_late() {
     });
 }
 
-/// No task of the map is running, so only room can end its wait.
 #[test]
-fn a_map_waits_for_room() {
+fn a_map_waits_for_a_busy_worker() {
     Model::reaching(SLEPT_OR_NOT).preemptions(2, 3).check(|| {
         let pool = sized(1, 1, Handoff).build().unwrap();
         let gate = occupy(&pool);
@@ -83,14 +84,38 @@ fn a_map_waits_for_room() {
     });
 }
 
-/// The map's first task is not watched until the second finds no room.
+/// The first item waits for the second to be read, so only room can end the map's first wait.
 #[test]
-fn a_map_watches_a_task_as_it_ends() {
+fn a_map_waits_for_room() {
     Model::reaching(SLEPT_OR_NOT).preemptions(2, 3).check(|| {
-        let pool = idle(sized(1, 1, Handoff));
-        race(|| {
-            let doubles = pool.map([1, 2], |number| 2 * number).map(Result::unwrap);
-            assert_eq!(noting_sleep(|| doubles.collect::<Vec<_>>()), [2, 4]);
+        let (pool, read) = (idle(sized(1, 1, Handoff)), Gate::new());
+        let wait = read.waiter();
+        let input = [1, 2].into_iter().inspect(|&number| {
+            if number == 2 {
+                read.open();
+            }
         });
+        let doubles = pool.map(input, move |number| (wait(), 2 * number).1);
+        let doubles = race(|| noting_sleep(|| doubles.collect::<Result<Vec<_>, _>>()));
+        assert_eq!(doubles.unwrap(), [2, 4]);
+    });
+}
+
+#[test]
+fn invoke_any_hears_of_each_result() {
+    Model::reaching(SLEPT_OR_NOT).preemptions(2, 3).check(|| {
+        let pool = idle(sized(1, 1, Unbounded));
+        let tasks = [Err("failed"), Ok(42)].map(|result| move || result);
+        race(|| assert_eq!(noting_sleep(|| pool.invoke_any(tasks)).unwrap(), 42));
+    });
+}
+
+/// The second task would sleep for ever, and the third wait for its worker.
+#[test]
+fn a_success_ends_invoke_anys_wait_for_room() {
+    Model::reaching(SLEPT_OR_NOT).preemptions(2, 2).check(|| {
+        let pool = idle(sized(1, 1, Handoff));
+        let tasks = [Duration::ZERO, FOREVER, FOREVER].map(|time| move || sleep(time));
+        race(|| noting_sleep(|| pool.invoke_any(tasks)).unwrap());
     });
 }

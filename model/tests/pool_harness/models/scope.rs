@@ -1,14 +1,14 @@
-//! Calls that wait for several tasks. A scope's safety rests on this: when it ends, no thread is
+//! The end of a scope, and its cancel. A scope's safety rests on this: when it ends, no thread is
 //! left in a closure or a destructor that borrows.
 
-use std::time::Duration;
+use std::mem;
 
 use super::prelude::*;
 use crate::checker::Data;
 
 #[test]
 fn a_scope_waits_for_the_tasks_of_its_tasks() {
-    Model::reaching(SLEPT_OR_NOT).check(|| {
+    Model::reaching(SLEPT_OR_NOT).preemptions(2, 3).check(|| {
         let (pool, borrowed) = (idle(sized(1, 1, Unbounded)), Data::new(0));
         race(|| {
             noting_sleep(|| {
@@ -20,7 +20,6 @@ fn a_scope_waits_for_the_tasks_of_its_tasks() {
     });
 }
 
-/// Its waiter looks at the list again only if a task has said that there is more.
 #[test]
 fn a_workers_scope_waits_for_the_tasks_of_its_tasks() {
     Model::reaching(&["ran"]).preemptions(2, 3).check(|| {
@@ -38,7 +37,7 @@ fn a_workers_scope_waits_for_the_tasks_of_its_tasks() {
 
 #[test]
 fn a_scope_waits_for_an_unwanted_result_to_be_dropped() {
-    Model::reaching(SLEPT_OR_NOT).check(|| {
+    Model::reaching(SLEPT_OR_NOT).preemptions(2, 3).check(|| {
         let (pool, result) = (idle(sized(1, 1, Unbounded)), Job::new());
         race(|| {
             noting_sleep(|| pool.scope(|scope| drop(scope.submit(|| result.task()))));
@@ -73,7 +72,7 @@ fn a_scopes_waiter_runs_a_task_that_is_added_later() {
 }
 
 /// Runs a scope of one task, and reaches "ran", "cancelled" or "rejected".
-pub(super) fn is_all_or_an_error(pool: &Handle) {
+fn is_all_or_an_error(pool: &Handle) {
     let job = Job::new();
     let ended = pool.try_scope(|scope| scope.execute(job.task()));
     reach(match (ended, job.fate()) {
@@ -97,35 +96,210 @@ fn a_scope_against_shutdown_now() {
 }
 
 #[test]
-fn invoke_any_hears_of_each_result() {
+fn a_workers_scope_against_shutdown_now() {
+    let model = Model::reaching(&["ran", "cancelled", "rejected"]);
+    model.preemptions(2, 3).check(|| {
+        let pool = sized(1, 2, Unbounded).build().unwrap();
+        let gate = hold(&pool, is_all_or_an_error);
+        race(|| {
+            gate.open();
+            assert!(pool.shutdown_now().is_empty());
+        });
+        assert!(pool.is_terminated());
+    });
+}
+
+#[test]
+fn the_last_of_two_tasks_ends_the_scope() {
     Model::reaching(SLEPT_OR_NOT).preemptions(2, 3).check(|| {
-        let pool = idle(sized(1, 1, Unbounded));
-        let tasks = [Err("failed"), Ok(42)].map(|result| move || result);
-        race(|| assert_eq!(noting_sleep(|| pool.invoke_any(tasks)).unwrap(), 42));
-    });
-}
-
-/// The second task would sleep for ever, and the third wait for its worker.
-#[test]
-fn a_success_ends_invoke_anys_wait_for_room() {
-    Model::reaching(SLEPT_OR_NOT).preemptions(2, 2).check(|| {
-        let pool = idle(sized(1, 1, Handoff));
-        let tasks = [Duration::ZERO, FOREVER, FOREVER].map(|time| move || sleep(time));
-        race(|| noting_sleep(|| pool.invoke_any(tasks)).unwrap());
-    });
-}
-
-/// Where the caller runs the second task, only the winner can end its sleep.
-#[test]
-fn a_success_interrupts_the_task_that_its_caller_runs() {
-    Model::reaching(&["won"]).preemptions(2, 2).check(|| {
-        let pool = idle(sized(2, 2, Unbounded));
-        let gate = hold(&pool, |pool| {
-            let tasks = [Duration::ZERO, FOREVER].map(|time| move || sleep(time));
-            pool.invoke_any(tasks).unwrap();
-            reach("won");
+        let (pool, gate) = (sized(2, 2, Unbounded).build().unwrap(), Gate::new());
+        let own_gate = gate.clone();
+        let owner = spawn_on(&pool, move |pool| {
+            let jobs = [Job::new(), Job::new()];
+            let mut sleeps = 0;
+            pool.scope(|scope| {
+                for job in &jobs {
+                    scope.execute(job.doing(own_gate.waiter())).unwrap();
+                }
+                own_gate.waiter()();
+                sleeps = world::sleeps();
+            });
+            reach(SLEPT_OR_NOT[usize::from(world::sleeps() == sleeps)]);
+            assert_eq!(jobs.each_ref().map(Job::fate), [Ran; 2]);
         });
         race(|| gate.open());
-        assert_eq!(pool.stats().active, 0, "a loser sleeps on");
+        owner.join();
+    });
+}
+
+#[test]
+fn a_tasks_panic_comes_out_of_its_scope() {
+    Model::reaching(SLEPT_OR_NOT).preemptions(2, 3).check(|| {
+        let pool = idle(sized(1, 1, Unbounded));
+        race(|| {
+            let ended = noting_sleep(|| pool.try_scope(|scope| scope.execute(planned_panic)));
+            assert!(ended.unwrap_err().is_panic());
+        });
+    });
+}
+
+/// The second item may outlast its map, and then adds a task to the scope.
+#[test]
+fn a_scope_waits_for_the_item_of_a_dropped_map() {
+    let model = Model::reaching(&["Dropped", "Ran"]);
+    model.preemptions(2, 3).check(|| {
+        let (pool, job) = (idle(sized(1, 1, Unbounded)), Job::new());
+        let items = [None, Some(job.task())];
+        race(|| {
+            pool.scope(|scope| {
+                let mut map = scope.map(items, |task| task.map(|task| scope.execute(task)));
+                map.next().unwrap().unwrap();
+            });
+            reach(&format!("{:?}", job.fate()));
+        });
+    });
+}
+
+/// The first item makes its helper give way, and the next helper may find the pool stopped.
+#[test]
+fn a_scope_drops_the_items_of_a_leaked_map_against_shutdown_now() {
+    let model = Model::reaching(&["Dropped", "Ran"]);
+    model.preemptions(2, 3).check(|| {
+        let (gate, stopping) = (Gate::new(), Gate::new());
+        let pool = sized(1, 1, Unbounded).on_shutdown(stopping.waiter());
+        let pool = pool.build().unwrap();
+        let (busy, wait) = (occupy(&pool), gate.waiter());
+        let owner = spawn_on(&pool, move |pool| {
+            let job = Job::new();
+            let first = || pool.execute(wait).unwrap();
+            let items: [Box<dyn FnOnce() + Send>; 2] = [Box::new(first), Box::new(job.task())];
+            pool.scope(|scope| {
+                let mut map = scope.map(items, |task| task());
+                map.next().unwrap().unwrap();
+                mem::forget(map);
+            });
+            reach(&format!("{:?}", job.fate()));
+        });
+        rest();
+        busy.open();
+        race(|| {
+            gate.open();
+            spawn_on(&pool, |pool| assert!(pool.shutdown_now().is_empty()));
+        });
+        stopping.open();
+        owner.join();
+    });
+}
+
+type Start = for<'scope> fn(&'scope Scope<'scope, '_>, Box<dyn FnOnce() + Send + 'scope>);
+
+const PLAIN: Start = |scope, task| scope.execute(task).unwrap();
+const WITH_HANDLE: Start = |scope, task| drop(scope.submit(task).unwrap());
+
+fn cancel_a_sleeper(start: Start) {
+    let model = Model::reaching(&["Dropped", "Ran"]);
+    model.preemptions(2, 3).check(move || {
+        let (pool, job, note) = (idle(sized(1, 1, Unbounded)), Job::new(), Data::new(""));
+        let task = job.doing(|| {
+            assert_eq!((sleep(FOREVER), note.get()), (Err(Interrupted), "stop"));
+        });
+        race(|| {
+            pool.scope(|scope| {
+                start(scope, Box::new(task));
+                note.set("stop");
+                scope.cancel();
+            });
+            reach(&format!("{:?}", job.fate()));
+        });
+    });
+}
+
+#[test]
+fn a_cancel_drops_or_interrupts_a_plain_task() {
+    cancel_a_sleeper(PLAIN);
+}
+
+#[test]
+fn a_cancel_drops_or_interrupts_a_task_with_a_handle() {
+    cancel_a_sleeper(WITH_HANDLE);
+}
+
+/// The scope's only running task cancels it, and leaves its worker to a task that outlasts it.
+fn cancel_against_a_submission(start: Start) {
+    let model = Model::reaching(&["Dropped"]).preemptions(2, 3);
+    model.check(move || {
+        let (pool, job) = (sized(1, 1, Unbounded).build().unwrap(), Job::new());
+        let (gate, end) = (Gate::new(), Gate::new());
+        pool.scope(|scope| {
+            let canceller = || {
+                gate.waiter()();
+                scope.cancel();
+            };
+            scope.execute(canceller).unwrap();
+            rest();
+            pool.execute(end.waiter()).unwrap();
+            race(|| {
+                gate.open();
+                start(scope, Box::new(job.task()));
+            });
+        });
+        reach(&format!("{:?}", job.fate()));
+        end.open();
+    });
+}
+
+#[test]
+fn a_cancel_against_a_new_plain_task() {
+    cancel_against_a_submission(PLAIN);
+}
+
+#[test]
+fn a_cancel_against_a_new_task_with_a_handle() {
+    cancel_against_a_submission(WITH_HANDLE);
+}
+
+/// The item of a map that the cancel missed would sleep for ever.
+#[test]
+fn a_cancel_against_a_new_map() {
+    let model = Model::reaching(&["cancelled", "interrupted"]);
+    model.preemptions(2, 3).check(|| {
+        let (pool, gate) = (sized(2, 2, Unbounded).build().unwrap(), Gate::new());
+        pool.scope(|scope| {
+            let mapper = || {
+                gate.waiter()();
+                let result = scope.map([FOREVER], sleep).next().unwrap();
+                reach(result.map_or("cancelled", |_| "interrupted"));
+            };
+            let busy = occupy(&pool);
+            scope.execute(mapper).unwrap();
+            race(|| {
+                gate.open();
+                scope.cancel();
+            });
+            busy.open();
+        });
+    });
+}
+
+#[test]
+fn a_handles_cancel_against_the_start() {
+    let model = Model::reaching(&["cancelled", "ran"]);
+    model.preemptions(2, 3).check(|| {
+        let (pool, job) = (sized(1, 1, Unbounded).build().unwrap(), Job::new());
+        let gate = occupy(&pool);
+        let cancelled = pool.scope(|scope| {
+            let handle = scope.submit(job.task()).unwrap();
+            race(|| {
+                gate.open();
+                handle.cancel()
+            })
+        });
+        reach(if cancelled { "cancelled" } else { "ran" });
+        assert_eq!(job.fate(), if cancelled { Dropped } else { Ran });
+        let (stats, cancelled) = (pool.stats(), u64::from(cancelled));
+        assert_eq!(
+            (stats.cancelled, stats.completed),
+            (cancelled, 2 - cancelled)
+        );
     });
 }

@@ -1,19 +1,23 @@
 //! The pool's table of threads, and spawners.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use super::prelude::*;
 
 fn joins_its_worker(end: fn(ThreadPool)) {
-    Model::reaching(SLEPT_OR_NOT).check(move || {
-        let pool = sized(1, 1, Unbounded).build().unwrap();
-        let gate = occupy(&pool);
-        race(|| {
-            gate.open();
-            noting_sleep(|| end(pool));
-            assert_eq!(world::live_threads(), 0, "a thread outlived its pool");
+    Model::reaching(SLEPT_OR_NOT)
+        .preemptions(2, 3)
+        .check(move || {
+            world::allow_joiners();
+            let pool = sized(1, 1, Unbounded).build().unwrap();
+            let gate = occupy(&pool);
+            race(|| {
+                gate.open();
+                noting_sleep(|| end(pool));
+                assert!(world::has_ended(1), "a thread outlived its pool");
+            });
         });
-    });
 }
 
 #[test]
@@ -21,46 +25,55 @@ fn drop_joins_its_worker() {
     joins_its_worker(drop);
 }
 
-/// A join has no time limit, so this must first wait until the thread is past its destructors.
+/// A join has no time limit, so this leaves it to a joiner.
 #[test]
 fn shutdown_timeout_joins_its_worker() {
     joins_its_worker(|pool| pool.shutdown_timeout(TIMEOUT).unwrap());
 }
 
-/// A thread that has detached itself may live a little longer, but holds nothing of the pool.
-#[test]
-fn drop_joins_a_worker_that_is_retiring_unless_it_has_detached() {
-    let model = Model::reaching(&["ended", "detached"]);
-    model.check(|| {
-        let (stopped, hooks) = (Calls::new(), Job::new());
-        let (count, captured) = (stopped.hook(), hooks.task());
-        let pool = sized(1, 1, Unbounded).allow_core_timeout(true);
-        let pool = idle(pool.on_thread_stop(move || {
-            let _captured = &captured;
-            count();
-        }));
-        race(|| {
-            advance(TIMEOUT);
-            drop(pool);
-            assert_eq!(stopped.count(), 1);
-            assert_eq!(hooks.fate(), Dropped, "a hook outlived its pool");
-            reach(["ended", "detached"][world::live_threads()]);
+/// Promise 7. A joiner may live a little longer, but holds nothing of the pool.
+fn drop_against_a_retirement(prepare: fn()) {
+    Model::reaching(SLEPT_OR_NOT)
+        .preemptions(2, 3)
+        .check(move || {
+            prepare();
+            let (stopped, hooks) = (Calls::new(), Job::new());
+            let (count, captured) = (stopped.hook(), hooks.task());
+            let pool = sized(1, 1, Unbounded).allow_core_timeout(true);
+            let pool = idle(pool.on_thread_stop(move || {
+                let _captured = &captured;
+                count();
+            }));
+            race(|| {
+                advance(TIMEOUT);
+                noting_sleep(|| drop(pool));
+                assert!(world::has_ended(1), "a thread outlived its pool");
+                assert_eq!(stopped.count(), 1);
+                assert_eq!(hooks.fate(), Dropped, "a hook outlived its pool");
+            });
         });
-    });
 }
 
-/// A thread with a large stack does not detach itself, but starts another to join it.
 #[test]
-fn drop_outlasts_a_retiring_thread_with_a_large_stack() {
-    let model = Model::reaching(SLEPT_OR_NOT).preemptions(2, 3);
-    model.check(|| {
-        let pool = sized(1, 1, Unbounded).allow_core_timeout(true);
-        let pool = idle(pool.stack_size(1 << 30));
-        race(|| {
-            advance(TIMEOUT);
-            noting_sleep(|| drop(pool));
-            assert!(world::has_ended(1), "a thread outlived its pool");
-        });
+fn drop_outlasts_a_retiring_thread_that_has_a_joiner() {
+    drop_against_a_retirement(world::allow_joiners);
+}
+
+#[test]
+fn drop_outlasts_a_retiring_thread_that_was_refused_a_joiner() {
+    drop_against_a_retirement(|| ());
+}
+
+/// The thread may return before its starter has listed its handle. One of the two starts the joiner.
+#[test]
+fn a_thread_that_ends_at_once_is_joined() {
+    Model::reaching(&["joined"]).preemptions(2, 3).check(|| {
+        world::allow_joiners();
+        let pool = sized(0, 1, Unbounded).keep_alive(Duration::ZERO);
+        let pool = pool.build().unwrap();
+        race(|| pool.execute(|| ()).unwrap());
+        pool.shutdown_timeout(TIMEOUT).unwrap();
+        reach("joined");
     });
 }
 
@@ -105,8 +118,9 @@ fn a_timeout_waits_while_threads_pile_up() {
         race(|| {
             hooks[0].open();
             // The worker looks again, and may still find too many threads.
-            pool.set_keep_alive(TIMEOUT).unwrap();
+            advance(TIMEOUT);
         });
+        pass(TIMEOUT);
         assert_eq!((pool.stats().threads, stopped.count()), (0, 1));
         reach("timed out");
         hooks.iter().for_each(Gate::open);

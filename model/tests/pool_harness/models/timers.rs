@@ -253,3 +253,33 @@ fn a_periodic_task_against_its_cancel() {
 fn a_periodic_task_against_a_shutdown() {
     end_a_periodic_task(|pool, _| pool.shutdown());
 }
+
+/// A run that the cancel misses must get the interrupt.
+#[test]
+fn a_periodic_task_against_its_interrupt_and_its_waiter() {
+    let model = Model::reaching(&["0 runs", "1 runs"]);
+    model.preemptions(2, 2).check(|| {
+        let (pool, runs, closure) = (
+            sized(1, 1, Unbounded).build().unwrap(),
+            Calls::new(),
+            Job::new(),
+        );
+        let (gate, count, captured) = (occupy(&pool), runs.hook(), closure.task());
+        let periodic = pool.schedule_with_fixed_delay(DELAY, DELAY, move || {
+            let _captured = &captured;
+            assert_eq!(sleep(FOREVER), Err(Interrupted));
+            count();
+        });
+        let periodic = periodic.unwrap();
+        rest();
+        pass(DELAY);
+        race(|| {
+            gate.open();
+            periodic.cancel();
+            periodic.interrupt();
+            assert!(periodic.wait_timeout(FOREVER));
+            assert_eq!(closure.fate(), Dropped);
+            reach(&format!("{} runs", runs.count()));
+        });
+    });
+}

@@ -1,11 +1,5 @@
-//! Whose turn it is: waiters behind a future that is never polled again, the slot that is held for
-//! the first waiter, and priorities.
-
-use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
-
-use ctlpool::Priority;
+//! Whose turn it is: waiters behind a future that is never polled again, and the slot that is reserved for
+//! the first waiter.
 
 use super::prelude::*;
 use super::room::{blocked_submitter, one_slot_to_come};
@@ -73,7 +67,7 @@ fn without_a_timer_an_idle_worker_patrols_a_crowd() {
 }
 
 #[test]
-fn a_held_slot_goes_to_the_first_waiter() {
+fn a_reserved_slot_goes_to_the_first_waiter() {
     Model::reaching(&["saturated"]).check(|| {
         let (pool, first, second) = one_slot_to_come();
         let waiter = blocked_submitter(&pool);
@@ -88,7 +82,7 @@ fn a_held_slot_goes_to_the_first_waiter() {
 }
 
 #[test]
-fn a_hold_for_a_dead_future_lapses() {
+fn a_reservation_for_a_dead_future_lapses() {
     Model::reaching(&["accepted"]).check(|| {
         let (pool, first, second) = one_slot_to_come();
         let _dead = dead_future(&pool);
@@ -97,62 +91,30 @@ fn a_hold_for_a_dead_future_lapses() {
             first.open();
             spawn_on(&pool, |pool| verdict(&pool.execute(|| ())))
         });
-        assert!(live.is_blocked(), "the slot was not held");
-        patrol(1);
+        assert!(live.is_blocked(), "the slot was not reserved");
+        // The first patrol may be the first to find the slot free.
+        patrol(2);
         reach(live.join());
         second.open();
     });
 }
 
+/// The clock moves by one patrol, which is less than a reservation lasts.
 #[test]
-fn a_hold_keeps_no_worker_idle() {
-    Model::reaching(SLEPT_OR_NOT).preemptions(2, 3).check(|| {
-        let pool = sized(1, 1, Handoff).on_saturation(Saturation::Block);
-        let pool = pool.build().unwrap();
-        let (gate, _dead) = (occupy(&pool), dead_future(&pool));
-        pool.bare_host(false).make_first_waiter_due();
-        race(|| {
-            gate.open();
-            noting_sleep(|| pool.execute(|| ())).unwrap();
+fn a_reservation_keeps_no_worker_idle() {
+    Model::reaching(AT_ONCE_OR_LATER)
+        .preemptions(2, 3)
+        .check(|| {
+            let pool = sized(1, 1, Handoff).on_saturation(Saturation::Block);
+            let pool = pool.build().unwrap();
+            let (gate, _dead) = (occupy(&pool), dead_future(&pool));
+            pool.bare_host(false).make_first_waiter_due();
+            let live = race(|| {
+                gate.open();
+                spawn_on(&pool, |pool| pool.execute(|| ()).unwrap())
+            });
+            reach(AT_ONCE_OR_LATER[usize::from(live.is_blocked())]);
+            pass(std::time::Duration::from_millis(10));
+            live.join();
         });
-    });
-}
-
-/// A busy worker pops under the head lock alone, and must notice the urgent task.
-#[test]
-fn an_urgent_task_against_a_busy_worker() {
-    let outcomes = &["0 ahead", "1 ahead", "2 ahead", "3 ahead"];
-    Model::reaching(outcomes).check(move || {
-        let (pool, started) = (idle(sized(1, 1, Unbounded)), Arc::new(AtomicUsize::new(0)));
-        let count = || {
-            let started = Arc::clone(&started);
-            move || started.fetch_add(1, Relaxed)
-        };
-        // The worker takes the gate's task and the three behind it in one block.
-        let (earlier, gate) = (occupy(&pool), Gate::new());
-        pool.execute(gate.waiter()).unwrap();
-        (0..3).for_each(|_| drop(pool.submit(count()).unwrap()));
-        earlier.open();
-        let (urgent, started_before) = race(|| {
-            gate.open();
-            let urgent = pool.with_priority(Priority::High).submit(count());
-            (urgent.unwrap(), started.load(Relaxed))
-        });
-        let ahead = urgent.join().unwrap();
-        assert!(ahead <= started_before + 1, "an urgent task was passed");
-        reach(outcomes[ahead]);
-    });
-}
-
-#[test]
-fn a_low_task_against_a_worker_that_falls_asleep() {
-    Model::reaching(SLEPT_OR_NOT).preemptions(2, 3).check(|| {
-        let pool = sized(1, 1, Unbounded).build().unwrap();
-        let gate = occupy(&pool);
-        race(|| {
-            gate.open();
-            let low = pool.with_priority(Priority::Low).submit(|| ()).unwrap();
-            noting_sleep(|| low.join()).unwrap();
-        });
-    });
 }
