@@ -1,5 +1,7 @@
 //! An interrupt on its way through groups, against a job that falls asleep.
 
+use std::iter;
+
 use super::prelude::*;
 
 /// Waits at `gate`, and then sleeps until it is interrupted.
@@ -80,16 +82,26 @@ fn a_map_moves_into_an_interrupted_task() {
     });
 }
 
+/// The caller is still reading its input, so only the winner can end the sleep.
 #[test]
 fn a_success_interrupts_the_loser() {
-    Model::reaching(SLEPT_OR_NOT).preemptions(2, 2).check(|| {
-        let (pool, gate) = (sized(2, 2, Unbounded).build().unwrap(), Gate::new());
-        let tasks: [Box<dyn Fn() + Send>; 2] = [Box::new(sleeper(&gate)), Box::new(gate.waiter())];
+    Model::reaching(SLEPT_OR_NOT).preemptions(2, 3).check(|| {
+        let (pool, job) = (sized(2, 2, Unbounded).build().unwrap(), Job::new());
+        let (gate, end) = (Gate::new(), Gate::new());
+        let (loser, stay, read_on) = (job.doing(sleeper(&gate)), end.waiter(), end.waiter());
+        let tasks: [Box<dyn FnOnce() + Send>; 2] = [
+            Box::new(move || (loser(), stay()).1),
+            Box::new(gate.waiter()),
+        ];
         let tasks = tasks.map(|task| move || (task(), Ok::<_, ()>(())).1);
-        let caller = spawn_on(&pool, |pool| pool.invoke_any(tasks).unwrap());
+        let input = tasks
+            .into_iter()
+            .chain(iter::from_fn(move || (read_on(), None).1));
+        let caller = spawn_on(&pool, |pool| pool.invoke_any(input).unwrap());
         race(|| gate.open());
+        assert_eq!(job.fate(), Ran, "the loser sleeps on");
+        end.open();
         caller.join();
-        assert_eq!(pool.stats().active, 0, "the loser sleeps on");
     });
 }
 

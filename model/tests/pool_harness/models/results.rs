@@ -84,20 +84,21 @@ fn a_map_waits_for_a_busy_worker() {
     });
 }
 
-/// The first item waits for the second to be read, so only room can end the map's first wait.
+/// No item ends, so only room can make the map read the second.
 #[test]
 fn a_map_waits_for_room() {
-    Model::reaching(SLEPT_OR_NOT).preemptions(2, 3).check(|| {
-        let (pool, read) = (idle(sized(1, 1, Handoff)), Gate::new());
-        let wait = read.waiter();
-        let input = [1, 2].into_iter().inspect(|&number| {
-            if number == 2 {
-                read.open();
-            }
+    Model::reaching(&["2 read"]).preemptions(2, 3).check(|| {
+        let (pool, reads) = (sized(1, 1, Handoff).build().unwrap(), Calls::new());
+        let (busy, gate, end) = (occupy(&pool), Gate::new(), Gate::new());
+        let (count, wait, stay) = (reads.hook(), gate.waiter(), end.waiter());
+        let input = (0..2).inspect(move |_| (wait(), count()).1);
+        let consumer = spawn_on(&pool, |pool| {
+            pool.map(input, move |_| stay()).flatten().count()
         });
-        let doubles = pool.map(input, move |number| (wait(), 2 * number).1);
-        let doubles = race(|| noting_sleep(|| doubles.collect::<Result<Vec<_>, _>>()));
-        assert_eq!(doubles.unwrap(), [2, 4]);
+        race(|| [gate, busy].iter().for_each(Gate::open));
+        reach(&format!("{} read", reads.count()));
+        end.open();
+        assert_eq!(consumer.join(), 2);
     });
 }
 

@@ -3,6 +3,8 @@
 
 use std::mem;
 
+use ctlpool::Priority;
+
 use super::prelude::*;
 use crate::checker::Data;
 
@@ -143,20 +145,27 @@ fn a_tasks_panic_comes_out_of_its_scope() {
     });
 }
 
-/// The second item may outlast its map, and then adds a task to the scope.
+/// The second item outlasts its map, and adds a task to the scope.
 #[test]
 fn a_scope_waits_for_the_item_of_a_dropped_map() {
-    let model = Model::reaching(&["Dropped", "Ran"]);
-    model.preemptions(2, 3).check(|| {
-        let (pool, job) = (idle(sized(1, 1, Unbounded)), Job::new());
-        let items = [None, Some(job.task())];
-        race(|| {
+    Model::reaching(&["Ran"]).preemptions(2, 3).check(|| {
+        let (pool, gate) = (sized(1, 1, Unbounded).build().unwrap(), Gate::new());
+        let (busy, wait) = (occupy(&pool), gate.waiter());
+        let owner = spawn_on(&pool, move |pool| {
+            let job = Job::new();
+            let items = [None, Some(job.task())];
             pool.scope(|scope| {
-                let mut map = scope.map(items, |task| task.map(|task| scope.execute(task)));
+                let add = |task| (wait(), scope.execute(task));
+                let mut map = scope.map(items, move |task| task.map(add));
                 map.next().unwrap().unwrap();
+                wait();
             });
             reach(&format!("{:?}", job.fate()));
         });
+        rest();
+        busy.open();
+        race(|| gate.open());
+        owner.join();
     });
 }
 
@@ -171,7 +180,7 @@ fn a_scope_drops_the_items_of_a_leaked_map_against_shutdown_now() {
         let (busy, wait) = (occupy(&pool), gate.waiter());
         let owner = spawn_on(&pool, move |pool| {
             let job = Job::new();
-            let first = || pool.execute(wait).unwrap();
+            let first = || pool.with_priority(Priority::High).execute(wait).unwrap();
             let items: [Box<dyn FnOnce() + Send>; 2] = [Box::new(first), Box::new(job.task())];
             pool.scope(|scope| {
                 let mut map = scope.map(items, |task| task());
