@@ -110,3 +110,21 @@ fn a_joiner_that_is_woken_leaves_no_gridlock() {
             assert_eq!(pool.stats().completed, 4);
         });
 }
+
+/// The take of the waiter's task has woken the submitter, which so completes no gridlock.
+#[test]
+fn a_submitter_that_is_woken_leaves_no_gridlock() {
+    Model::reaching(&["on another"])
+        .preemptions(2, 3)
+        .check(|| {
+            let pool = sized(2, 2, Bounded(1)).on_saturation(Saturation::Block);
+            let (pool, job) = (pool.build().unwrap(), Job::new());
+            let (gate, own_pool) = (occupy(&pool), pool.handle());
+            let submitter = hold(&pool, |pool| pool.execute(|| ()).unwrap());
+            pool.execute(move || IN_A_MAP(&own_pool, Box::new(noting_thread(&job))))
+                .unwrap();
+            submitter.open();
+            race(|| gate.open());
+            assert_eq!(pool.stats().completed, 5);
+        });
+}
