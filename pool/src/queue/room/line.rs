@@ -94,6 +94,10 @@ impl Line {
         self.parked.iter().map(BTreeMap::len).sum()
     }
 
+    pub(super) fn is_parked(&self, turn: Turn) -> bool {
+        self.parked.iter().any(|list| list.contains_key(&turn))
+    }
+
     pub(super) fn next_turn(&mut self) -> Turn {
         self.last_turn += 1;
         self.last_turn

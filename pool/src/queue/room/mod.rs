@@ -153,10 +153,8 @@ impl<T: Item> TaskQueue<T> {
                     can_go_on,
                 }),
             );
-            // A worker that waits for room that is there has been woken, and looks again if it loses the slot.
-            let is_one_leaving = locked.tail.stalls.has_blocked()
-                && has_room(locked.bounded(), locked.tail.extra_room());
-            !is_one_leaving && locked.resolve_gridlock(can_go_on.then_some(turn), load, wakeups)
+            !stalls.is_one_woken(line)
+                && locked.resolve_gridlock(can_go_on.then_some(turn), load, wakeups)
         })
     }
 

@@ -40,8 +40,11 @@ impl Stalls {
         (blocked, self.joiners.iter().filter(still_waits).count())
     }
 
-    pub(super) fn has_blocked(&self) -> bool {
-        !self.blocked.is_empty()
+    /// Whether a worker that waits only for room has been woken. Its next look ends the gridlock, if there is one.
+    pub(super) fn is_one_woken(&self, line: &Line) -> bool {
+        self.blocked.iter().any(|(thread, turns)| {
+            !self.joiners.contains_key(thread) && !turns.iter().any(|&turn| line.is_parked(turn))
+        })
     }
 
     pub(super) fn block(&mut self, thread: usize, turn: Turn) {
