@@ -76,6 +76,26 @@ fn a_joiner_is_part_of_a_gridlock() {
     });
 }
 
+/// The take of the joiner's task frees a slot, but that goes to the outsider, who has waited longer.
+#[test]
+fn an_outsider_that_takes_the_slot_leaves_a_gridlock() {
+    Model::reaching(&["accepted"]).preemptions(2, 3).check(|| {
+        let (pool, job, start) = (blocking(2), Job::new(), Gate::new());
+        let (own_pool, task, wait) = (pool.handle(), job.task(), start.waiter());
+        let producer = pool.submit(move || {
+            wait();
+            own_pool.execute(task).unwrap();
+        });
+        let gate = occupy(&pool);
+        pool.execute(|| producer.unwrap().join().unwrap()).unwrap();
+        let outsider = super::room::blocked_submitter(&pool);
+        start.open();
+        race(|| gate.open());
+        assert_eq!(job.fate(), Ran);
+        reach(outsider.join());
+    });
+}
+
 /// The other worker stands still, but not in a call to the pool.
 #[test]
 fn a_worker_keeps_the_bound_however_long_it_takes() {
