@@ -267,7 +267,7 @@ fn a_cancel_against_a_new_task_with_a_handle() {
     cancel_against_a_submission(WITH_HANDLE);
 }
 
-/// The item of a map that the cancel missed would sleep for ever.
+/// The item sleeps for ever, unless it is cancelled or interrupted.
 #[test]
 fn a_cancel_against_a_new_map() {
     let model = Model::reaching(&["cancelled", "interrupted"]);
