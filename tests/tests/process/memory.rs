@@ -1,9 +1,10 @@
 //! Promise 10: memory follows the tasks queued.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::task::{Context, Waker};
 use std::time::Duration;
 
-use ctlpool::{Growth, Queue, Saturation, ThreadPool};
+use ctlpool::{Growth, Queue, Saturation, Scope, ThreadPool};
 use ctlpool_tests::*;
 
 use crate::{ALLOCATOR, exclusive};
@@ -131,6 +132,32 @@ fn a_long_scope_keeps_only_its_unfinished_tasks() {
         (0..50_000).for_each(|_| scope.execute(|| ()).unwrap());
         heap.assert_as_if_empty(&pool);
     });
+}
+
+#[apply(exclusive!)]
+fn a_scope_on_a_worker_takes_memory_for_neither_its_past_nor_its_breadth() {
+    fn tree<'scope>(scope: &'scope Scope<'scope, '_>, depth: u32, leaf: &'scope (dyn Fn() + Sync)) {
+        let node = move || match depth {
+            0 => leaf(),
+            _ => (0..2).for_each(|_| tree(scope, depth - 1, leaf)),
+        };
+        scope.execute(node).unwrap();
+    }
+    let (heap, pool) = (Heap::mark(), ThreadPool::fixed(2).unwrap());
+    let own = pool.handle();
+    let peak = pool.submit(move || {
+        let peak = AtomicUsize::new(0);
+        let look = || _ = peak.fetch_max(heap.growth(), Relaxed);
+        own.scope(|scope| {
+            for _ in 0..50_000 {
+                scope.submit(look).unwrap().join().unwrap();
+            }
+            tree(scope, 16, &look);
+        });
+        peak.into_inner()
+    });
+    let peak = peak.unwrap().join().unwrap();
+    assert!(peak < 256 * KIB, "{peak} bytes");
 }
 
 #[apply(exclusive!)]
