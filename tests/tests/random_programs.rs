@@ -86,7 +86,10 @@ impl Pool for Naive {
 
     fn submit(&self, job: Job) -> Job {
         let (done, wait) = mpsc::channel();
-        self.execute(Box::new(move || done.send(job()).unwrap()));
+        self.execute(Box::new(move || {
+            job();
+            done.send(()).unwrap();
+        }));
         Box::new(move || wait.recv().unwrap())
     }
 }
