@@ -67,7 +67,7 @@ fn run(program: &Program) -> Outcome {
 }
 
 /// Each execution is a process, so the outcomes go to memory that all share.
-fn reached(program: &Program) -> BTreeSet<Outcome> {
+fn reached(program: &Program, length: usize) -> BTreeSet<Outcome> {
     let (size, flags) = (
         size_of::<(usize, Table)>(),
         libc::MAP_SHARED | libc::MAP_ANONYMOUS,
@@ -84,7 +84,6 @@ fn reached(program: &Program) -> BTreeSet<Outcome> {
     } as usize;
     let table = move || unsafe { &mut *(shared as *mut (usize, Table)) };
     let program = program.clone();
-    let length = axioms::allowed(&program, true).first().unwrap().len();
     Sim::new()
         .exhaustive(99)
         .executions(1 << 14)
@@ -104,7 +103,8 @@ fn reached(program: &Program) -> BTreeSet<Outcome> {
 
 fn check(shape: Shape, every: usize) {
     for program in programs::variants(shape).into_iter().step_by(every) {
-        let (reached, allowed) = (reached(&program), axioms::allowed(&program, false));
+        let allowed = axioms::allowed(&program, false);
+        let reached = reached(&program, allowed.first().unwrap().len());
         assert!(
             reached.is_subset(&allowed),
             "{program:?} reaches the forbidden {:?}",

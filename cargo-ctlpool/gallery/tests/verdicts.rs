@@ -104,6 +104,13 @@ mod ok {
     }
 
     #[test]
+    fn threads_that_end_as_the_test_does() {
+        for _ in 0..7 {
+            thread::spawn(|| println!("bye"));
+        }
+    }
+
+    #[test]
     fn a_long_stress_test() {
         let count = Mutex::new(0);
         let work = || (0..200_000).for_each(|_| *count.lock().unwrap() += 1);

@@ -102,8 +102,10 @@ pub fn workspace(args: &Args) -> Result<Workspace> {
         Args::take(&mut words, "--manifest-path").map(|path| format!("--manifest-path={path}")),
     );
     let mut workspace: Workspace = serde_json::from_str(&output_of(&mut metadata)?)?;
+    // The debug information has the path without links.
+    workspace.workspace_root = workspace.workspace_root.canonicalize()?;
     if let Some(folder) = Args::take(&mut words, "--target-dir") {
-        workspace.target_directory = std::path::absolute(folder)?;
+        workspace.target_directory = folder.into();
     }
     Ok(workspace)
 }

@@ -230,13 +230,11 @@ fn merge(first: Verdict, second: Verdict) -> Verdict {
 
 /// Replays a test under gdb.
 pub fn debug(suite: &Suite, settings: &Settings) -> Result<u8> {
-    const GDB: [&str; 9] = [
+    const GDB: [&str; 7] = [
         "gdb",
         "-quiet",
         "-iex",
         "set print thread-events off",
-        "-ex",
-        "rbreak ^rust_panic$\\|::rust_panic$",
         "-ex",
         "run",
         "--args",

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use object::{Object, ObjectSymbol};
 
 use super::sysroot;
@@ -57,8 +57,13 @@ impl Recipe {
                 .map(|name| format!("-Clink-arg=-Wl,--wrap={name}")),
         );
 
-        // Cargo does not see these flags, so other flags need another folder.
-        let folder = target_dir.join("ctlpool").join(fingerprint(&flags));
+        // Cargo does not see these flags, so other flags need another folder. So does a project that
+        // has moved, since what is built there names the paths of its source and of the runtime.
+        let target_dir = fs::create_dir_all(target_dir).and_then(|()| target_dir.canonicalize());
+        let folder = target_dir
+            .context("cannot make the target folder")?
+            .join("ctlpool");
+        let folder = folder.join(fingerprint(&(&flags, &folder)));
         let libraries = folder.join("runtime");
         fs::create_dir_all(&libraries)?;
         let link = tempfile::Builder::new().make_in(&libraries, |path| symlink(runtime, path))?;

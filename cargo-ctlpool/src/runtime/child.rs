@@ -15,6 +15,7 @@ use super::closures::Closures;
 use super::describe::{self, Finding};
 use super::hooks::HAS_STRAY_THREAD;
 use super::run::{Run, try_with};
+use super::start;
 use super::threads::{GUARD, STACKS};
 use crate::job;
 
@@ -257,6 +258,9 @@ impl Run {
         if self.finding.is_none() && self.engine.end() == Some(End::Passed) {
             self.fail_on_a_lost_panic();
             self.fail_on_a_cycle(u64::MAX);
+            if self.process.map.has_harness && !self.is_closure && !start::is_judging() {
+                start::ask_libtest();
+            }
         }
         if !matches!(self.finding, Some(Finding::Unchecked(_))) {
             let is_stuck = matches!(self.engine.end(), Some(End::Deadlock | End::Livelock));
@@ -276,8 +280,10 @@ impl Run {
         }
         self.descriptors.reset_connections();
         let record = describe::record(self);
-        if parent().is_none() {
-            self.stop_for_debugger(&record);
+        if let Some(kind) = record.end().failure() {
+            stop_if_debugged(&format!(
+                "The execution fails here: {kind:?}. Try `thread apply all backtrace`."
+            ));
         }
         let cause = match self.finding.take() {
             Some(Finding::Unchecked(cause)) => Some(cause),
@@ -292,14 +298,12 @@ impl Run {
             closures: mem::take(&mut self.closures),
         })
     }
+}
 
-    fn stop_for_debugger(&self, record: &Record) {
-        match record.end().failure() {
-            Some(kind) => {
-                eprintln!("\nThe execution fails here: {kind:?}. Try `thread apply all backtrace`.")
-            }
-            None => return eprintln!("\nThe execution has ended, and has not failed."),
-        }
+/// Only under a debugger does an execution have no parent.
+pub fn stop_if_debugged(why: &str) {
+    if parent().is_none() {
+        eprintln!("\n{why}");
         // SAFETY: it takes no pointer.
         unsafe { libc::raise(libc::SIGINT) };
     }

@@ -217,8 +217,10 @@ impl Run {
         {
             recording.direct.insert(object.id);
         }
-        let is_unwinding = place.drops && self.threads[self.me].panic.is_some();
-        (place.is_users && !is_unwinding && !DULL.iter().any(|dull| callee.starts_with(dull)))
+        let has_panicked = |thread: usize| self.threads[thread].panic.is_some();
+        let is_aftermath = (place.drops && has_panicked(self.me))
+            || (self.test_ended.is_some() && has_panicked(0));
+        (place.is_users && !is_aftermath && !DULL.iter().any(|dull| callee.starts_with(dull)))
             .then_some(engine_site(site))
     }
 

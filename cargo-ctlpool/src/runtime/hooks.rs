@@ -17,7 +17,7 @@ use super::memory::weak::Order;
 use super::progress::{ACCESS, CALL};
 use super::run::{self, Run, try_with, with};
 use super::threads::RUNTIME_STACK;
-use super::{start, threads};
+use super::{child, start, threads};
 use crate::code::{DEPENDENCY, FENCE, FREE, LOCK, PANIC, USER};
 
 /// Set if instrumented code runs beside an execution, on a thread that the runtime did not start.
@@ -84,6 +84,7 @@ impl Run {
         if marks & PANIC != 0 {
             let site = self.site(function);
             self.show_panic(site);
+            child::stop_if_debugged("The thread panics here. `continue` goes on.");
             self.thread().panic = Some((self.users_address, site));
         }
     }

@@ -1,7 +1,7 @@
 //! Takes over a test's process, and gets each execution's verdict from libtest.
 //!
 //! The process's first thread runs libtest until that starts the test's thread, and there becomes the
-//! search. In each fork it waits for the test to end, and then goes on in libtest, which knows what
+//! search. In each fork it waits for the execution to end, and then goes on in libtest, which knows what
 //! the test returned and whether it should have panicked.
 
 use std::ffi::{c_char, c_void};
@@ -204,26 +204,33 @@ fn exit(status: i32, from: usize) {
         run.conclude();
     });
     let Some(process) = PROCESS.get() else { return };
-    if !IS_JUDGING.swap(false, Relaxed) {
+    if !is_judging() {
         let output = search::output(process);
         process.finish(Verdict::Broken(format!(
             "libtest ended without starting a thread for the test:\n{output}"
         )));
     }
-    if status != 0 {
-        run::hand_to(baton::this_thread());
-        let judgement = JUDGEMENT
-            .lock()
-            .map(|text| String::from_utf8_lossy(&text).into_owned())
-            .unwrap_or_default();
-        // libtest's note says how a test broke its `should_panic`.
-        let note = judgement
-            .split_once("note: ")
-            .and_then(|(_, note)| note.split("\n\nfailures:").next());
-        with(|run| run.fail(Finding::Failed(note.unwrap_or_default().trim().to_owned())));
+    judge(status == 0)
+}
+
+/// Ends the execution with libtest's verdict.
+fn judge(has_passed: bool) -> ! {
+    run::hand_to(baton::this_thread());
+    if has_passed {
+        with(|run| run.conclude())
     }
-    threads::exit();
-    baton::retire();
+    let judgement = JUDGEMENT
+        .lock()
+        .map(|text| String::from_utf8_lossy(&text).into_owned())
+        .unwrap_or_default();
+    // libtest's note says how a test broke its `should_panic`.
+    let note = judgement
+        .split_once("note: ")
+        .and_then(|(_, note)| note.split("\n\nfailures:").next());
+    with(|run| {
+        run.me = 0;
+        run.fail(Finding::Failed(note.unwrap_or_default().trim().to_owned()))
+    })
 }
 
 /// Hears that a thread outside any execution has entered the function at `address`.
@@ -253,7 +260,7 @@ pub fn spawn(start: Start, argument: *mut c_void, stack_size: usize) -> Option<u
     Some(pthread)
 }
 
-/// Lets libtest go on, while all the test's threads stand still.
+/// Lets libtest go on, once the test's threads have stopped for good.
 pub fn ask_libtest() -> ! {
     run::hand_to(0);
     IS_JUDGING.store(true, Relaxed);
@@ -265,10 +272,16 @@ pub fn is_judging() -> bool {
     IS_JUDGING.load(Relaxed)
 }
 
-/// Takes what libtest prints after the test.
+/// Takes what libtest prints after the test, up to its result. The rest of `main` would need locks
+/// that the test's threads may hold.
 pub fn hear(text: &[u8]) {
-    JUDGEMENT
-        .lock()
-        .map(|mut judgement| judgement.extend(text))
-        .ok();
+    let result = JUDGEMENT.lock().ok().and_then(|mut judgement| {
+        judgement.extend(text);
+        let ends_with =
+            |result: &str| judgement.ends_with(format!("\ntest result: {result}").as_bytes());
+        (ends_with("ok") || ends_with("FAILED")).then(|| ends_with("ok"))
+    });
+    if let Some(has_passed) = result {
+        judge(has_passed);
+    }
 }

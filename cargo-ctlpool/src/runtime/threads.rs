@@ -6,7 +6,8 @@ use std::{io, mem, ptr};
 
 use ctlpool_engine::{End, Kind, Object, Step, Until, Wait};
 
-use super::baton::{Baton, this_thread};
+use super::baton::Baton;
+use super::child;
 use super::closures::Duties;
 use super::describe::Finding;
 use super::locks::Locking;
@@ -14,7 +15,6 @@ use super::memory::clock::{Clock, View};
 use super::progress::{self, SWITCH, THREAD};
 use super::run::{self, Run, with};
 use super::stacks::Site;
-use super::{child, start};
 use crate::code;
 use crate::job::flags;
 
@@ -160,7 +160,7 @@ impl Run {
     /// Ends an execution that has gone on for long enough.
     fn check_progress(&mut self) {
         let steps = self.engine.steps();
-        self.progress.work += progress::STEP;
+        self.progress.work += progress::STEP + progress::CALL * self.threads.len() as u64;
         self.progress.next_step = self.progress.work + progress::WORK_BETWEEN_STEPS;
         if self
             .test_ended
@@ -248,16 +248,8 @@ pub extern "C" fn end(round: *mut c_void) {
         unsafe {
             libc::pthread_setspecific(with(|run| run.process.ending), round.wrapping_byte_add(1))
         };
-    } else if with(|run| run.me == 0 && run.process.map.has_harness && !run.is_closure) {
-        start::ask_libtest();
-    } else {
-        exit();
+        return;
     }
-}
-
-/// Ends the running thread. The caller acts for it, and has the baton no longer.
-pub fn exit() {
-    run::hand_to(this_thread());
     let baton = with(|run| {
         if run.me == 0 {
             run.test_ended = Some(run.engine.steps());

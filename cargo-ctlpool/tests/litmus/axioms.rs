@@ -48,10 +48,13 @@ impl Mul for Relation {
     type Output = Self;
 
     fn mul(self, other: Self) -> Self {
-        Self(self.0.map(|row| {
-            (0..16)
-                .filter(|b| row >> b & 1 != 0)
-                .fold(0, |all, b| all | other.0[b])
+        Self(self.0.map(|mut row| {
+            let mut successors = 0;
+            while row != 0 {
+                successors |= other.0[row.trailing_zeros() as usize];
+                row &= row - 1;
+            }
+            successors
         }))
     }
 }

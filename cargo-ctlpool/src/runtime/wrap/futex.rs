@@ -42,7 +42,7 @@ export! {
         let operation = b as i32 & !(libc::FUTEX_PRIVATE_FLAG | libc::FUTEX_CLOCK_REALTIME);
         let waits = number == libc::SYS_futex && matches!(operation, libc::FUTEX_WAIT | libc::FUTEX_WAIT_BITSET);
         match number {
-            // libtest wants to print, and a thread that stands still has stdout's lock.
+            // libtest wants to print, and a thread that has stopped for good has stdout's lock.
             _ if waits && start::is_judging() => { AtomicU32::from_ptr(a as *mut u32).store(0, Relaxed); 0 }
             _ if !is_controlled() || HARMLESS.contains(&number) => libc::syscall(number, a, b, c, d, e, f),
             _ if waits => wait(AtomicU32::from_ptr(a as *mut u32), c as u32, (d as *const timespec).as_ref(), operation),

@@ -8,7 +8,7 @@ macro_rules! refuse {
         export! {
             concat!("__wrap_", stringify!($name)) => fn(a: usize, b: usize, c: usize, d: usize, e: usize, f: usize) -> usize {
                 if is_controlled() {
-                    give_up(concat!("it ", $cause));
+                    give_up(concat!("it ", $cause).replace("{}", stringify!($name)));
                 }
                 let name = concat!(stringify!($name), "\0").as_ptr().cast();
                 let real = libc::dlsym(libc::RTLD_DEFAULT, name);
@@ -35,11 +35,11 @@ type Function = unsafe extern "C" fn(usize, usize, usize, usize, usize, usize) -
 
 refuse! {
     "waits for a child process": fork posix_spawn posix_spawnp system popen wait waitpid waitid execv execve execvp;
-    "uses signals": kill pthread_kill alarm setitimer timer_create signalfd sigwait sigtimedwait sigsuspend pause;
+    "uses signals, by `{}`": kill pthread_kill alarm setitimer timer_create signalfd sigwait sigtimedwait sigsuspend pause;
     "watches files": inotify_init inotify_init1;
     "uses a timerfd": timerfd_settime;
     "waits in `select`": select pselect;
-    "uses a POSIX lock other than a mutex": pthread_rwlock_rdlock pthread_rwlock_wrlock pthread_rwlock_tryrdlock pthread_rwlock_trywrlock
+    "uses a POSIX lock other than a mutex, by `{}`": pthread_rwlock_rdlock pthread_rwlock_wrlock pthread_rwlock_tryrdlock pthread_rwlock_trywrlock
         pthread_spin_lock pthread_spin_trylock pthread_barrier_wait sem_wait sem_trywait sem_timedwait pthread_cond_clockwait pthread_mutex_clocklock;
     "cancels a thread": pthread_cancel;
 }
