@@ -34,6 +34,7 @@ fn atomic_used_after_its_signal(repaired: bool) {
     let signal = || unsafe {
         (*is_done.get()).store(true, SeqCst);
         if !repaired {
+            std::thread::sleep(std::time::Duration::from_secs(1));
             (*is_done.get()).load(SeqCst);
         }
     };
@@ -71,7 +72,7 @@ fn node_freed_while_pinned(repaired: bool) {
     both(replace, || unsafe {
         let guard = epoch::pin();
         let node = head.load(SeqCst, &guard);
-        head.load(SeqCst, &guard);
+        std::thread::sleep(std::time::Duration::from_secs(1));
         *node.deref()
     });
 }
