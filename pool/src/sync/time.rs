@@ -44,7 +44,7 @@ impl Instant {
         Self(nanos)
     }
 
-    #[cfg(feature = "checker")]
+    #[cfg(any(feature = "checker", feature = "metrics"))]
     pub(crate) fn since_origin(self) -> Duration {
         self.since(Self::ORIGIN)
     }
