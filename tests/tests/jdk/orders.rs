@@ -71,7 +71,7 @@ impl Script {
             .unwrap()
     }
 
-    /// Java's outcome, but for two promised differences.
+    /// Java's outcome, but for three promised differences.
     fn promised(&self) -> Outcome {
         let mut outcome = self.java.clone();
         // `shutdown_now` hands back no periodic task.
@@ -81,10 +81,14 @@ impl Script {
         // Missed ticks are skipped, so the later runs follow all that was due.
         let mut seen = BTreeSet::new();
         outcome.started.sort_by_cached_key(|&id| !seen.insert(id));
+        // By the end only tasks that are never due can be left, and a shutdown cancels those.
+        if self.ending != "none" {
+            outcome.state = "0 terminated".into();
+        }
         outcome
     }
 
-    /// The third difference: no level starves. This keeps what must agree all the same, which is the
+    /// The fourth difference: no level starves. This keeps what must agree all the same, which is the
     /// first starts and the order inside each level.
     fn without_aging(&self, mut outcome: Outcome) -> Outcome {
         for order in [&mut outcome.returned, &mut outcome.started] {
@@ -189,8 +193,8 @@ fn tasks_start_in_javas_order_but_for_the_promised_differences() {
                     promised.returned != java.returned,
                 ),
                 (
-                    "a delayed task holds up the end",
-                    script.ending != "none" && ours.state.ends_with("alive"),
+                    "what is never due holds up nothing",
+                    promised.state != java.state,
                 ),
             ];
             (reached.into_iter().filter(|(_, is)| *is)).for_each(|(case, _)| cases.push(case));
