@@ -117,7 +117,7 @@ impl<W: Work> Group<W> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn run_job(
         self: &Arc<Self>,
         (number, mut job): (u64, W::Job),
@@ -128,18 +128,22 @@ impl<W: Work> Group<W> {
             self.work.name(&job),
             W::with_handle(&mut job).map_or(0, |task| task.id()),
         );
-        let run = || {
-            let (outcome, own) = W::run(self, job, &mut ran);
-            output = Some(own);
-            outcome
-        };
-        let outcome = self.runtime.record_task(name, id, || {
-            if has_hooks {
-                self.runtime.between_hooks(run)
-            } else {
-                run()
-            }
-        });
+        let outcome = self.runtime.record_task(
+            name,
+            id,
+            #[inline(always)]
+            || {
+                self.runtime.between_hooks_if(
+                    has_hooks,
+                    #[inline(always)]
+                    || {
+                        let (outcome, own) = W::run(self, job, &mut ran);
+                        output = Some(own);
+                        outcome
+                    },
+                )
+            },
+        );
         let done = Done {
             number,
             output: output?,

@@ -24,10 +24,16 @@ impl Runtime {
     }
 
     #[inline(always)]
-    pub(crate) fn between_hooks(&self, task: impl FnOnce() -> Outcome) -> Outcome {
-        self.run_hook(&self.hooks.before_task);
+    pub(crate) fn between_hooks_if(
+        &self,
+        has_hooks: bool,
+        task: impl FnOnce() -> Outcome,
+    ) -> Outcome {
+        if has_hooks {
+            self.run_hook(&self.hooks.before_task);
+        }
         let outcome = task();
-        if let Some(after_task) = &self.hooks.after_task {
+        if has_hooks && let Some(after_task) = &self.hooks.after_task {
             self.call_out(move || after_task(outcome));
         }
         outcome
@@ -46,7 +52,8 @@ impl Runtime {
             task.id(),
             #[inline(always)]
             || {
-                self.between_hooks(
+                self.between_hooks_if(
+                    true,
                     #[inline(always)]
                     || Task::run_from(slot, &self.hooks.on_panic, None, ran),
                 )

@@ -26,8 +26,9 @@ per_thread! {
     fn own: Cell<*const Activity> = Cell::new(ptr::null());
 }
 
-/// Only the worker writes it.
+/// Only the worker writes it, for each task, so it shares no cache line.
 #[derive(Default)]
+#[repr(align(128))]
 pub(super) struct Activity {
     pub(super) thread: String,
     /// The outermost task: null or its `Name`, and its identity or 0.
