@@ -5,6 +5,7 @@
 
 use std::mem;
 use std::sync::Arc;
+use std::time::Duration;
 
 use ctlpool_core::Elastic;
 
@@ -14,8 +15,13 @@ use super::work::Work;
 use crate::runtime::Refusal;
 use crate::sync::Ordering::Relaxed;
 use crate::sync::wait::waking;
-use crate::sync::{Instant, Parker, unwind};
-use crate::task::{Awaited, Owner, RejectReason};
+use crate::sync::{Instant, Parker, stand_back, unwind};
+use crate::task::{Awaited, Owner, RejectReason, context};
+
+/// An outsider that fills a backlog this long first sleeps for less time than that takes to drain. Otherwise it
+/// would be woken for every job, and no runner would have room for a share.
+const LONG_BACKLOG: usize = 16_384;
+const DRAINING: Duration = Duration::from_micros(200);
 
 type Refused<W> = (<W as Work>::Job, Refusal);
 
@@ -117,6 +123,9 @@ impl<W: Work> Group<W> {
     #[cold]
     fn wait_for_room(&self, number: u64) -> Result<(), Refused<W>> {
         let (runtime, deadline) = (&*self.runtime, self.signal.deadline);
+        if runtime.control.bound().0 >= LONG_BACKLOG && !context::holds_permit(runtime.id) {
+            stand_back(DRAINING);
+        }
         let (mut has_waited, mut is_gridlocked, mut stretch) = (false, false, None);
         loop {
             let parker = Parker::new();
