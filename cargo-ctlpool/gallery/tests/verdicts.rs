@@ -119,6 +119,25 @@ mod ok {
     }
 
     #[test]
+    fn long_work_under_watchdogs() {
+        let ((sender, receiver), count) = (mpsc::channel(), AtomicUsize::new(0));
+        thread::spawn(|| {
+            thread::sleep(Duration::from_secs(10));
+            std::process::abort();
+        });
+        let work = move || {
+            let start = Instant::now();
+            while count.fetch_add(1, SeqCst) < 200_000 {
+                assert!(start.elapsed() < Duration::from_secs(10));
+            }
+            sender.send(()).unwrap();
+        };
+        both(work, move || {
+            receiver.recv_timeout(Duration::from_secs(10)).unwrap()
+        });
+    }
+
+    #[test]
     fn spinning_for_a_sleeper() {
         let is_done = AtomicBool::new(false);
         let sleep = || {

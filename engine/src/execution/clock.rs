@@ -2,7 +2,8 @@
 //!
 //! Steps take no time, so the clock moves when every thread is blocked. There are two exceptions.
 //! A search may stall the ready threads until a near deadline. And a thread may poll for something
-//! that only time can bring, so long polling makes the clock tick.
+//! that only time can bring, so the clock ticks: at a slow machine's pace while threads change
+//! things, which no watchdog notices, and ever faster while they change nothing.
 
 use std::time::Duration;
 
@@ -14,7 +15,9 @@ const HORIZON: Duration = Duration::from_secs(1 << 33);
 const BUSY_STEPS: u32 = 20_000;
 /// A loop that reads the clock this often among those steps may be waiting for it.
 const POLLING_READINGS: u32 = 1_000;
-/// Ticks grow, so that polling through an hour is quick, and work is not cut short by much.
+/// How long those steps take.
+const BUSY_TICK: Duration = Duration::from_millis(10);
+/// Idle ticks grow, so that polling through an hour is quick.
 const FIRST_TICK: Duration = Duration::from_millis(1);
 const LONGEST_TICK: Duration = Duration::from_secs(1 << 24);
 const TICK_GROWTH: u32 = 16;
@@ -25,6 +28,14 @@ pub(super) enum Pace {
     /// Long work, or polling.
     Busy,
     Polling,
+}
+
+/// Why the clock moves although threads can run.
+#[derive(Clone, Copy)]
+pub(super) enum Tick {
+    Busy,
+    /// The threads get nowhere.
+    Idle,
 }
 
 #[derive(Debug, Default)]
@@ -79,9 +90,17 @@ impl Clock {
     }
 
     /// Moves on by a tick, but not past the next deadline.
-    pub fn tick(&mut self, next_deadline: Option<Duration>) {
-        let tick = (self.last_tick * TICK_GROWTH).clamp(FIRST_TICK, LONGEST_TICK);
-        self.advance(next_deadline.map_or(tick, |deadline| tick.min(deadline - self.now)));
-        self.last_tick = tick;
+    pub fn tick(&mut self, tick: Tick, next_deadline: Option<Duration>) {
+        let length = match tick {
+            Tick::Busy => BUSY_TICK,
+            Tick::Idle => (self.last_tick * TICK_GROWTH).clamp(FIRST_TICK, LONGEST_TICK),
+        };
+        self.advance(next_deadline.map_or(length, |deadline| length.min(deadline - self.now)));
+        self.last_tick = length;
+    }
+
+    /// Makes the next idle tick a first one.
+    pub fn slow_down(&mut self) {
+        self.last_tick = Duration::ZERO;
     }
 }

@@ -8,6 +8,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Execution;
+use super::clock::Tick;
 use super::log::Use;
 use crate::{Kind, Object};
 
@@ -168,6 +169,9 @@ impl Execution {
         self.me().looks.forget();
         self.fairness.hear_news();
         self.fairness.last_change = self.path.steps;
+        if !self.nears_a_livelock() {
+            self.clock.slow_down();
+        }
         if let Some(object) = self.me().step.object {
             self.wake_spinners(object);
         }
@@ -243,7 +247,7 @@ impl Execution {
             false => looks.end_streak(),
         }
         if self.fairness.idle_laps >= POLLING_LAPS {
-            self.tick();
+            self.tick(Tick::Idle);
         }
         is_known
     }

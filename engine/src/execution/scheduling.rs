@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use super::clock::{Clock, Pace};
+use super::clock::{Clock, Pace, Tick};
 use super::log::Use;
 use super::{End, Execution, MAIN};
 use crate::search::{Options, Preemption};
@@ -92,16 +92,21 @@ impl Execution {
             let wait = self.threads[thread].wait;
             wait.sleeps && wait.deadline.is_some()
         };
-        let ticks = match self.clock.count(step.kind) {
-            Pace::Working => false,
-            Pace::Polling => true,
+        let tick = match self.clock.count(step.kind) {
+            Pace::Working => return,
+            _ if self.nears_a_livelock() => Tick::Idle,
+            Pace::Polling => Tick::Busy,
             // It may be waiting for a sleeper. A timeout, though, must not cut long work short.
-            Pace::Busy => self.live.iter().any(is_asleep) || fair_steps > self.rules.step_limit / 2,
+            Pace::Busy if self.live.iter().any(is_asleep) => Tick::Busy,
+            Pace::Busy => return,
         };
-        if ticks {
-            self.log.order_matters |= self.live.len() > 1;
-            self.tick();
-        }
+        self.log.order_matters |= self.live.len() > 1;
+        self.tick(tick);
+    }
+
+    /// If so, what looks like work is taken for polling, since only time could still end it.
+    pub(super) fn nears_a_livelock(&self) -> bool {
+        self.path.steps - self.fairness.waived > self.rules.step_limit / 2
     }
 
     fn arrive_at(&mut self, until: Until) {
@@ -122,9 +127,9 @@ impl Execution {
         }
     }
 
-    pub(super) fn tick(&mut self) {
+    pub(super) fn tick(&mut self, tick: Tick) {
         let next_deadline = self.next_deadline();
-        self.clock.tick(next_deadline);
+        self.clock.tick(tick, next_deadline);
         self.fairness.hear_news();
         self.log.push(Object::CLOCK, Use::Write);
         self.wake_spinners(Object::CLOCK);

@@ -178,6 +178,39 @@ fn long_work_does_not_make_a_timeout_fire() {
 }
 
 #[test]
+fn work_that_reads_the_clock_or_waits_briefly_does_not_wake_a_watchdog() {
+    let read_the_clock: fn() = || _ = Instant::now();
+    let wait_briefly: fn() = || {
+        let start = Instant::now();
+        while start.elapsed().is_zero() {}
+    };
+    for (rounds, pause) in [(100_000, read_the_clock), (20, wait_briefly)] {
+        Sim::new().executions(2).check(move || {
+            let (sender, receiver) = mpsc::channel();
+            thread::spawn(move || {
+                let count = AtomicUsize::new(0);
+                for _ in 0..rounds {
+                    pause();
+                    count.fetch_add(1, SeqCst);
+                }
+                sender.send(())
+            });
+            receiver.recv_timeout(Duration::from_secs(1)).unwrap();
+        });
+    }
+}
+
+#[test]
+fn polling_that_writes_reaches_a_far_deadline() {
+    Sim::new().executions(1).check(|| {
+        let (start, laps) = (Instant::now(), AtomicUsize::new(0));
+        while start.elapsed() < HOUR {
+            laps.fetch_add(1, SeqCst);
+        }
+    });
+}
+
+#[test]
 fn spinning_on_nothing_is_a_livelock() {
     let failure = fails(Sim::new().step_limit(5_000), Livelock, || {
         let done = AtomicBool::new(false);
