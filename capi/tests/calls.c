@@ -1,4 +1,5 @@
-/* Every call and every error, from C. ci/c runs this under sanitizers. */
+/* Every call and every error, from C. ci/c runs this under sanitizers, and ci/model-check runs each
+ * function that is not static as a test, with smaller sizes. */
 
 #define _POSIX_C_SOURCE 200809L
 #undef NDEBUG
@@ -14,6 +15,11 @@
 #include "ctlpool.h"
 
 #define OK(call) assert((call) == CTLPOOL_OK)
+
+#ifndef ROUNDS
+#define ROUNDS 100
+#define DEPTH 9
+#endif
 
 static ctlpool_t *pool;
 static atomic_int ran, discarded;
@@ -56,7 +62,7 @@ static ctlpool_stats_t stats(void) {
     return stats;
 }
 
-static void bad_arguments_are_errors(void) {
+void bad_arguments_are_errors(void) {
     ctlpool_config_t config = ctlpool_config_default();
     ctlpool_stats_t unused;
     assert(ctlpool_create(NULL, &pool) == CTLPOOL_NULL_POINTER && !pool);
@@ -93,7 +99,7 @@ static void bad_arguments_are_errors(void) {
         assert(strcmp(ctlpool_strerror(status), ctlpool_strerror(-1)) != 0);
 }
 
-static void a_graceful_shutdown_runs_the_queue(void) {
+void a_graceful_shutdown_runs_the_queue(void) {
     OK(create(settings(1, 1, 2, CTLPOOL_REFUSE)));
     OK(ctlpool_execute(pool, hold, NULL, NULL));
     OK(submit());
@@ -111,7 +117,7 @@ static void a_graceful_shutdown_runs_the_queue(void) {
     assert(ran == 2 && discarded == 0);
 }
 
-static void tasks_that_never_run_are_discarded(void) {
+void tasks_that_never_run_are_discarded(void) {
     OK(create(settings(1, 1, 2, CTLPOOL_DISCARD_OLDEST)));
     OK(ctlpool_execute(pool, hold, NULL, NULL));
     OK(ctlpool_execute(pool, hold, NULL, NULL));
@@ -127,7 +133,7 @@ static void tasks_that_never_run_are_discarded(void) {
     assert(ran == 0 && discarded == 5);
 }
 
-static void a_resize_adds_and_removes_threads(void) {
+void a_resize_adds_and_removes_threads(void) {
     ctlpool_config_t config = settings(1, 1, SIZE_MAX, CTLPOOL_BLOCK);
     config.keep_alive_ms = 1;
     config.threads_first = config.core_timeout = true;
@@ -140,7 +146,7 @@ static void a_resize_adds_and_removes_threads(void) {
     OK(ctlpool_destroy(pool));
 }
 
-static void a_thread_may_fail_to_start(void) {
+void a_thread_may_fail_to_start(void) {
     ctlpool_config_t config = settings(1, 1, 1, CTLPOOL_BLOCK);
     config.stack_size = SIZE_MAX;
     OK(create(config));
@@ -158,7 +164,7 @@ static void call_back(void *unused) {
     for (int i = 0; i < 10; i++) OK(submit());
 }
 
-static void tasks_may_fill_their_own_pool(void) {
+void tasks_may_fill_their_own_pool(void) {
     OK(create(settings(2, 2, 1, CTLPOOL_BLOCK)));
     for (int i = 0; i < 4; i++) OK(ctlpool_execute(pool, call_back, NULL, NULL));
     OK(ctlpool_wait_idle(pool, CTLPOOL_FOREVER));
@@ -166,7 +172,7 @@ static void tasks_may_fill_their_own_pool(void) {
     OK(ctlpool_destroy(pool));
 }
 
-static void try_and_timed_submits_keep_the_bound(void) {
+void try_and_timed_submits_keep_the_bound(void) {
     OK(create(settings(1, 1, 1, CTLPOOL_DISCARD_OLDEST)));
     OK(ctlpool_try_execute(pool, hold, NULL, NULL));
     OK(ctlpool_execute_timeout(pool, count_run, NULL, count_discard, 0));
@@ -180,7 +186,7 @@ static void try_and_timed_submits_keep_the_bound(void) {
     assert(ran == 3 && discarded == 0);
 }
 
-static void the_default_pool_grows_to_max_before_it_queues(void) {
+void the_default_pool_grows_to_max_before_it_queues(void) {
     OK(create(settings(0, 1, CTLPOOL_ELASTIC, CTLPOOL_BLOCK)));
     OK(ctlpool_resize(pool, 1, 4));
     for (int i = 0; i < 5; i++) OK(ctlpool_execute(pool, hold, NULL, NULL));
@@ -195,13 +201,13 @@ static void branch(void *depth) {
     for (int i = 0; i < 2 && depth; i++) OK(ctlpool_execute(pool, branch, (void *)((uintptr_t)depth - 1), NULL));
 }
 
-static void destroy_runs_a_whole_tree(void) {
+void destroy_runs_a_whole_tree(void) {
     const size_t capacities[] = {CTLPOOL_ELASTIC, 0};
     for (int i = 0; i < 2; i++) {
         OK(create(settings(2, 2, capacities[i], CTLPOOL_BLOCK)));
-        OK(ctlpool_execute(pool, branch, (void *)9, NULL));
+        OK(ctlpool_execute(pool, branch, (void *)DEPTH, NULL));
         OK(ctlpool_destroy(pool));
-        assert(ran == 1023);
+        assert(ran == (2 << DEPTH) - 1);
     }
 }
 
@@ -210,7 +216,7 @@ static void count_hook(void *count) {
     ++*(atomic_int *)count;
 }
 
-static void hooks_run_on_each_prestarted_thread(void) {
+void hooks_run_on_each_prestarted_thread(void) {
     atomic_int calls = 0;
     ctlpool_config_t config = settings(3, 4, 0, CTLPOOL_BLOCK);
     config.on_thread_start = config.on_thread_stop = count_hook;
@@ -242,9 +248,9 @@ static void *shut_down(void *its_pool) {
 }
 
 /* The pool is destroyed while its workers, and a thread that shut it down, are on their way out. */
-static void no_thread_outlives_destroy(void) {
+void no_thread_outlives_destroy(void) {
     assert(pthread_key_create(&thread_end, count_discard) == 0);
-    for (int round = 0; round < 100; round++) {
+    for (int round = 0; round < ROUNDS; round++) {
         ctlpool_config_t config = settings(0, 3, 0, CTLPOOL_BLOCK);
         config.keep_alive_ms = (uint64_t)round % 2;
         OK(create(config));
@@ -265,7 +271,7 @@ static void destroy_own_pool(void *its_pool) {
 
 static void set_key(void *key) { assert(pthread_setspecific(*(pthread_key_t *)key, pool) == 0); }
 
-static void a_key_destructor_cannot_destroy_its_own_pool(void) {
+void a_key_destructor_cannot_destroy_its_own_pool(void) {
     pthread_key_t key;
     assert(pthread_key_create(&key, destroy_own_pool) == 0);
     OK(create(settings(1, 1, 1, CTLPOOL_BLOCK)));

@@ -20,7 +20,7 @@ pub use macro_rules_attribute::apply;
 pub use pools::{Factory, Late, blocking, elastic, every_policy, every_shape, full, occupy, sized};
 pub use probes::{Bomb, Counter, Log, OnDrop, at_thread_exit, explode, waker};
 pub use threads::{Background, background, blocked, race};
-pub use watchdog::{BRIEF, LIMIT, rounds, still_alive, until, watch};
+pub use watchdog::{BRIEF, LIMIT, rounds, scaled, still_alive, until, watch};
 
 #[cfg(doctest)]
 mod lifetimes;

@@ -33,6 +33,11 @@ impl OsThread {
 
     /// Whether it waits for something other than a processor, or has ended.
     pub fn is_at_rest(&self) -> bool {
+        // Under `cargo ctlpool test` Linux cannot tell, but time passes only once all threads are at rest.
+        if cfg!(ctlpool) {
+            std::thread::sleep(crate::BRIEF / 10);
+            return true;
+        }
         self.field("State:")
             .is_none_or(|state| state.starts_with('S'))
     }

@@ -54,9 +54,15 @@ pub fn still_alive(stage: String) {
     HEARTBEAT.with(|cell| drop(cell.get().expect("not a watched test").send(stage)));
 }
 
-/// The rounds of a race, each with its own seeded generator and its own time limit.
+/// The size of a stress test. Under `cargo ctlpool test` it is `checked`, since many short executions find more.
+pub const fn scaled<T: Copy>(usual: T, checked: T) -> T {
+    if cfg!(ctlpool) { checked } else { usual }
+}
+
+/// The rounds of a race, each with its own seeded generator and its own time limit. `cargo ctlpool test`
+/// repeats a test itself, so there they are few.
 pub fn rounds(count: u64) -> impl Iterator<Item = Rng> {
-    (0..count).map(|round| {
+    (0..count.min(scaled(count, 4))).map(|round| {
         still_alive(format!("round {round}"));
         Rng::with_seed(round)
     })

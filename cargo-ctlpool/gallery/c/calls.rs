@@ -1,14 +1,15 @@
 use ctlpool_capi as _;
 
-unsafe extern "C" {
-    safe fn calls() -> i32;
+macro_rules! tests {
+    ($($name:ident)+) => {$(
+        #[test]
+        fn $name() {
+            unsafe extern "C" {
+                safe fn $name();
+            }
+            $name();
+        }
+    )+};
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn no_alarm(_seconds: u32) -> u32 {
-    0
-}
-
-fn main() {
-    assert_eq!(calls(), 0);
-}
+include!(concat!(env!("OUT_DIR"), "/tests.rs"));

@@ -138,6 +138,32 @@ mod ok {
     }
 
     #[test]
+    fn work_that_keeps_looking_at_a_flag_or_the_clock_takes_little_time() {
+        let (start, is_cancelled, sum) = (Instant::now(), AtomicBool::new(false), Racy::new(0));
+        let work = || {
+            for number in (0..20_000).take_while(|_| !is_cancelled.load(SeqCst)) {
+                sum.set(black_box(sum.get()) + number);
+            }
+            for _ in 0..20 {
+                let pause = Instant::now();
+                while pause.elapsed().is_zero() {}
+            }
+        };
+        both(work, || ());
+        assert!(start.elapsed() < Duration::from_secs(1));
+    }
+
+    #[test]
+    fn polling_through_a_lock_for_anothers_timeout() {
+        let is_done = Mutex::new(false);
+        let wait = || {
+            thread::park_timeout(Duration::from_millis(20));
+            *is_done.lock().unwrap() = true;
+        };
+        both(wait, || while !*is_done.lock().unwrap() {});
+    }
+
+    #[test]
     fn spinning_for_a_sleeper() {
         let is_done = AtomicBool::new(false);
         let sleep = || {

@@ -19,7 +19,7 @@ pub const EXECUTION: u64 = 500_000;
 
 /// A thread that works this long without a step takes one, so that it cannot keep the baton.
 pub const WORK_BETWEEN_STEPS: u64 = 200_000;
-/// Short executions are spared the cost of watching.
+/// Short executions are spared the cost of watching, unless they seem to poll.
 const UNWATCHED_WORK: u64 = 20_000_000;
 const FRUITLESS_WORK: u64 = 300_000_000;
 /// No test that ends under `cargo test` waits out this many timeouts, over this much time.
@@ -32,6 +32,10 @@ pub struct Progress {
     /// The work at which the running thread must take a step.
     pub next_step: u64,
     pub timeouts: u64,
+    /// The work from which reads are watched.
+    pub watched_from: u64,
+    /// Whether something new has been read since the last step.
+    pub has_news: bool,
     /// A Bloom filter of what has been read, and how many things are in it.
     seen: Vec<u64>,
     count: usize,
@@ -45,6 +49,8 @@ impl Default for Progress {
             work: 0,
             next_step: WORK_BETWEEN_STEPS,
             timeouts: 0,
+            watched_from: UNWATCHED_WORK,
+            has_news: false,
             seen: Vec::new(),
             count: 0,
             latest: 0,
@@ -55,7 +61,7 @@ impl Default for Progress {
 impl Progress {
     #[inline(always)]
     pub fn is_watching(&self) -> bool {
-        self.work > UNWATCHED_WORK
+        self.work > self.watched_from
     }
 
     #[inline(never)]
@@ -68,7 +74,7 @@ impl Progress {
         if *word & bit == 0 {
             *word |= bit;
             self.count += 1;
-            self.latest = self.work;
+            (self.latest, self.has_news) = (self.work, true);
         }
     }
 

@@ -171,8 +171,14 @@ impl Run {
         if steps % STEPS_BETWEEN_CHECKS == STEPS_BETWEEN_CHECKS - 1 {
             self.fail_on_a_cycle(self.progress.work / 2);
         }
+        if self.engine.has_polled() {
+            self.progress.watched_from = 0;
+        }
         if !self.progress.is_watching() {
             return;
+        }
+        if mem::take(&mut self.progress.has_news) {
+            self.engine.note_work();
         }
         child::beat();
         if let Some(since) = self.progress.stuck_since(|| self.engine.now()) {

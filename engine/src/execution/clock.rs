@@ -13,7 +13,7 @@ use crate::Kind;
 const HORIZON: Duration = Duration::from_secs(1 << 33);
 /// Threads may be polling if they take this many steps, since a polling loop can also lock or write.
 const BUSY_STEPS: u32 = 20_000;
-/// A loop that reads the clock this often among those steps may be waiting for it.
+/// A loop that reads the clock or yields this often among those steps may be waiting for time.
 const POLLING_READINGS: u32 = 1_000;
 /// How long those steps take.
 const BUSY_TICK: Duration = Duration::from_millis(10);
@@ -81,7 +81,7 @@ impl Clock {
 
     pub fn count(&mut self, kind: Kind) -> Pace {
         self.steps = (self.steps + 1) % BUSY_STEPS;
-        self.readings = self.readings.saturating_add((kind == Kind::Clock).into());
+        self.readings = (self.readings).saturating_add(matches!(kind, Kind::Clock | Kind::Yield).into());
         match self.steps {
             0 if self.readings >= POLLING_READINGS => Pace::Polling,
             0 => Pace::Busy,

@@ -32,7 +32,7 @@ pub(super) struct Fairness {
     /// Whether the next step is one of those.
     pub is_waived: bool,
     idle_laps: u32,
-    last_change: u64,
+    has_polled: bool,
     last_released: usize,
 }
 
@@ -125,15 +125,16 @@ impl Looks {
 }
 
 impl Execution {
-    /// How often the running thread has reread one place since it last changed something, found a
-    /// new value, blocked or gave way.
-    pub fn laps(&self) -> u32 {
-        self.threads[self.running].looks.laps
+    /// Whether threads have spun for so long that the clock has ticked.
+    pub fn has_polled(&self) -> bool {
+        self.fairness.has_polled
     }
 
-    /// How many steps all threads have taken since one of them changed something.
-    pub fn steps_since_change(&self) -> u64 {
-        self.path.steps - self.fairness.last_change
+    /// Says that the program is getting somewhere, even if its steps only reread. Ticks then stay short.
+    pub fn note_work(&mut self) {
+        if !self.nears_a_livelock() {
+            self.clock.slow_down();
+        }
     }
 
     /// Judges the running thread's step by its kind, if the front end has not said what it did.
@@ -168,10 +169,7 @@ impl Execution {
         self.log.amend_step(Use::Write);
         self.me().looks.forget();
         self.fairness.hear_news();
-        self.fairness.last_change = self.path.steps;
-        if !self.nears_a_livelock() {
-            self.clock.slow_down();
-        }
+        self.note_work();
         if let Some(object) = self.me().step.object {
             self.wake_spinners(object);
         }
@@ -247,6 +245,7 @@ impl Execution {
             false => looks.end_streak(),
         }
         if self.fairness.idle_laps >= POLLING_LAPS {
+            self.fairness.has_polled = true;
             self.tick(Tick::Idle);
         }
         is_known

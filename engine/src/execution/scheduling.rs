@@ -13,6 +13,8 @@ use crate::{Kind, Object, Step, Until, Wait};
 
 /// How many deadlines may pass after the main thread has ended.
 const DEADLINES_AFTER_MAIN: u32 = 1_000;
+/// From this many steps on, all work takes time.
+const LONG_RUN: u64 = 250_000;
 
 /// Is called when no thread can run, before time moves. It may wake threads or end the execution.
 type AtRest<'a> = &'a mut dyn FnMut(&mut Execution);
@@ -96,8 +98,8 @@ impl Execution {
             Pace::Working => return,
             _ if self.nears_a_livelock() => Tick::Idle,
             Pace::Polling => Tick::Busy,
-            // It may be waiting for a sleeper. A timeout, though, must not cut long work short.
-            Pace::Busy if self.live.iter().any(is_asleep) => Tick::Busy,
+            // It may be waiting for a sleeper. A timeout, though, must not cut ordinary work short.
+            Pace::Busy if self.live.iter().any(is_asleep) || fair_steps > LONG_RUN => Tick::Busy,
             Pace::Busy => return,
         };
         self.log.order_matters |= self.live.len() > 1;

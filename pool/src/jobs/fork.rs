@@ -128,14 +128,12 @@ impl Forks<'_> {
             self.settle(runtime, offered, at);
         }
         match (first, b.into_inner()) {
-            (Ok(first), Some(b)) => (first, b()),
-            (first, b) => both(
-                runtime,
-                first,
-                b.map(unwind::catch)
-                    .or(result.into_inner())
-                    .expect("`b` has run"),
-            ),
+            // A panic of `b` drops `first` as it unwinds, which is safe only if that runs no user code.
+            (Ok(first), Some(b)) if !mem::needs_drop::<A>() => (first, b()),
+            (first, b) => {
+                let second = b.map(unwind::catch).or(result.into_inner());
+                both(runtime, first, second.expect("`b` has run"))
+            }
         }
     }
 
@@ -200,7 +198,6 @@ impl Forks<'_> {
 }
 
 /// The results of two halves that have ended, or the first panic.
-#[cold]
 pub(crate) fn both<A, B>(
     runtime: &Runtime,
     first: Result<A, Payload>,

@@ -316,7 +316,8 @@ impl<W: Work<Job = Task>> Holder for Arc<Group<W>> {
             return false;
         };
         self.observe_queue(-isize::from(is_queued));
-        (self.runtime.counters.cancelled).fetch_add(1, Relaxed);
+        // A loose job is one that the group is abandoning, and has counted.
+        (self.runtime.counters.cancelled).fetch_add(is_queued.into(), Relaxed);
         cancel.complete();
         true
     }

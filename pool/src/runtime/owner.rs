@@ -10,7 +10,7 @@ use super::run::as_event;
 use crate::queue::Tally;
 use crate::sync::Ordering::Relaxed;
 use crate::sync::wait::{WaitList, Wakeups, waking};
-use crate::sync::{Instant, Mutex, Parker, PoolId, note};
+use crate::sync::{Instant, Mutex, Parker, PoolId, note, thread};
 use crate::task::{
     AnyCell, Awaited, Claim, Class, Holder, Outcome, Owner, Phase, Ran, Snapshot, Task, context,
 };
@@ -126,6 +126,22 @@ impl Owner for Runtime {
         }
         worker.inspect(|&thread| self.queue.end_join(thread));
         goes_on
+    }
+
+    #[cold]
+    fn on_new_stack(&self, work: &(dyn Fn() + Sync)) {
+        let between_hooks = || {
+            self.run_hook(&self.hooks.on_thread_start);
+            work();
+            self.run_hook(&self.hooks.on_thread_stop);
+        };
+        let life = || {
+            context::adopt_thread(self.id);
+            self.in_wrapper(|| self.as_stand_in(between_hooks));
+        };
+        if !(context::holds_permit(self.id) && thread::run_in_twin(self.stack_size, life)) {
+            work();
+        }
     }
 
     fn is_interrupting(&self) -> bool {

@@ -19,16 +19,26 @@ impl Worker {
         let runtime = &*self.runtime;
         note::works(runtime.id);
         context::gain_permit(runtime.id);
-        let mut life = Some(|| runtime.record_worker(self.name(), || work(runtime, first_task)));
-        let mut live = || life.take().into_iter().for_each(|life| life());
-        let Some(wrapper) = &runtime.hooks.around_worker else {
-            return live();
-        };
+        let life = || runtime.record_worker(self.name(), || work(runtime, first_task));
+        if runtime.hooks.around_worker.is_none() {
+            return life();
+        }
         // The pool ends only once the wrapper has returned.
         runtime.queue.hold();
-        runtime.call_out(|| wrapper(Box::new(&mut live)));
-        live();
+        runtime.in_wrapper(life);
         PoolHost::new(runtime).drive(LetGo::Hold);
+    }
+}
+
+impl Runtime {
+    /// Runs `life` in `around_worker`, or afterwards if that does not call it.
+    pub(super) fn in_wrapper(&self, life: impl FnOnce()) {
+        let mut life = Some(life);
+        let mut live = || life.take().into_iter().for_each(|life| life());
+        if let Some(wrapper) = &self.hooks.around_worker {
+            self.call_out(|| wrapper(Box::new(&mut live)));
+        }
+        live();
     }
 }
 

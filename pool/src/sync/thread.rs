@@ -61,18 +61,30 @@ pub(crate) fn spawn(
             "the simulator refused the thread",
         ));
     }
-    let mut builder = thread::Builder::new().name(name);
-    if let Some(bytes) = stack_size {
-        // The OS refuses a size near the top of the range, but std's rounding would overflow.
-        let bytes = bytes.saturating_add(STACK_RESERVE);
-        builder = builder.stack_size(bytes.min(isize::MAX as usize));
-    }
     let life = move || {
         #[cfg(target_os = "linux")]
         shorten_name();
         body();
     };
-    builder.spawn(life).map(JoinHandle::Real)
+    builder(name, stack_size).spawn(life).map(JoinHandle::Real)
+}
+
+/// Runs `body` in a new thread with this thread's name, and waits for it. Returns false if the OS refuses.
+pub(crate) fn run_in_twin(stack_size: Option<usize>, body: impl FnOnce() + Send) -> bool {
+    if_checked!(_checker => false);
+    thread::scope(|scope| {
+        let twin = builder(name(), stack_size).spawn_scoped(scope, body);
+        twin.map(|twin| twin.join()).is_ok()
+    })
+}
+
+fn builder(name: String, stack_size: Option<usize>) -> thread::Builder {
+    // The OS refuses a size near the top of the range, but std's rounding would overflow.
+    let size = stack_size.map(|bytes| bytes.saturating_add(STACK_RESERVE).min(isize::MAX as usize));
+    (size.into_iter()).fold(
+        thread::Builder::new().name(name),
+        thread::Builder::stack_size,
+    )
 }
 
 /// Linux keeps 15 bytes of a name, which would cut off the number that tells workers apart.

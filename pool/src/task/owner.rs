@@ -55,7 +55,7 @@ impl Awaited {
 }
 
 /// What has a task until it starts: a pool's queue and timers, or a scope.
-pub(crate) trait Holder {
+pub(crate) trait Holder: Sync {
     fn pool(&self) -> &dyn Owner;
 
     /// Cancels the task and says so, if it is still where it was `seen`.
@@ -66,7 +66,7 @@ pub(crate) trait Holder {
 }
 
 /// A pool, as its tasks see it.
-pub(crate) trait Owner: Holder + Any + Send + Sync {
+pub(crate) trait Owner: Holder + Any + Send {
     fn id(&self) -> PoolId;
 
     fn downgrade(&self) -> Weak<dyn Owner>;
@@ -75,6 +75,9 @@ pub(crate) trait Owner: Holder + Any + Send + Sync {
     /// A worker that `can_go_on` without those tasks may be chosen to end a gridlock. It then does not
     /// park, and the result is true.
     fn park(&self, parker: &Parker, deadline: Instant, awaited: Awaited, can_go_on: bool) -> bool;
+
+    /// Runs `work`, which does not unwind. A worker lends its permit to a new thread for that, and waits.
+    fn on_new_stack(&self, work: &(dyn Fn() + Sync));
 
     /// Whether all of the pool's tasks count as interrupted. Once true, it stays true.
     fn is_interrupting(&self) -> bool;

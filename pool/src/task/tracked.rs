@@ -8,8 +8,10 @@ use super::{AnyCell, Awaited, Holder, LAST_RESORT_AFTER, Owner, Phase, Snapshot,
 use crate::sync::{Instant, Parker, PoolId, WaitsFor, per_thread, wait_briefly};
 
 /// A joiner that is running this many joined tasks, one inside another, runs more only as a last resort.
-/// Otherwise a long chain of tasks that each join the one before would overflow its stack.
+/// Other workers then work through a chain of tasks that each join the one before, from its start.
 const DEEP: usize = 64;
+/// At this depth the joiner goes on in a new thread, or such a chain would overflow its stack.
+const DEEPEST: usize = 256;
 
 per_thread! {
     fn joined_tasks: Cell<usize> = Cell::new(0);
@@ -68,9 +70,15 @@ impl Tracked<'_> {
         let seen = self.cell.state();
         if seen.phase() == Phase::Queued && context::is_inside_any() {
             // No user code unwinds through here.
-            joined_tasks(|depth| depth.set(depth.get() + 1));
-            self.ask(seen, |holder| holder.run_here(self.cell, seen));
-            joined_tasks(|depth| depth.set(depth.get() - 1));
+            let (cell, depth) = (
+                self.cell,
+                joined_tasks(|depth| depth.replace(depth.get() + 1)),
+            );
+            self.ask(seen, |holder| match depth < DEEPEST {
+                true => holder.run_here(cell, seen),
+                false => holder.pool().on_new_stack(&|| holder.run_here(cell, seen)),
+            });
+            joined_tasks(|now| now.set(depth));
         }
         seen
     }

@@ -32,12 +32,14 @@ fn shapes() -> impl Iterator<Item = ThreadPool> {
 #[apply(watched!)]
 fn a_recursion_is_right_and_one_task_on_every_shape_of_pool() {
     for pool in shapes() {
-        assert_eq!(fibonacci(&pool, 20), 6765);
+        let ((n, number), items) = scaled(((20, 6765), 1000), ((7, 13), 5));
+        assert_eq!(fibonacci(&pool, n), number);
         let sum = AtomicU64::new(0);
-        pool.for_each(1..=1000, |item| {
+        pool.for_each(1..=items, |item| {
             _ = sum.fetch_add(item * fibonacci(&pool, 2), Relaxed)
         });
-        assert_eq!((sum.into_inner(), pool.stats().completed), (500_500, 2));
+        assert_eq!(sum.into_inner(), items * (items + 1) / 2);
+        assert_eq!(pool.stats().completed, 2);
     }
 }
 
@@ -59,6 +61,12 @@ fn both_halves_end_before_a_panic_goes_on() {
         assert_eq!(thrown(&|| throw(), &|| throw()), 0);
         assert_eq!((ends.get(), lost.take()), (2, vec![0]));
     }
+}
+
+#[apply(watched!)]
+fn a_result_whose_destructor_panics_is_dropped_before_the_other_halfs_panic_goes_on() {
+    let pool = ThreadPool::single();
+    assert!(catch_unwind(|| pool.join(|| Bomb(0), explode)).is_err());
 }
 
 #[apply(watched!)]
@@ -149,7 +157,7 @@ fn a_recursive_scope_is_depth_first_from_both_sides() {
     }
     let longest = |pool: Handle| {
         let longest = AtomicU64::new(0);
-        pool.scope(|scope| tree(scope, 15, &longest));
+        pool.scope(|scope| tree(scope, scaled(15, 5), &longest));
         longest.into_inner()
     };
     for queue in [Queue::Elastic, Queue::Bounded(16)] {

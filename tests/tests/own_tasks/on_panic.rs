@@ -58,7 +58,7 @@ fn of_a_task_whose_handle_is_dropped_as_it_ends() {
             race(&mut rng, || gate.open(), || drop(handle));
         }
     });
-    assert_eq!(numbers, Vec::from_iter(0..500));
+    assert_eq!(numbers, Vec::from_iter((0..).take(rounds(500).count())));
 }
 
 #[apply(watched!)]

@@ -1,5 +1,5 @@
 //! Ordinary programs that overflow a stack, deadlock or lose work on a pool that runs tasks inline or
-//! blocks its own workers. Each is at full size, on stacks of the default size.
+//! blocks its own workers. Each is at full size, on stacks of the default size, but under `cargo ctlpool test`.
 
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
@@ -20,7 +20,7 @@ fn neighbours(node: usize, nodes: usize) -> impl Iterator<Item = usize> {
 }
 
 impl Graph {
-    const NODES: usize = 600_000;
+    const NODES: usize = scaled(600_000, 60);
 
     fn new() -> Self {
         Self {
@@ -64,6 +64,7 @@ fn submits_walk_a_graph_while_the_pool_is_dropped() {
 }
 
 #[apply(watched!)]
+#[cfg_attr(ctlpool, ignore = "it fills the default queue")]
 fn a_chain_of_tasks_ends_under_caller_runs() {
     fn link(pool: Handle, left: usize, links: Counter) {
         links.next();
@@ -129,24 +130,25 @@ fn execute(pool: &Handle, task: Box<dyn FnOnce() + Send>) {
 
 #[apply(watched!)]
 fn a_crawler_submits_under_its_lock() {
-    Crawler::run(ThreadPool::fixed(4).unwrap(), 200_000, execute);
+    Crawler::run(ThreadPool::fixed(4).unwrap(), scaled(200_000, 60), execute);
 }
 
 #[apply(watched!)]
 fn a_crawler_submits_under_its_lock_with_a_small_brake() {
     let pool = elastic(4, 16).build().unwrap();
-    Crawler::run(pool, 3000, execute);
+    Crawler::run(pool, scaled(3000, 60), execute);
 }
 
 #[apply(watched!)]
 fn a_crawler_awaits_room_under_its_lock() {
     let pool = elastic(4, 16).build().unwrap();
-    Crawler::run(pool, 3000, |pool, task| {
+    Crawler::run(pool, scaled(3000, 60), |pool, task| {
         block_on(pool.execute_async(task)).unwrap();
     });
 }
 
 #[apply(watched!)]
+#[cfg_attr(ctlpool, ignore = "it fills the default queue")]
 fn a_task_that_resubmits_itself_and_an_outsider_that_fills_the_queue_both_get_on() {
     fn tick(pool: Handle, ticks: Counter) {
         ticks.next();
@@ -177,7 +179,7 @@ fn a_task_that_resubmits_itself_and_an_outsider_that_fills_the_queue_both_get_on
 
 /// Each task on a pool of the ring submits two to the next, down to `DEPTH`.
 fn ring(pools: &[ThreadPool]) {
-    const DEPTH: u32 = 14;
+    const DEPTH: u32 = scaled(14, 4);
     fn hop(ring: Arc<[Handle]>, depth: u32, hops: Counter) {
         hops.next();
         for _ in (0..2).filter(|_| depth < DEPTH) {
@@ -251,6 +253,7 @@ fn the_caller_learns_that_shutdown_now_cut_its_scope_short() {
 }
 
 #[apply(watched!)]
+#[cfg_attr(ctlpool, ignore = "it fills the default queue")]
 fn the_default_pool_takes_a_scope_of_300_000_items() {
     let pool = ThreadPool::default();
     let gate = occupy(&pool, pool.stats().max_threads);
@@ -273,6 +276,7 @@ fn the_default_pool_takes_a_scope_of_300_000_items() {
 const MANY: usize = 70_000;
 
 #[apply(watched!)]
+#[cfg_attr(ctlpool, ignore = "it fills the default queue")]
 fn a_thread_or_a_task_of_another_pool_submits_many_under_a_lock_that_they_need() {
     fn submit(pool: Handle) -> usize {
         let count = Arc::new(Mutex::new(0));
@@ -303,6 +307,7 @@ fn a_thread_submits_many_and_only_then_reads_a_bounded_channel() {
 }
 
 #[apply(watched!)]
+#[cfg_attr(ctlpool, ignore = "it fills the default queue")]
 fn a_task_waits_for_a_thread_of_its_own_which_submits() {
     let (pool, runs) = (ThreadPool::single(), Counter::new());
     let run = runs.bump();

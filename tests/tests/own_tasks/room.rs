@@ -10,7 +10,7 @@ const A_WHILE: Duration = Duration::from_millis(200);
 
 #[apply(watched!)]
 fn an_endless_producer_keeps_the_bound() {
-    const TASKS: usize = 200_000;
+    const TASKS: usize = scaled(200_000, 200);
     let pool = blocking(3, Queue::Bounded(64)).build().unwrap();
     let producer = inside(&pool, |pool| {
         let queued = (0..TASKS).map(|_| pool.execute(|| ()).map(|()| pool.stats().queued));
@@ -221,7 +221,7 @@ fn one_task_may_await_room_for_many_at_once() {
 
 #[apply(watched!)]
 fn a_future_that_a_task_left_pending_does_not_lift_the_bound() {
-    const TASKS: usize = 100_000;
+    const TASKS: usize = scaled(100_000, 1000);
     let pool = blocking(2, Queue::Bounded(8)).build().unwrap();
     let stuck = occupy(&pool, 1);
     let left = inside(&pool, |pool| {
@@ -242,7 +242,7 @@ fn a_future_that_a_task_left_pending_does_not_lift_the_bound() {
     await_submitters(&pool, 2);
     parked.open();
     let longest = producer.join().unwrap();
-    assert!(longest < TASKS / 50, "{longest} tasks were queued");
+    assert!(longest < scaled(2000, 500), "{longest} tasks were queued");
 }
 
 #[apply(watched!)]
@@ -250,7 +250,7 @@ fn a_pool_that_shrinks_to_its_waiting_worker_admits_its_task() {
     let pool = blocking(2, Queue::Bounded(1)).build().unwrap();
     let other = occupy(&pool, 1);
     let task = inside(&pool, |pool| {
-        (0..10_000).try_for_each(|_| pool.execute(|| ()))
+        (0..scaled(10_000, 20)).try_for_each(|_| pool.execute(|| ()))
     });
     pool.resize(1, 1).unwrap();
     other.open();

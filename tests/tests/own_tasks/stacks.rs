@@ -1,4 +1,5 @@
-//! A submitting call runs no task on its caller's stack, except under `CallerRuns`, one level deep.
+//! A submitting call runs no task on its caller's stack, except under `CallerRuns`, one level deep. Joins do,
+//! up to a depth.
 
 use std::cell::Cell;
 
@@ -101,4 +102,28 @@ fn a_submit_from_a_caller_run_waits_for_the_room_that_workers_make() {
     });
     gate.open();
     assert!(caller.join());
+}
+
+#[apply(watched!)]
+fn a_long_chain_that_the_only_worker_joins_from_its_far_end_fits_the_stack() {
+    thread_local!(static IS_SET_UP: Cell<bool> = const { Cell::new(false) });
+    let links = scaled(20_000, 1_000);
+    let builder = sized(1, 1).on_thread_start(|| IS_SET_UP.set(true));
+    let pool = builder.build().unwrap();
+    let lengths = inside(&pool, move |pool| {
+        let one = || usize::from(IS_SET_UP.get());
+        let mut last = pool.submit(one).unwrap();
+        for _ in 1..links {
+            last = pool.submit(move || last.join().unwrap() + one()).unwrap();
+        }
+        let scoped = pool.scope(|scope| {
+            let mut last = scope.submit(one).unwrap();
+            for _ in 1..links {
+                last = scope.submit(move || last.join().unwrap() + one()).unwrap();
+            }
+            last.join().unwrap()
+        });
+        [last.join().unwrap(), scoped]
+    });
+    assert_eq!(lengths.join().unwrap(), [links; 2]);
 }

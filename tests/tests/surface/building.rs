@@ -27,6 +27,7 @@ fn fill(pool: &ThreadPool, threads: usize) -> Gate {
 }
 
 #[apply(watched!)]
+#[cfg_attr(ctlpool, ignore = "it fills the default queue")]
 fn the_defaults() {
     let cpus = thread::available_parallelism().unwrap().get();
     let pool = ThreadPool::default();
@@ -43,6 +44,7 @@ fn the_defaults() {
 }
 
 #[apply(watched!)]
+#[cfg_attr(ctlpool, ignore = "it fills the default queue")]
 fn a_chosen_queue_aborts_unless_a_policy_is_chosen_too() {
     let pool = sized(1, 1).queue(Queue::Bounded(65_536)).build().unwrap();
     let _gate = fill(&pool, 1);
@@ -50,6 +52,7 @@ fn a_chosen_queue_aborts_unless_a_policy_is_chosen_too() {
 }
 
 #[apply(watched!)]
+#[cfg_attr(ctlpool, ignore = "it fills the default queue")]
 fn naming_the_elastic_queue_is_choosing_none() {
     assert_eq!(Queue::default(), Queue::Elastic);
     let pool = sized(1, 3).queue(Queue::Elastic).build().unwrap();
@@ -192,6 +195,7 @@ fn the_stack_has_the_size_asked_for() {
 }
 
 #[apply(watched!)]
+#[cfg_attr(ctlpool, ignore = "it fills the default queue")]
 fn the_presets_are_elastic() {
     for (pool, core, max) in [
         (ThreadPool::fixed(3).unwrap(), 3, 3),

@@ -95,6 +95,21 @@ fn a_submitter_with_a_deadline_gets_no_extra_room() {
 }
 
 #[test]
+fn a_worker_with_a_deadline_gets_no_extra_room() {
+    Model::reaching(&["saturated"]).preemptions(2, 3).check(|| {
+        let pool = sized(1, 1, Elastic).brake(1).build().unwrap();
+        let timed = |pool: &Handle| reach(verdict(&pool.execute_timeout(|| (), TIMEOUT)));
+        let gate = hold(&pool, timed);
+        pool.execute(|| ()).unwrap();
+        race(|| {
+            gate.open();
+            advance(TIMEOUT);
+        });
+        pass(TIMEOUT);
+    });
+}
+
+#[test]
 fn a_scope_stretches() {
     let outcomes = &["after one wait", "after two"];
     Model::reaching(outcomes).preemptions(2, 3).check(move || {

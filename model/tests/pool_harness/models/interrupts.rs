@@ -124,3 +124,25 @@ fn a_batchs_deadline_against_the_start() {
         });
     });
 }
+
+/// The caller runs the task as a last resort, so no other thread could interrupt that.
+#[test]
+fn a_deadline_ends_the_sleep_of_a_task_that_the_batchs_caller_runs() {
+    let outcomes = &["before the deadline", "after it"];
+    Model::reaching(outcomes).preemptions(2, 3).check(move || {
+        let (pool, ended) = (sized(1, 1, Unbounded).build().unwrap(), Calls::new());
+        let count = ended.hook();
+        let gate = hold(&pool, move |pool| {
+            let results = pool.invoke_all_timeout([|| sleep(FOREVER)], TIMEOUT);
+            assert!(results.unwrap()[0].is_err());
+            count();
+        });
+        race(|| {
+            gate.open();
+            advance(TIMEOUT);
+        });
+        reach(outcomes[ended.count()]);
+        pass(TIMEOUT);
+        assert_eq!(ended.count(), 1, "the task sleeps on");
+    });
+}

@@ -291,6 +291,46 @@ fn a_cancel_against_a_new_map() {
 }
 
 #[test]
+fn a_map_that_opens_after_a_cancel_starts_nothing() {
+    let model = Model::reaching(&["cancelled"]);
+    model.preemptions(2, 3).check(|| {
+        let (pool, job) = (idle(sized(1, 1, Unbounded)), Job::new());
+        pool.scope(|scope| {
+            scope.execute(|| ()).unwrap();
+            let result = race(|| {
+                spawn_on(&pool, Handle::stats);
+                scope.cancel();
+                scope.map([job.task()], |task| task()).next().unwrap()
+            });
+            assert!(result.is_err() && job.fate() == Dropped);
+            reach("cancelled");
+        });
+    });
+}
+
+#[test]
+fn a_scopes_cancel_and_a_handles_count_a_task_once() {
+    let model = Model::reaching(&["once"]);
+    model.preemptions(2, 3).check(|| {
+        let pool = sized(2, 2, Unbounded).build().unwrap();
+        let (busy, gate) = (occupy(&pool), Gate::new());
+        pool.scope(|scope| {
+            let wait = gate.waiter();
+            scope.execute(move || (wait(), scope.cancel()).1).unwrap();
+            rest();
+            let handle = scope.submit(|| ()).unwrap();
+            race(|| {
+                gate.open();
+                assert!(handle.cancel());
+            });
+            busy.open();
+        });
+        assert_eq!(pool.stats().cancelled, 1);
+        reach("once");
+    });
+}
+
+#[test]
 fn a_handles_cancel_against_the_start() {
     let model = Model::reaching(&["cancelled", "ran"]);
     model.preemptions(2, 3).check(|| {

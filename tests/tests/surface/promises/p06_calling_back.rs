@@ -28,6 +28,12 @@ fn hook(action: Action) -> impl Fn() + Send + Sync {
     move || action()
 }
 
+fn counted_waker(action: Action) -> (Waker, Counter) {
+    let woken = Counter::new();
+    let count = woken.bump();
+    (waker(move || (count(), action()).1), woken)
+}
+
 fn one_task(pool: Owner) {
     pool.execute(|| ()).unwrap();
 }
@@ -79,19 +85,15 @@ const INSIDE: [(&str, Place); 13] = [
     ("a handle's waker", |build, action| {
         let gate = Gate::new();
         let mut handle = build(sized(1, 1)).submit(gate.stop()).unwrap();
-        assert!(poll(&mut handle, &waker(hook(action))).is_pending());
+        let (waker, woken) = counted_waker(action);
+        assert!(poll(&mut handle, &waker).is_pending());
         gate.open();
-        handle.join().unwrap();
+        until("the future is woken", || woken.get() > 0);
     }),
     ("a submitter's waker", |build, action| {
         let pool = build(sized(1, 1).queue(Queue::Handoff));
-        let (gate, woken) = (occupy(&pool, 1), Counter::new());
+        let (gate, (waker, woken)) = (occupy(&pool, 1), counted_waker(action));
         let mut submit = pin!(pool.execute_async(|| ()));
-        let count = woken.bump();
-        let waker = waker(move || {
-            count();
-            action();
-        });
         assert!(poll(&mut submit, &waker).is_pending());
         gate.open();
         until("the future is woken", || woken.get() > 0);
@@ -327,8 +329,9 @@ fn nested_joins_starve_no_pool() {
         still_alive(format!("{queue:?}, {growth:?}"));
         let builder = sized(2, 3).queue(queue).growth(growth);
         let pool = builder.on_saturation(Saturation::Block).build().unwrap();
-        assert_eq!(fibonacci(pool.handle(), 14), 377);
-        assert_eq!((pool.stats().completed, pool.stats().queued), (1218, 0));
+        let (n, number, tasks) = scaled((14, 377, 1218), (5, 5, 14));
+        assert_eq!(fibonacci(pool.handle(), n), number);
+        assert_eq!((pool.stats().completed, pool.stats().queued), (tasks, 0));
     }
 }
 
@@ -393,10 +396,10 @@ fn a_task_that_resubmits_itself_to_a_full_queue_does_not_overflow_the_stack() {
     }
     let builder = sized(1, 1).queue(Queue::Handoff).stack_size(256 << 10);
     let pool = builder.on_saturation(Saturation::Block).build().unwrap();
-    let handle = pool.handle();
-    pool.execute(move || tick(handle, 100_000)).unwrap();
+    let (handle, ticks) = (pool.handle(), scaled(100_000, 100));
+    pool.execute(move || tick(handle, ticks)).unwrap();
     assert!(pool.wait_idle(FOREVER));
-    assert_eq!(pool.stats().completed, 100_001);
+    assert_eq!(pool.stats().completed, u64::from(ticks) + 1);
 }
 
 #[apply(watched!)]

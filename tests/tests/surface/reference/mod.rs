@@ -254,7 +254,7 @@ fn compare(cases: u32) {
 
 #[apply(watched!)]
 fn the_pool_agrees_with_the_reference() {
-    compare(500);
+    compare(scaled(500, 4));
 }
 
 #[apply(watched!)]
