@@ -1,8 +1,6 @@
-//! The classic litmus tests, with every ordering and with fences. The outcomes that a search reaches
-//! must be exactly those that C++20 allows, but for the ones that the manual says are left out.
+//! The classic litmus tests, with every ordering and with fences. Each writes the outcomes that its
+//! programs reach to a file, which the command's own tests compare with what C++20 allows.
 
-#[path = "../../tests/litmus/axioms.rs"]
-mod axioms;
 #[path = "../../tests/litmus/programs.rs"]
 mod programs;
 
@@ -13,7 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, fence};
 
 use ctlpool_sim::Sim;
-use programs::{Op, Outcome, Program, Shape};
+use programs::{Op, Outcome, Program};
 
 /// Room for what four threads read, and the locations' last values.
 type Table = [[u8; 8]; 1 << 14];
@@ -101,31 +99,29 @@ fn reached(program: &Program, length: usize) -> BTreeSet<Outcome> {
     outcomes
 }
 
-fn check(shape: Shape, every: usize) {
-    for program in programs::variants(shape).into_iter().step_by(every) {
-        let allowed = axioms::allowed(&program, false);
-        let reached = reached(&program, allowed.first().unwrap().len());
-        assert!(
-            reached.is_subset(&allowed),
-            "{program:?} reaches the forbidden {:?}",
-            &reached - &allowed
-        );
-        assert_eq!(reached, axioms::allowed(&program, true), "{program:?}");
-    }
+fn record(name: &str, programs: impl Iterator<Item = Program>) {
+    let line = |program: Program| {
+        let is_read = |op: &&Op| matches!(op, Op::Load(..) | Op::Swap(..));
+        let reads = program.iter().flatten().filter(is_read).count();
+        format!("{program:?} {:?}\n", reached(&program, reads + 2))
+    };
+    let file = format!("{}/{name}", std::env::var("CARGO_TARGET_DIR").unwrap());
+    std::fs::write(file, String::from_iter(programs.map(line))).unwrap();
 }
 
 macro_rules! litmus {
     ($($name:ident),*) => {$(
         mod $name {
+            use super::programs::{$name, quick_variants, variants};
+
             #[test]
             fn all() {
-                super::check(super::programs::$name(), 1);
+                super::record(stringify!($name), variants($name()).into_iter());
             }
 
             #[test]
             fn quick() {
-                let shape = super::programs::$name();
-                super::check(shape, super::programs::variants(super::programs::$name()).len() / 4 + 1);
+                super::record(stringify!($name), quick_variants($name()).into_iter());
             }
         }
     )*};

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::time::Duration;
 use std::{io, mem, ptr};
 
-use ctlpool_engine::{End, Kind, Object, Step, Until, Wait};
+use ctlpool_engine::{End, Execution, Kind, Object, Step, Until, Wait};
 
 use super::baton::Baton;
 use super::child;
@@ -153,8 +153,18 @@ impl Run {
             wait.idle = !self.thread().duties.must_end;
             self.thread().blocked_at = self.progress.work;
         }
-        let next = self.engine.schedule(step, wait);
+        let next = self.engine.schedule_or(step, wait, &mut self.at_rest());
         (next != Some(self.me)).then(|| [self.thread().baton, self.switch_to(next)])
+    }
+
+    /// No time passes once a test has ended, or a thread that sleeps as its watchdog would wake.
+    fn at_rest(&self) -> impl FnMut(&mut Execution) + use<> {
+        let is_over = self.test_ended.is_some() && !self.is_closure;
+        move |engine| {
+            if is_over {
+                engine.finish(End::Passed);
+            }
+        }
     }
 
     /// Ends an execution that has gone on for long enough.
@@ -260,7 +270,7 @@ pub extern "C" fn end(round: *mut c_void) {
         if run.me == 0 {
             run.test_ended = Some(run.engine.steps());
         }
-        let next = run.engine.exit();
+        let next = run.engine.exit_or(&mut run.at_rest());
         run.switch_to(next)
     });
     baton.give();

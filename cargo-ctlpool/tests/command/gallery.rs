@@ -4,13 +4,13 @@ use std::path::Path;
 
 use crate::{Run, text};
 
+pub fn is_deep() -> bool {
+    std::env::var_os("CTLPOOL_DEEP").is_some()
+}
+
 /// With `CTLPOOL_DEEP`, `args` is run without `quick`.
-fn run(quick: &str, args: &str) -> Run {
-    let quick = if std::env::var_os("CTLPOOL_DEEP").is_some() {
-        ""
-    } else {
-        quick
-    };
+pub fn run(quick: &str, args: &str) -> Run {
+    let quick = if is_deep() { "" } else { quick };
     crate::run(
         &Path::new(env!("CARGO_MANIFEST_DIR")).join("gallery"),
         &format!("{quick} {args}"),
@@ -126,12 +126,11 @@ fn checks_can_be_turned_off() {
 }
 
 #[test]
-#[ignore = "takes minutes"]
 fn the_kit_passes_a_host_on_std_and_catches_planted_bugs() {
-    run("", "--test kit").exits(0);
-}
-
-#[test]
-fn litmus_tests_reach_what_the_standard_allows() {
-    run("quick", "--test litmus --time-limit 1h").exits(0);
+    let few = "-- a_host_on_std a_push_that_checks_for_room a_close_that_wakes_one";
+    run(
+        "",
+        &format!("--test kit {}", if is_deep() { "" } else { few }),
+    )
+    .exits(0);
 }

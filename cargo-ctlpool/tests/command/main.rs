@@ -2,9 +2,10 @@
 #![cfg(supported)]
 
 mod gallery;
+mod litmus;
 mod usage;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::Value;
@@ -13,6 +14,10 @@ struct Run {
     status: i32,
     stdout: String,
     stderr: String,
+}
+
+fn target_dir() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("checked")
 }
 
 /// Runs `cargo ctlpool test` in `folder`, with the words of `args`.
@@ -24,7 +29,7 @@ fn run(folder: &Path, args: &str) -> Run {
         .current_dir(folder);
     let scratch = Path::new(env!("CARGO_TARGET_TMPDIR"));
     command
-        .env("CARGO_TARGET_DIR", scratch.join("checked"))
+        .env("CARGO_TARGET_DIR", target_dir())
         .env("XDG_CACHE_HOME", scratch.join("cache"));
     let output = command.output().unwrap();
     let [stdout, stderr] =

@@ -126,3 +126,11 @@ pub fn variants(shape: Shape) -> Vec<Program> {
     let ordered = product(shape.iter().map(|ops| product(ops.iter().map(orderings))));
     [ordered, product(shape.iter().map(fences))].concat()
 }
+
+/// A few of the variants, from all over the list.
+#[allow(dead_code, reason = "the axioms are checked on all")]
+pub fn quick_variants(shape: Shape) -> Vec<Program> {
+    let all = variants(shape);
+    let every = all.len() / 8 + 1;
+    all.into_iter().step_by(every).collect()
+}

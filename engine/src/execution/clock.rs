@@ -81,7 +81,8 @@ impl Clock {
 
     pub fn count(&mut self, kind: Kind) -> Pace {
         self.steps = (self.steps + 1) % BUSY_STEPS;
-        self.readings = (self.readings).saturating_add(matches!(kind, Kind::Clock | Kind::Yield).into());
+        self.readings =
+            (self.readings).saturating_add(matches!(kind, Kind::Clock | Kind::Yield).into());
         match self.steps {
             0 if self.readings >= POLLING_READINGS => Pace::Polling,
             0 => Pace::Busy,

@@ -33,7 +33,7 @@ pub struct Explored {
 
 /// Under `cargo ctlpool test` the kit's own locks are steps too, and an exhaustive search would take
 /// hours. A race or a pool then gets this many random schedules for each preemption of its bound.
-const SAMPLES: u64 = 24;
+const SAMPLES: u64 = 48;
 
 impl fmt::Display for Explored {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

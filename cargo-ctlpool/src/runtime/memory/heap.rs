@@ -24,6 +24,8 @@ pub struct Block {
     pub size: usize,
     pub allocated: Event,
     pub freed: Option<Event>,
+    /// That of the heap when the events were last written.
+    generation: u32,
 }
 
 #[derive(Debug, Default)]
@@ -31,6 +33,8 @@ pub struct Heap {
     /// In the order of their addresses.
     blocks: Vec<Block>,
     used: usize,
+    /// How many executions have inherited it.
+    generation: u32,
     /// A bit for each grain of the arena, set while its block is free.
     freed: Vec<u64>,
     quarantine: VecDeque<usize>,
@@ -61,6 +65,7 @@ impl Heap {
             size,
             allocated,
             freed: None,
+            generation: self.generation,
         };
         let fits = |&index: &usize| self.blocks[index].start.is_multiple_of(alignment);
         let spare = self.spare.get_mut(&capacity(size));
@@ -82,12 +87,12 @@ impl Heap {
     /// Frees the block in use that begins at `address`, if there is one.
     pub fn free(&mut self, address: usize, freed: Event) -> Option<Block> {
         let index = self.index(address)?;
-        let block = &mut self.blocks[index];
+        let mut block = self.at(index);
         if block.start != address || block.freed.is_some() {
             return None;
         }
         block.freed = Some(freed);
-        let block = *block;
+        self.blocks[index] = block;
         self.mark(block, true);
         while self.quarantined > QUARANTINE {
             let Some(oldest) = self.quarantine.pop_front() else {
@@ -116,16 +121,21 @@ impl Heap {
 
     /// The same heap for another execution, in which the old threads and sites mean nothing.
     pub fn without_authors(mut self) -> Self {
-        let nobody = (usize::MAX, Site::default());
-        for block in &mut self.blocks {
+        self.generation += 1;
+        self
+    }
+
+    fn at(&self, index: usize) -> Block {
+        let (mut block, nobody) = (self.blocks[index], (usize::MAX, Site::default()));
+        if std::mem::replace(&mut block.generation, self.generation) != self.generation {
             (block.allocated, block.freed) = (nobody, block.freed.map(|_| nobody));
         }
-        self
+        block
     }
 
     /// The block that holds `address`.
     pub fn block(&self, address: usize) -> Option<Block> {
-        self.index(address).map(|index| self.blocks[index])
+        self.index(address).map(|index| self.at(index))
     }
 
     fn index(&self, address: usize) -> Option<usize> {
