@@ -46,13 +46,13 @@ impl<T: Task, P: Platform, M: Memory> Shared<T, P, M> {
     /// One action, and the wake-ups that it calls for. Also says whether it woke a caller.
     #[inline(always)]
     pub fn change<R>(&self, body: impl FnOnce(&mut State<T, P::Thread, M>) -> R) -> (R, bool) {
-        let (result, [worker, callers @ ..], looks) =
+        let (result, [worker, room, extra_room, idleness], looks) =
             self.lock(|state| (body(state), state.due_to_wake(), state.looks));
         let unpark = |thread: Option<_>| thread.map(|it| self.platform.unpark(it)).is_some();
         if unpark(worker) {
             self.lock(|state| state.is_worker_roused |= state.looks == looks);
         }
-        (result, callers.map(unpark) != [false; 3])
+        (result, unpark(room) | unpark(extra_room) | unpark(idleness))
     }
 
     /// One action. If `body` returns true, every thread wakes that sleeps for one of `reasons`.

@@ -64,6 +64,7 @@ impl Platform for Std {
 
     #[inline]
     fn lock<T: Send, R>(&self, mutex: &Mutex<T>, body: impl FnOnce(&mut T) -> R) -> R {
+        pacing::before_lock();
         body(&mut mutex.try_lock().ok().unwrap_or_else(|| {
             pacing::after_collision();
             mutex.lock().unwrap_or_else(PoisonError::into_inner)
@@ -111,7 +112,6 @@ impl Platform for Std {
 
     #[inline]
     fn run(&self, task: impl Task) -> Run {
-        pacing::before_task();
         contain(|| task.run()).map_or(Run::Panicked, |()| Run::Completed)
     }
 
