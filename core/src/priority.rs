@@ -39,15 +39,20 @@ impl Levels {
     pub const MAX_PASSED_OVER: u8 = 31;
 
     /// The level of the next start, given which of [`Priority::ALL`] have a task.
+    #[inline]
     pub fn choose(&mut self, has_task: [bool; 3]) -> Option<Priority> {
-        let waiting = Priority::ALL
+        let (mut chosen, mut most_overdue) = (None, None);
+        for ((level, passed), has_task) in Priority::ALL
             .into_iter()
             .zip(self.passed_over)
-            .zip(has_task);
-        let waiting = waiting.filter_map(|(level, has_task)| has_task.then_some(level));
-        let overdue = |passed: u8| passed.checked_sub(Self::MAX_PASSED_OVER);
-        // Of equal keys, `max_by_key` returns the last.
-        let (chosen, _) = waiting.rev().max_by_key(|&(_, passed)| overdue(passed))?;
+            .zip(has_task)
+        {
+            let overdue = passed.checked_sub(Self::MAX_PASSED_OVER);
+            if has_task && (chosen.is_none() || overdue > most_overdue) {
+                (chosen, most_overdue) = (Some(level), overdue);
+            }
+        }
+        let chosen = chosen?;
         for ((level, passed), has_task) in Priority::ALL
             .into_iter()
             .zip(&mut self.passed_over)

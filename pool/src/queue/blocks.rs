@@ -25,6 +25,12 @@ pub(super) struct Blocks<T> {
     spares: Vec<Vec<T>>,
 }
 
+/// `Normal` is first, and so shares the lock's cache line.
+#[inline(always)]
+fn index(level: Priority) -> usize {
+    [1, 0, 2][level as usize]
+}
+
 impl<T> Default for Blocks<T> {
     fn default() -> Self {
         Self {
@@ -39,10 +45,10 @@ impl<T> Blocks<T> {
     /// The item leaves `slot` only once there is room for it, so that it is copied once.
     #[inline(always)]
     pub(super) fn push(&mut self, slot: &mut Option<T>, level: Priority) {
-        if self.filling[level as usize].len().is_multiple_of(STRIDE) {
+        if self.filling[index(level)].len().is_multiple_of(STRIDE) {
             self.begin_stride(level);
         }
-        let filling = &mut self.filling[level as usize];
+        let filling = &mut self.filling[index(level)];
         if filling.len() == filling.capacity() {
             filling.extend(slot.take());
         } else if let Some(item) = slot.take() {
@@ -54,31 +60,31 @@ impl<T> Blocks<T> {
     /// line back. Writing a stride of slots at once makes those waits overlap.
     #[inline(never)]
     fn begin_stride(&mut self, level: Priority) {
-        let filling = &mut self.filling[level as usize];
+        let filling = &mut self.filling[index(level)];
         if filling.len() == BLOCK_LEN {
             let next = (self.spares.pop()).unwrap_or_else(|| Vec::with_capacity(BLOCK_LEN));
-            self.filled[level as usize].push_back(mem::replace(filling, next).into());
+            self.filled[index(level)].push_back(mem::replace(filling, next).into());
         }
         let ahead = filling.spare_capacity_mut().iter_mut().take(STRIDE);
         ahead.for_each(|slot| *slot = MaybeUninit::zeroed());
     }
 
     pub(super) fn iter(&self, level: Priority) -> impl Iterator<Item = &T> {
-        self.filled[level as usize]
+        self.filled[index(level)]
             .iter()
             .flatten()
-            .chain(&self.filling[level as usize])
+            .chain(&self.filling[index(level)])
     }
 
     pub(super) fn has_items(&self, level: Priority) -> bool {
-        !self.filling[level as usize].is_empty() || !self.filled[level as usize].is_empty()
+        !self.filling[index(level)].is_empty() || !self.filled[index(level)].is_empty()
     }
 
     /// Trades the empty `front` for the level's oldest block, and says whether there was one.
     pub(super) fn refill(&mut self, front: &mut Block<T>, level: Priority) -> bool {
         let (filling, filled) = (
-            &mut self.filling[level as usize],
-            &mut self.filled[level as usize],
+            &mut self.filling[index(level)],
+            &mut self.filled[index(level)],
         );
         if let Some(oldest) = filled.pop_front() {
             let emptied = mem::replace(front, oldest);

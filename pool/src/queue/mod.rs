@@ -51,10 +51,11 @@ pub(crate) struct TaskQueue<T> {
     pool: PoolId,
 }
 
+#[repr(C)] // See `Tail`.
 struct End<S> {
-    lock: Mutex<S>,
     /// Live tasks that have passed this end, modulo the word. Written under `lock`.
     passed: Atomic<usize>,
+    lock: Mutex<S>,
 }
 
 struct Head<T> {
@@ -72,8 +73,10 @@ struct Head<T> {
 struct Tail<T> {
     /// `head.passed` when it was last read. An old value only makes the queue look longer.
     popped: usize,
-    blocks: Blocks<T>,
     takers: usize,
+    /// Threads that have had a task since they last found the queue empty.
+    busy: usize,
+    blocks: Blocks<T>,
     capacity: usize,
     closed: bool,
     /// Whether there has ever been a task that is not `Normal`.
@@ -81,8 +84,6 @@ struct Tail<T> {
     asleep: Asleep,
     line: Line,
     stalls: Stalls,
-    /// Threads that have had a task since they last found the queue empty.
-    busy: usize,
     /// Tasks that their joiners are running.
     joined: usize,
     holds: usize,
@@ -357,7 +358,11 @@ impl<T: Item> Locked<'_, T> {
 
     /// Removes the next live task, which the caller must claim or release.
     fn pop(&mut self) -> Option<T> {
-        let task = self.head.fronts.pop(&mut self.tail.blocks)?;
+        let Self { head, tail, .. } = self;
+        let task = match tail.has_levels {
+            true => head.fronts.pop(&mut tail.blocks),
+            false => head.fronts.pop_at(Priority::Normal, &mut tail.blocks),
+        }?;
         self.queue.count_out(task.role());
         Some(task)
     }
