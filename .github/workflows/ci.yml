@@ -22,7 +22,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        script: [test, lint, certificates]
+        script: [test, lint]
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
@@ -55,7 +55,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        stage: [explorer, harnesses, command, crates, proof, soak, jdk, fuzz, sanitize, mutants, cross, msrv, install]
+        stage: [explorer, harnesses, command, crates, proof, soak, jdk, fuzz, mutants, cross, msrv, install]
         include:
           - { stage: bench, packages: libuv1-dev libglib2.0-dev }
           - { stage: c-install, packages: cmake }

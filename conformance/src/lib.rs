@@ -21,6 +21,8 @@ use program::Program;
 
 /// How many times a program on the pool runs again, each time with an ambush at a step of its first run.
 const AMBUSHES: usize = 3;
+/// How many random schedules a program on the ready executor gets, which has no seam for an ambush.
+const READY_SCHEDULES: u64 = 16;
 /// How many bytes choose the ambushes and the program.
 pub const PROGRAM_BYTES: usize = 256;
 
@@ -35,22 +37,15 @@ pub type Steps = BTreeSet<(Place, Event)>;
 pub fn check(bytes: &[u8], sim: impl Fn() -> Sim) -> Result<Steps, String> {
     let (ambushes, bytes) = bytes.split_at(bytes.len().min(2 * AMBUSHES));
     let program = Program::from_bytes(bytes);
-    let mut steps = run(program.clone(), sim())?;
+    if program.on_ready_executor {
+        return run(program, sim().executions(READY_SCHEDULES));
+    }
+    let mut steps = run(program.clone(), sim().executions(1))?;
     let visited = steps.iter().map(|&(place, _)| place).collect();
-    for &choice in ambushes
-        .as_chunks()
-        .0
-        .iter()
-        .filter(|_| !program.on_ready_executor)
-    {
-        let ambush = Ambush::choose(&visited, choice);
-        steps.extend(run(
-            Program {
-                ambush,
-                ..program.clone()
-            },
-            sim(),
-        )?);
+    for &choice in ambushes.as_chunks().0 {
+        let mut program = program.clone();
+        program.ambush = Ambush::choose(&visited, choice);
+        steps.extend(run(program, sim().executions(1))?);
     }
     Ok(steps)
 }

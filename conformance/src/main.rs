@@ -25,7 +25,7 @@ struct Arguments {
 fn check_program(number: u64) -> Result<Steps, String> {
     let mut bytes = [0; PROGRAM_BYTES];
     fastrand::Rng::with_seed(number).fill(&mut bytes);
-    let checked = check(&bytes, || Sim::new().seed(number).executions(1));
+    let checked = check(&bytes, || Sim::new().seed(number));
     checked.map_err(|report| {
         format!("{report}\nTo run this program alone: ci/conformance --first {number} --programs 1")
     })
