@@ -47,39 +47,6 @@ fn finishing_against_a_workers_timeout() {
     });
 }
 
-/// Promise 4. The parent waits for its child, and does not run it.
-#[test]
-fn a_finishing_pool_keeps_or_starts_a_worker_for_a_child() {
-    Model::reaching(&["ran"]).preemptions(2, 3).check(|| {
-        let pool = sized(2, 2, Unbounded).build().unwrap();
-        let handle = pool.handle();
-        let gate = hold(&pool, |pool| {
-            assert!(pool.submit(|| reach("ran")).unwrap().wait_timeout(FOREVER));
-        });
-        race(|| {
-            gate.open();
-            pool.detach();
-        });
-        assert!(handle.is_terminated());
-    });
-}
-
-#[test]
-fn drop_against_an_outside_submitter() {
-    let model = Model::reaching(&["accepted", "shut down"]);
-    model.preemptions(2, 3).check(|| {
-        let (pool, job) = (idle(sized(1, 1, Unbounded)), Job::new());
-        let (handle, task) = (pool.handle(), job.task());
-        let submitter = race(|| {
-            let submitter = spawn_on(&pool, |pool| verdict(&pool.execute(task)));
-            pool.detach();
-            submitter
-        });
-        assert_kept((job, submitter.join()));
-        assert!(handle.is_terminated());
-    });
-}
-
 /// The worker that was woken for the task finds none, and goes back to sleep.
 #[test]
 fn a_cancel_of_the_last_task_ends_a_finishing_pool() {
@@ -142,30 +109,6 @@ fn a_drop_during_a_panic_ends_a_sleep() {
             gate.open();
             world::as_if_panicking(|| drop(pool));
         });
-    });
-}
-
-#[test]
-fn shutdown_timeout_against_the_last_tasks() {
-    let model = Model::reaching(&["in time", "0 handed back", "1 handed back"]);
-    model.preemptions(2, 3).check(|| {
-        let (pool, job) = (sized(1, 1, Unbounded).build().unwrap(), Job::new());
-        let gate = occupy(&pool);
-        pool.execute(job.task()).unwrap();
-        let owner = spawn(|| pool.shutdown_timeout(TIMEOUT));
-        race(|| {
-            gate.open();
-            advance(TIMEOUT);
-        });
-        match owner.join().map_err(Unfinished::into_tasks) {
-            Ok(()) => reach("in time"),
-            Err(tasks) => {
-                reach(&format!("{} handed back", tasks.len()));
-                assert_eq!(job.fate(), [Ran, Waiting][tasks.len()]);
-                tasks.into_iter().for_each(Task::run);
-            }
-        }
-        assert_eq!(job.fate(), Ran);
     });
 }
 

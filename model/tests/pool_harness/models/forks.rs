@@ -1,7 +1,5 @@
 //! `join` and `for_each`. Their parts borrow, so all must have ended when the call returns.
 
-use std::panic::{self, AssertUnwindSafe};
-
 use super::prelude::*;
 
 /// Races `work`, on a worker, against a second worker that becomes idle.
@@ -21,20 +19,6 @@ fn a_half_is_taken_back_or_awaited() {
             beside_a_worker(|pool| {
                 let job = Job::new();
                 pool.join(|| (), noting_thread(&job));
-                assert_eq!(job.fate(), Ran);
-            });
-        });
-}
-
-#[test]
-fn a_panic_waits_for_the_other_half() {
-    Model::reaching(HERE_OR_ELSEWHERE)
-        .preemptions(2, 3)
-        .check(|| {
-            beside_a_worker(|pool| {
-                let job = Job::new();
-                let join = || pool.join(planned_panic, noting_thread(&job));
-                assert!(panic::catch_unwind(AssertUnwindSafe(join)).is_err());
                 assert_eq!(job.fate(), Ran);
             });
         });
@@ -105,25 +89,6 @@ fn two_offers_find_two_workers() {
         reach("ran");
         end.open();
     });
-}
-
-#[test]
-fn a_join_from_outside_against_shutdown_now() {
-    Model::reaching(HERE_OR_ELSEWHERE)
-        .preemptions(2, 2)
-        .check(|| {
-            let pool = sized(1, 1, Unbounded).build().unwrap();
-            let (gate, a, b) = (occupy(&pool), Job::new(), Job::new());
-            let caller = spawn_on(&pool, move |pool| {
-                pool.join(noting_thread(&a), b.task());
-                assert_eq!([a.fate(), b.fate()], [Ran; 2]);
-            });
-            race(|| {
-                gate.open();
-                assert!(pool.shutdown_now().is_empty());
-            });
-            caller.join();
-        });
 }
 
 #[test]

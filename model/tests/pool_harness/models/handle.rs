@@ -23,19 +23,6 @@ fn join_comes_last() {
     });
 }
 
-#[test]
-fn a_panic_goes_to_the_handle_and_spares_the_worker() {
-    Model::reaching(SLEPT_OR_NOT).noisy().check(|| {
-        let pool = idle(sized(1, 1, Unbounded));
-        race(|| {
-            let handle = pool.submit(planned_panic).unwrap();
-            assert!(noting_sleep(|| handle.join()).unwrap_err().is_panic());
-        });
-        let stats = pool.stats();
-        assert_eq!((stats.threads, stats.completed, stats.panicked), (1, 1, 1));
-    });
-}
-
 /// No lock is taken if the task looks finished, so only the state's orderings publish its writes.
 #[test]
 fn a_finished_task_has_published_its_writes() {

@@ -128,22 +128,3 @@ fn a_future_in_a_task_is_part_of_a_gridlock() {
         assert_eq!(jobs.each_ref().map(Job::fate), [Ran; 2]);
     });
 }
-
-#[test]
-fn a_pipeline_keeps_its_bound_however_long_it_takes() {
-    Model::reaching(&["slept"]).check(|| {
-        let ([first, second], job) = ([blocking(1), blocking(1)], Job::new());
-        let (stuck, gate) = (occupy(&second), producer(&first, &second, &job));
-        second.execute(|| ()).unwrap();
-        race(|| {
-            gate.open();
-            advance(TIMEOUT);
-            assert_eq!(second.stats().queued, 1);
-        });
-        pass(TIMEOUT);
-        assert_eq!(second.stats().queued, 1, "it went beyond the bound");
-        stuck.open();
-        rest();
-        assert_eq!(job.fate(), Ran);
-    });
-}

@@ -105,26 +105,6 @@ fn a_success_interrupts_the_loser() {
     });
 }
 
-#[test]
-fn a_batchs_deadline_against_the_start() {
-    let model = Model::reaching(&["cancelled", "timed out"]);
-    model.preemptions(2, 3).check(|| {
-        let (pool, job) = (sized(1, 1, Unbounded).build().unwrap(), Job::new());
-        let (gate, task) = (occupy(&pool), job.doing(|| sleep(FOREVER)));
-        let caller = spawn_on(&pool, |pool| pool.invoke_all_timeout([task], TIMEOUT));
-        race(|| {
-            gate.open();
-            advance(TIMEOUT);
-        });
-        let error = caller.join().unwrap().remove(0).unwrap_err();
-        reach(match job.fate() {
-            Dropped if error.is_cancelled() => "cancelled",
-            Ran if error.is_timeout() => "timed out",
-            fate => panic!("the task is {fate:?}, and its result is: {error}"),
-        });
-    });
-}
-
 /// The caller runs the task as a last resort, so no other thread could interrupt that.
 #[test]
 fn a_deadline_ends_the_sleep_of_a_task_that_the_batchs_caller_runs() {

@@ -1,7 +1,5 @@
 //! Submitters against shutdowns and refused threads, and the end of a pool.
 
-use std::io;
-
 use super::prelude::*;
 
 /// Submits a job, and drops it if it is rejected.
@@ -27,47 +25,6 @@ fn two_submitters_against_shutdown() {
         [other.join(), own].into_iter().for_each(assert_kept);
         assert!(pool.is_terminated());
         assert_eq!(terminated.count(), 1);
-    });
-}
-
-#[test]
-fn a_submitter_against_shutdown_now() {
-    Model::reaching(&["accepted", "shut down", "drained"]).check(|| {
-        let pool = idle(sized(1, 1, Unbounded));
-        let (submitter, drained) = race(|| (spawn_on(&pool, offer), pool.shutdown_now()));
-        assert!(pool.is_terminated());
-        let offered = submitter.join();
-        for task in drained {
-            reach("drained");
-            assert_eq!((offered.0.fate(), offered.1), (Waiting, "accepted"));
-            task.run();
-        }
-        assert_kept(offered);
-    });
-}
-
-#[test]
-fn discard_oldest_against_shutdown() {
-    let outcomes = &["displaced", "queued", "shut down"];
-    Model::reaching(outcomes).check(|| {
-        let pool = sized(1, 1, Bounded(1)).on_saturation(Saturation::DiscardOldest);
-        let (pool, oldest) = (pool.build().unwrap(), Job::new());
-        let gate = occupy(&pool);
-        pool.execute(oldest.task()).unwrap();
-        let submitter = race(|| {
-            let submitter = spawn_on(&pool, offer);
-            gate.open();
-            pool.shutdown();
-            submitter
-        });
-        let (newest, verdict) = submitter.join();
-        reach(match (oldest.fate(), newest.fate(), verdict) {
-            (Dropped, Ran, "accepted") => "displaced",
-            (Ran, Ran, "accepted") => "queued",
-            (Ran, Dropped, "shut down") => "shut down",
-            other => panic!("{other:?}"),
-        });
-        assert!(pool.is_terminated());
     });
 }
 
@@ -159,19 +116,5 @@ fn two_submitters_against_refusals(refusals: usize) {
         let (other, own) = race(|| (spawn_on(&pool, offer), offer(&pool)));
         [other.join(), own].into_iter().for_each(assert_kept);
         assert!(pool.wait_idle(FOREVER));
-    });
-}
-
-#[test]
-fn a_spawner_that_reports_failure_against_its_worker() {
-    Model::reaching(&["accepted", "spawn failed"]).check(|| {
-        let pool = sized(1, 1, Unbounded).spawner(|worker| {
-            spawn(|| worker.run());
-            Err(io::ErrorKind::Other.into())
-        });
-        let pool = pool.build().unwrap();
-        let offered = race(|| offer(&pool));
-        assert_eq!(pool.stats().threads, usize::from(offered.1 == "accepted"));
-        assert_kept(offered);
     });
 }

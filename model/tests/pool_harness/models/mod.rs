@@ -27,7 +27,7 @@ mod prelude {
     pub use ctlpool::Queue::{Bounded, Elastic, Handoff, Unbounded};
     pub use ctlpool::{
         BareHost, Builder, Handle, Interrupted, Periodic, Queue, Saturation, Scope, Task,
-        TaskHandle, ThreadPool, Unfinished, interrupted, sleep,
+        TaskHandle, ThreadPool, interrupted, sleep,
     };
 
     pub use crate::harness::model::{Model, race, reach};

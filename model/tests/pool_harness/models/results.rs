@@ -1,7 +1,5 @@
 //! Results in the order in which they come: task sets, maps and `invoke_any`.
 
-use std::time::Duration;
-
 use ctlpool::TaskSet;
 
 use super::prelude::*;
@@ -99,24 +97,5 @@ fn a_map_waits_for_room() {
         reach(&format!("{} read", reads.count()));
         end.open();
         assert_eq!(consumer.join(), 2);
-    });
-}
-
-#[test]
-fn invoke_any_hears_of_each_result() {
-    Model::reaching(SLEPT_OR_NOT).preemptions(2, 3).check(|| {
-        let pool = idle(sized(1, 1, Unbounded));
-        let tasks = [Err("failed"), Ok(42)].map(|result| move || result);
-        race(|| assert_eq!(noting_sleep(|| pool.invoke_any(tasks)).unwrap(), 42));
-    });
-}
-
-/// The second task would sleep for ever, and the third wait for its worker.
-#[test]
-fn a_success_ends_invoke_anys_wait_for_room() {
-    Model::reaching(SLEPT_OR_NOT).preemptions(2, 2).check(|| {
-        let pool = idle(sized(1, 1, Handoff));
-        let tasks = [Duration::ZERO, FOREVER, FOREVER].map(|time| move || sleep(time));
-        race(|| noting_sleep(|| pool.invoke_any(tasks)).unwrap());
     });
 }

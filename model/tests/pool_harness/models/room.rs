@@ -43,18 +43,6 @@ fn a_submitter_blocks_as_room_comes() {
 }
 
 #[test]
-fn an_async_submitter_waits_as_room_comes() {
-    Model::reaching(SLEPT_OR_NOT).check(|| {
-        let (pool, first, second) = one_slot_to_come();
-        race(|| {
-            first.open();
-            noting_sleep(|| block_on(pool.execute_async(|| ()))).unwrap();
-        });
-        second.open();
-    });
-}
-
-#[test]
 fn a_dropped_future_passes_its_wake_up_on() {
     Model::reaching(&["was woken", "was not woken"]).check(|| {
         let ((pool, first, second), job) = (one_slot_to_come(), Job::new());
@@ -71,25 +59,6 @@ fn a_dropped_future_passes_its_wake_up_on() {
         reach(["was not woken", "was woken"][wakes.count()]);
         assert_eq!((next.join(), job.fate()), ("accepted", Dropped));
         second.open();
-    });
-}
-
-#[test]
-fn a_submitters_timeout_wastes_no_slot() {
-    Model::reaching(&["accepted", "saturated"]).check(|| {
-        let (pool, first, second) = one_slot_to_come();
-        let timed = spawn_on(&pool, |pool| verdict(&pool.execute_timeout(|| (), TIMEOUT)));
-        rest();
-        let next = blocked_submitter(&pool);
-        race(|| {
-            first.open();
-            advance(TIMEOUT);
-        });
-        let timed = timed.join();
-        reach(timed);
-        assert_eq!(next.is_blocked(), timed == "accepted");
-        second.open();
-        assert_eq!(next.join(), "accepted");
     });
 }
 

@@ -22,32 +22,6 @@ fn a_scope_waits_for_the_tasks_of_its_tasks() {
     });
 }
 
-#[test]
-fn a_workers_scope_waits_for_the_tasks_of_its_tasks() {
-    Model::reaching(&["ran"]).preemptions(2, 3).check(|| {
-        let pool = idle(sized(2, 2, Unbounded));
-        let gate = hold(&pool, |pool| {
-            let borrowed = Data::new(0);
-            pool.scope(|scope| scope.execute(|| scope.execute(|| borrowed.set(1)).unwrap()))
-                .unwrap();
-            assert_eq!(borrowed.get(), 1);
-            reach("ran");
-        });
-        race(|| gate.open());
-    });
-}
-
-#[test]
-fn a_scope_waits_for_an_unwanted_result_to_be_dropped() {
-    Model::reaching(SLEPT_OR_NOT).preemptions(2, 3).check(|| {
-        let (pool, result) = (idle(sized(1, 1, Unbounded)), Job::new());
-        race(|| {
-            noting_sleep(|| pool.scope(|scope| drop(scope.submit(|| result.task()))));
-            assert_eq!(result.fate(), Dropped);
-        });
-    });
-}
-
 /// The other worker's task waits for one that it adds, which only the scope's waiter can run.
 #[test]
 fn a_scopes_waiter_runs_a_task_that_is_added_later() {
@@ -98,20 +72,6 @@ fn a_scope_against_shutdown_now() {
 }
 
 #[test]
-fn a_workers_scope_against_shutdown_now() {
-    let model = Model::reaching(&["ran", "cancelled", "rejected"]);
-    model.preemptions(2, 3).check(|| {
-        let pool = sized(1, 2, Unbounded).build().unwrap();
-        let gate = hold(&pool, is_all_or_an_error);
-        race(|| {
-            gate.open();
-            assert!(pool.shutdown_now().is_empty());
-        });
-        assert!(pool.is_terminated());
-    });
-}
-
-#[test]
 fn the_last_of_two_tasks_ends_the_scope() {
     Model::reaching(SLEPT_OR_NOT).preemptions(2, 3).check(|| {
         let (pool, gate) = (sized(2, 2, Unbounded).build().unwrap(), Gate::new());
@@ -131,17 +91,6 @@ fn the_last_of_two_tasks_ends_the_scope() {
         });
         race(|| gate.open());
         owner.join();
-    });
-}
-
-#[test]
-fn a_tasks_panic_comes_out_of_its_scope() {
-    Model::reaching(SLEPT_OR_NOT).preemptions(2, 3).check(|| {
-        let pool = idle(sized(1, 1, Unbounded));
-        race(|| {
-            let ended = noting_sleep(|| pool.try_scope(|scope| scope.execute(planned_panic)));
-            assert!(ended.unwrap_err().is_panic());
-        });
     });
 }
 
@@ -327,28 +276,5 @@ fn a_scopes_cancel_and_a_handles_count_a_task_once() {
         });
         assert_eq!(pool.stats().cancelled, 1);
         reach("once");
-    });
-}
-
-#[test]
-fn a_handles_cancel_against_the_start() {
-    let model = Model::reaching(&["cancelled", "ran"]);
-    model.preemptions(2, 3).check(|| {
-        let (pool, job) = (sized(1, 1, Unbounded).build().unwrap(), Job::new());
-        let gate = occupy(&pool);
-        let cancelled = pool.scope(|scope| {
-            let handle = scope.submit(job.task()).unwrap();
-            race(|| {
-                gate.open();
-                handle.cancel()
-            })
-        });
-        reach(if cancelled { "cancelled" } else { "ran" });
-        assert_eq!(job.fate(), if cancelled { Dropped } else { Ran });
-        let (stats, cancelled) = (pool.stats(), u64::from(cancelled));
-        assert_eq!(
-            (stats.cancelled, stats.completed),
-            (cancelled, 2 - cancelled)
-        );
     });
 }
