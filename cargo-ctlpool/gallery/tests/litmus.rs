@@ -2,6 +2,7 @@
 //! programs reach to a file, which the command's own tests compare with what C++20 allows.
 
 #[path = "../../tests/litmus/programs.rs"]
+#[macro_use]
 mod programs;
 
 use std::collections::BTreeSet;
@@ -127,15 +128,4 @@ macro_rules! litmus {
     )*};
 }
 
-litmus!(
-    message_passing,
-    store_buffering,
-    load_buffering,
-    read_coherence,
-    write_coherence,
-    iriw,
-    write_to_read_causality,
-    release_sequence,
-    broken_release_sequence,
-    two_plus_two_writes
-);
+all_shapes!(litmus);

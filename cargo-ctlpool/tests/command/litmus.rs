@@ -4,6 +4,7 @@
 #[path = "../litmus/axioms.rs"]
 mod axioms;
 #[path = "../litmus/programs.rs"]
+#[macro_use]
 mod programs;
 
 use std::fs;
@@ -17,18 +18,7 @@ fn litmus_tests_reach_what_the_standard_allows() {
     macro_rules! named {
         ($($shape:ident),*) => { [$((stringify!($shape), $shape())),*] };
     }
-    let shapes = named!(
-        message_passing,
-        store_buffering,
-        load_buffering,
-        read_coherence,
-        write_coherence,
-        iriw,
-        write_to_read_causality,
-        release_sequence,
-        broken_release_sequence,
-        two_plus_two_writes
-    );
+    let shapes = all_shapes!(named);
     let (filter, programs): (_, fn(_) -> _) = match is_deep() {
         true => ("::all", variants),
         false => ("::quick", quick_variants),

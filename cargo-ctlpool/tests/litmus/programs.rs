@@ -134,3 +134,14 @@ pub fn quick_variants(shape: Shape) -> Vec<Program> {
     let every = all.len() / 8 + 1;
     all.into_iter().step_by(every).collect()
 }
+
+/// Gives the names of all shapes to a macro.
+#[allow(unused_macros, reason = "the axioms are checked on some")]
+macro_rules! all_shapes {
+    ($then:ident) => {
+        $then! {
+            message_passing, store_buffering, load_buffering, read_coherence, write_coherence, iriw,
+            write_to_read_causality, release_sequence, broken_release_sequence, two_plus_two_writes
+        }
+    };
+}

@@ -11,10 +11,8 @@ use crate::sync::Ordering::{Acquire, Relaxed};
 use crate::sync::wait::{Wakeups, waking};
 use crate::sync::{Instant, Parker, WaitsFor, wait_briefly};
 
-/// After a sleep this long, a worker goes back to sleep without a search. A shorter one is a nap.
+/// After a sleep this long, a worker goes back to sleep without a search.
 const TRICKLE: Duration = Duration::from_micros(200);
-/// Roughly, to the thread that does the waking.
-const WAKE_UP_COST: Duration = Duration::from_micros(2);
 
 /// A count of finished tasks.
 #[derive(Clone, Copy, Default)]
@@ -62,8 +60,6 @@ pub(crate) struct WorkerState {
     idle_since: Option<Instant>,
     /// Whether its last task was so long in coming that a search would only burn CPU.
     trickle: bool,
-    /// Whether the search of its next take has begun.
-    is_searching: bool,
 }
 
 impl WorkerState {
@@ -137,24 +133,13 @@ impl<T: Item> TaskQueue<T> {
         self.tail.lock.lock().takers -= 1;
     }
 
-    /// Marks this worker as searching before it wakes a joiner, so that the joiner's next push wakes nobody
-    /// else. It does not if a waker is to be called, which is user code and may take long.
-    pub(crate) fn search_early(&self, worker: &mut WorkerState, wakeups: &Wakeups) {
-        if wakeups.are_threads() {
-            self.sleep.begin_search();
-            worker.is_searching = true;
-        }
-    }
-
     /// Ends an announcement: searches for a moment, and then sleeps until the queue has an answer.
     pub(crate) fn take(&self, worker: &mut WorkerState, idling: Idling<'_>) -> Result<T, Take> {
-        if !mem::take(&mut worker.is_searching) {
-            self.sleep.begin_search();
-        }
+        self.sleep.begin_search();
         if idling.patience != Patience::Poll && !worker.trickle {
-            self.search();
+            wait_briefly(|| self.len_hint() > 0 || self.sleep.looks_closed());
         }
-        let (mut slept, mut timeout, mut nap_ends) = (None, Instant::NEVER, None);
+        let (mut slept, mut timeout) = (None, Instant::NEVER);
         loop {
             let mut locked = self.lock();
             (self.sleep).end_search(&mut locked.tail.asleep, idling.patience, slept);
@@ -167,24 +152,10 @@ impl<T: Item> TaskQueue<T> {
                 return waking(move |wakeups| locked.end_take(worker, stays, wakeups))
                     .ok_or(answer);
             }
-            // Others took the tasks that it was woken for. If it slept again at once, each burst of a quick
-            // series would pay for a wake-up in vain.
-            if nap_ends
-                .take()
-                .is_some_and(|end: Instant| !end.has_passed())
-            {
-                drop(locked);
-                self.sleep.begin_search();
-                self.search();
-                slept = None;
-                continue;
-            }
             let parker = Parker::new();
             slept = Some((self.sleep).fall_asleep(&mut locked.tail.asleep, patience, &parker));
             drop(locked);
-            let now = Instant::now();
-            let idle_since = *worker.idle_since.get_or_insert(now);
-            nap_ends = Some(now.plus(TRICKLE));
+            let idle_since = *worker.idle_since.get_or_insert_with(Instant::now);
             if patience == Patience::KeepAlive {
                 timeout = idle_since.plus(idling.keep_alive);
             }
@@ -255,14 +226,6 @@ impl<T: Item> TaskQueue<T> {
         locked.tail.joined -= 1;
         locked.announce_idleness(wakeups);
         publish();
-    }
-
-    fn search(&self) {
-        let pushed = || self.tail.passed.load(Relaxed);
-        let before = pushed();
-        // A long pause was worth it if tasks came faster than wake-ups could have.
-        let flooded = |pause| pause < WAKE_UP_COST * pushed().wrapping_sub(before) as u32;
-        wait_briefly(|| self.len_hint() > 0 || self.sleep.looks_closed(), flooded);
     }
 }
 

@@ -269,10 +269,7 @@ impl Host for PoolHost<'_> {
         queue.announce(&mut self.state, &mut self.current, &mut wakeups, || {
             ran.publish()
         });
-        // A worker that has run a task announces for itself, and its take follows.
-        if ran.notify(&mut wakeups) && self.current.is_none() && self.is_worker {
-            queue.search_early(&mut self.state, &wakeups);
-        }
+        ran.notify(&mut wakeups);
         wakeups.deliver();
     }
 

@@ -51,15 +51,10 @@ thread_local! {
 }
 
 /// Waits a moment for `done`, and returns false if it is time to park.
-///
-/// After a slow yield, `well_spent` says whether the pool's own threads made good use of that time.
 #[inline]
-pub(crate) fn wait_briefly(
-    mut done: impl FnMut() -> bool,
-    well_spent: impl FnOnce(Duration) -> bool,
-) -> bool {
+pub(crate) fn wait_briefly(mut done: impl FnMut() -> bool) -> bool {
     if_checked!(checker => checker.waits_briefly() && done());
-    done() || learning(|habits| habits.wait(true, done, well_spent))
+    done() || learning(|habits| habits.wait(true, done))
 }
 
 /// Sleeps only for the sake of speed. A checker may hold up any thread anyway.
@@ -70,7 +65,7 @@ pub(crate) fn stand_back(time: Duration) {
 
 /// As [`wait_briefly`], for a thread that is running and a few instructions from its goal.
 pub(super) fn wait_for_lock(acquired: impl FnMut() -> bool) {
-    learning(|habits| habits.wait(false, acquired, |_| true));
+    learning(|habits| habits.wait(false, acquired));
 }
 
 fn learning(wait: impl FnOnce(&mut Habits) -> bool) -> bool {
@@ -81,12 +76,7 @@ fn learning(wait: impl FnOnce(&mut Habits) -> bool) -> bool {
 }
 
 impl Habits {
-    fn wait(
-        &mut self,
-        may_be_long: bool,
-        mut done: impl FnMut() -> bool,
-        well_spent: impl FnOnce(Duration) -> bool,
-    ) -> bool {
+    fn wait(&mut self, may_be_long: bool, mut done: impl FnMut() -> bool) -> bool {
         let start = Instant::now();
         let is_long = may_be_long && self.brief_waits_left == 0;
         self.brief_waits_left -= u32::from(may_be_long && !is_long);
@@ -99,7 +89,8 @@ impl Habits {
             yields += 1;
             let after = Instant::now();
             if after - before >= SLOW_YIELD {
-                if !well_spent(after - before) {
+                // A lock's holder may have had that time.
+                if may_be_long {
                     self.lost_slice(before, after);
                 }
                 return done();

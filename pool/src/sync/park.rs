@@ -56,7 +56,7 @@ impl Parker {
     /// Waits a moment without parking, and says whether the wait was ended.
     pub(crate) fn wait_briefly(&self) -> bool {
         if_checked!(_checker => false);
-        wait_briefly(|| self.0.is_woken(), |_| false)
+        wait_briefly(|| self.0.is_woken())
     }
 
     /// Parks until `deadline` at the latest. It may return early, for no reason.

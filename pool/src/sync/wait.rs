@@ -108,12 +108,6 @@ impl Wakeups {
         }
     }
 
-    /// Whether there are some, and all are threads, whose waking runs no user code.
-    pub(crate) fn are_threads(&self) -> bool {
-        let is_thread = |wake: &Wake| matches!(wake, Wake::Thread(_));
-        self.first.as_ref().is_some_and(is_thread) && self.rest.iter().all(is_thread)
-    }
-
     #[inline(always)]
     pub(crate) fn deliver(self) {
         if self.first.is_some() {

@@ -135,19 +135,11 @@ impl<N, F: FnOnce() -> T + Send, T: Send> Output<T> for Stages<N, F, T> {
 impl<N, F, T> Cell<Stages<N, F, T>> {
     #[inline]
     fn new(closure: F, first: Snapshot) -> Arc<Self> {
-        // `Arc::new` would build it on the stack, and the copy would wait for those stores.
-        let memory = Arc::<Self>::new_uninit();
-        let cell = Self {
+        Arc::new(Self {
             state: State::new(first),
             watch: Mutex::default(),
             body: Stages(Unsynchronised::new(Stage::Closure(closure)), PhantomData),
-        };
-        // SAFETY: nothing else refers to the memory, and this initialises it.
-        unsafe {
-            let place = Arc::into_raw(memory).cast::<Self>();
-            place.cast_mut().write(cell);
-            Arc::from_raw(place)
-        }
+        })
     }
 }
 

@@ -99,11 +99,12 @@ impl Ran {
         })
     }
 
-    /// Follows `publish`, outside the locks. Says whether there was a task to tell of.
+    /// Follows `publish`, outside the locks.
     #[inline(always)]
-    pub(crate) fn notify(&mut self, wakeups: &mut Wakeups) -> bool {
-        let published = self.0.take_if(|finish| finish.is_published());
-        published.map(|mut finish| finish.notify(wakeups)).is_some()
+    pub(crate) fn notify(&mut self, wakeups: &mut Wakeups) {
+        if let Some(mut finish) = self.0.take_if(|finish| finish.is_published()) {
+            finish.notify(wakeups);
+        }
     }
 
     #[inline(always)]

@@ -106,7 +106,7 @@ impl Tracked<'_> {
         let has_changed = |now: Snapshot| {
             now.is_finished() || is_inside && now.phase() == Phase::Queued && !now.is_where(tried)
         };
-        if !wait_briefly(|| has_changed(self.cell.state()), |_| false) {
+        if !wait_briefly(|| has_changed(self.cell.state())) {
             self.park(Instant::NEVER, false, has_changed);
         }
     }
@@ -123,7 +123,7 @@ impl Tracked<'_> {
     /// Waits until the task is finished, and returns false if `deadline` passes first. It runs nothing.
     pub(crate) fn wait_until(self, deadline: Instant) -> bool {
         let is_over = || self.cell.state().is_finished() || deadline.has_passed();
-        wait_briefly(is_over, |_| false);
+        wait_briefly(is_over);
         while !is_over() {
             self.park(deadline, false, Snapshot::is_finished);
         }

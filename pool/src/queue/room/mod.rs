@@ -102,8 +102,7 @@ impl<T: Item> TaskQueue<T> {
             is_within_bound = has_room(queue, 0) && !tail.line.is_first_overdue();
             is_within_bound || !has_room(queue, 0) && has_room(queue, tail.extra_room())
         };
-        // While tasks are queued the workers stay busy, so even a long pause here has cost nothing.
-        wait_briefly(has_any_room, |_| self.len_hint() > 0) && is_within_bound
+        wait_briefly(has_any_room) && is_within_bound
     }
 
     /// Stops counting a future's worker as blocked, and says whether it was.
