@@ -99,8 +99,11 @@ fn a_worker_with_a_deadline_gets_no_extra_room() {
     Model::reaching(&["saturated"]).preemptions(2, 3).check(|| {
         let pool = sized(1, 1, Elastic).brake(1).build().unwrap();
         let timed = |pool: &Handle| reach(verdict(&pool.execute_timeout(|| (), TIMEOUT)));
-        let gate = hold(&pool, timed);
-        pool.execute(|| ()).unwrap();
+        let (gate, first) = (hold(&pool, timed), pool.submit(|| ()).unwrap());
+        // The queue stretches for a second task, and the cancel leaves that room free.
+        let untimed = blocked_submitter(&pool);
+        pass(TIMEOUT);
+        assert!(untimed.join() == "accepted" && first.cancel());
         race(|| {
             gate.open();
             advance(TIMEOUT);
