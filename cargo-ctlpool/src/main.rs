@@ -3,10 +3,12 @@
 /// The linker names the loader only in an ordinary executable; see `build.rs`.
 #[cfg(all(supported, not(test)))]
 #[allow(unsafe_code)]
-#[used]
 #[unsafe(link_section = ".interp")]
 static LOADER: [u8; 28] = *b"/lib64/ld-linux-x86-64.so.2\0";
 
 fn main() -> std::process::ExitCode {
+    // Before Rust 1.89, `#[used]` would not keep the linker from dropping it.
+    #[cfg(all(supported, not(test)))]
+    std::hint::black_box(&LOADER);
     cargo_ctlpool::main()
 }
