@@ -7,7 +7,7 @@
 static LOADER: [u8; 28] = *b"/lib64/ld-linux-x86-64.so.2\0";
 
 fn main() -> std::process::ExitCode {
-    // Before Rust 1.89, `#[used]` would not keep the linker from dropping it.
+    // On Rust 1.88, `#[used]` does not keep the linker from dropping it.
     #[cfg(all(supported, not(test)))]
     std::hint::black_box(&LOADER);
     cargo_ctlpool::main()
