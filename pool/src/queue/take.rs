@@ -11,7 +11,7 @@ use crate::sync::Ordering::{Acquire, Relaxed};
 use crate::sync::wait::{Wakeups, waking};
 use crate::sync::{Instant, Parker, WaitsFor, wait_briefly};
 
-/// After a sleep this long, a worker goes back to sleep without a search.
+/// After a sleep this long, a worker goes back to sleep without a search. A shorter one is a nap.
 const TRICKLE: Duration = Duration::from_micros(200);
 
 /// A count of finished tasks.
@@ -136,10 +136,11 @@ impl<T: Item> TaskQueue<T> {
     /// Ends an announcement: searches for a moment, and then sleeps until the queue has an answer.
     pub(crate) fn take(&self, worker: &mut WorkerState, idling: Idling<'_>) -> Result<T, Take> {
         self.sleep.begin_search();
+        let search = || wait_briefly(|| self.len_hint() > 0 || self.sleep.looks_closed());
         if idling.patience != Patience::Poll && !worker.trickle {
-            wait_briefly(|| self.len_hint() > 0 || self.sleep.looks_closed());
+            search();
         }
-        let (mut slept, mut timeout) = (None, Instant::NEVER);
+        let (mut slept, mut timeout, mut nap_ends) = (None, Instant::NEVER, Instant::ORIGIN);
         loop {
             let mut locked = self.lock();
             (self.sleep).end_search(&mut locked.tail.asleep, idling.patience, slept);
@@ -152,10 +153,21 @@ impl<T: Item> TaskQueue<T> {
                 return waking(move |wakeups| locked.end_take(worker, stays, wakeups))
                     .ok_or(answer);
             }
+            // Others took the tasks that it was woken for. If it slept again at once, each burst of a quick
+            // series would pay for a wake-up in vain.
+            if slept.is_some() && !nap_ends.has_passed() {
+                drop(locked);
+                self.sleep.begin_search();
+                search();
+                slept = None;
+                continue;
+            }
             let parker = Parker::new();
             slept = Some((self.sleep).fall_asleep(&mut locked.tail.asleep, patience, &parker));
             drop(locked);
-            let idle_since = *worker.idle_since.get_or_insert_with(Instant::now);
+            let now = Instant::now();
+            let idle_since = *worker.idle_since.get_or_insert(now);
+            nap_ends = now.plus(TRICKLE);
             if patience == Patience::KeepAlive {
                 timeout = idle_since.plus(idling.keep_alive);
             }

@@ -134,3 +134,17 @@ fn wait_idle_against_a_cancel() {
         assert!(waiter.join());
     });
 }
+
+/// It searches again before it sleeps, and the second push may fall into that search.
+#[test]
+fn a_sleeper_that_is_woken_in_vain_finds_the_next_push() {
+    Model::reaching(&["cancelled", "ran"]).noisy().check(|| {
+        let (pool, job) = (idle(sized(1, 1, Unbounded)), Job::new());
+        race(|| {
+            let cancelled = pool.submit(|| ()).unwrap().cancel();
+            reach(["ran", "cancelled"][usize::from(cancelled)]);
+            pool.execute(job.task()).unwrap();
+        });
+        assert_eq!(job.fate(), Ran);
+    });
+}
