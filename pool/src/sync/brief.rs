@@ -89,7 +89,7 @@ impl Habits {
             yields += 1;
             let after = Instant::now();
             if after - before >= SLOW_YIELD {
-                // A lock's holder may have had that time.
+                // In a wait for a lock, the holder may have had that time.
                 if may_be_long {
                     self.lost_slice(before, after);
                 }
