@@ -1,14 +1,15 @@
 //! How long waits for room last, to the millisecond and over hours, on simulated time.
 
 use std::collections::HashSet;
-use std::task::{Context, Waker};
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use ctlpool::{Handle, Queue, RejectReason, ThreadPool};
 use ctlpool_sim::sync::{Arc, Mutex};
 use ctlpool_sim::time::Instant;
 use ctlpool_sim::{Sim, block_on, thread};
-use ctlpool_tests::{blocking, elastic, sized};
+use ctlpool_tests::prelude::poll;
+use ctlpool_tests::{Counter, blocking, elastic, sized, waker};
 
 const BOUND: usize = 16;
 const HOUR: Duration = Duration::from_secs(3600);
@@ -209,6 +210,28 @@ fn a_held_slot_is_free_again_after_a_tenth_of_a_second() {
             overtakes == 1000 && (100..=110).contains(&waited),
             "{overtakes}, {waited} ms"
         );
+    });
+}
+
+/// No time passes, so it is the drop that wakes the next future, and not a patrol.
+#[test]
+fn a_future_that_is_woken_and_dropped_passes_its_turn_on() {
+    Sim::new().executions(100).stalls(Duration::ZERO).check(|| {
+        let pool = sized(1, 1).queue(Queue::Bounded(1)).build().unwrap();
+        pool.execute(|| thread::sleep(HOUR)).unwrap();
+        let queued = pool.submit(|| ()).unwrap();
+        let wakes = [Counter::new(), Counter::new()];
+        let [mut chosen, mut next] = [(); 2].map(|()| Box::pin(pool.execute_async(|| ())));
+        assert!(poll(&mut chosen, &waker(wakes[0].bump())).is_pending());
+        assert!(poll(&mut next, &waker(wakes[1].bump())).is_pending());
+        assert!(queued.cancel());
+        assert_eq!((wakes[0].get(), wakes[1].get()), (1, 0));
+        drop(chosen);
+        assert_eq!(wakes[1].get(), 1);
+        assert!(matches!(
+            poll(&mut next, Waker::noop()),
+            Poll::Ready(Ok(()))
+        ));
     });
 }
 

@@ -89,26 +89,6 @@ fn a_dropped_future_drops_its_task_and_its_waker() {
 }
 
 #[apply(watched!)]
-fn a_future_that_is_woken_and_dropped_passes_its_turn_on() {
-    let pool = sized(1, 1).queue(Queue::Bounded(1)).build().unwrap();
-    let (first, second) = (occupy(&pool, 1), Gate::new());
-    pool.execute(second.stop()).unwrap();
-    let wakes = [Counter::new(), Counter::new()];
-    let [mut chosen, mut next] = [(); 2].map(|()| Box::pin(pool.execute_async(|| ())));
-    assert!(poll(&mut chosen, &waker(wakes[0].bump())).is_pending());
-    assert!(poll(&mut next, &waker(wakes[1].bump())).is_pending());
-    first.open();
-    second.await_arrivals(1);
-    assert_eq!(wakes[0].get(), 1);
-    drop(chosen);
-    assert_eq!(wakes[1].get(), 1);
-    assert!(matches!(
-        poll(&mut next, Waker::noop()),
-        Poll::Ready(Ok(()))
-    ));
-}
-
-#[apply(watched!)]
 fn exactly_the_futures_that_were_ready_have_their_tasks_run() {
     let pool = tiny(Queue::Bounded(1));
     for mut rng in rounds(200) {
