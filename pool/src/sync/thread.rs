@@ -79,12 +79,12 @@ pub(crate) fn run_in_twin(stack_size: Option<usize>, body: impl FnOnce() + Send)
 }
 
 fn builder(name: String, stack_size: Option<usize>) -> thread::Builder {
+    let builder = thread::Builder::new().name(name);
+    let Some(bytes) = stack_size else {
+        return builder;
+    };
     // The OS refuses a size near the top of the range, but std's rounding would overflow.
-    let size = stack_size.map(|bytes| bytes.saturating_add(STACK_RESERVE).min(isize::MAX as usize));
-    (size.into_iter()).fold(
-        thread::Builder::new().name(name),
-        thread::Builder::stack_size,
-    )
+    builder.stack_size(bytes.saturating_add(STACK_RESERVE).min(isize::MAX as usize))
 }
 
 /// Linux keeps 15 bytes of a name, which would cut off the number that tells workers apart.
