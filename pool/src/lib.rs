@@ -55,7 +55,7 @@
 //! |---|---|---|
 //! | `ctlpool_threads` | gauge | Workers. |
 //! | `ctlpool_queued_tasks` | gauge | Tasks in the queue. |
-//! | `ctlpool_rejected_total` | counter | By `reason`: `saturated`, `shut_down` or `spawn_failed`. |
+//! | `ctlpool_rejected_total` | counter | By `reason`: `saturated`, `shut_down`, `spawn_failed` or `zero_period`. |
 //! | `ctlpool_discarded_total` | counter | Tasks that the policy dropped. |
 //! | `ctlpool_queue_wait_seconds` | histogram | From the submitting call, or a timer's due time, to the task's start. |
 //! | `ctlpool_run_seconds` | histogram | From the task's start to its end. |
@@ -66,6 +66,8 @@ mod sync;
 mod task;
 
 mod observe;
+
+mod control;
 
 mod queue;
 
@@ -81,10 +83,9 @@ pub use api::{
     Builder, Handle, InvokeAnyError, Map, Periodic, Scope, ScopedTaskHandle, TaskSet, ThreadPool,
     Unfinished,
 };
+pub use control::{ConfigError, Queue};
 pub use ctlpool_core::{Growth, Priority, RunState};
-pub use runtime::{
-    ConfigError, Dump, Queue, Rejected, Saturation, SaturationHandler, Stats, Worker, WorkerDump,
-};
+pub use runtime::{Dump, Rejected, Saturation, SaturationHandler, Stats, Worker, WorkerDump};
 pub use task::{
     Interrupted, JoinError, Outcome, RejectReason, Task, TaskHandle, interrupted, sleep,
 };

@@ -9,12 +9,11 @@ use std::{fmt, io};
 use ctlpool_core::Growth;
 
 use super::{Handle, ThreadPool};
+use crate::control::{ConfigError, Limits, Queue};
 use crate::jobs::Offers;
-use crate::runtime::{
-    BRAKE, ConfigError, Dump, Hooks, Limits, Queue, Runtime, Saturation, Settings, Worker,
-};
-use crate::sync::{PoolId, thread};
-use crate::task::{Outcome, PanicHook};
+use crate::runtime::{Dump, Runtime, Saturation, Settings, Worker};
+use crate::sync::thread;
+use crate::task::Outcome;
 
 /// The settings of a new [`ThreadPool`].
 ///
@@ -37,40 +36,15 @@ use crate::task::{Outcome, PanicHook};
 /// assert_eq!(name.as_deref(), Some("resize-thread-1"));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone)]
+#[derive(Clone, Default)]
 #[must_use]
 pub struct Builder {
+    /// The defaults of these three depend on other settings.
     core: Option<usize>,
     max: Option<usize>,
-    keep_alive: Duration,
-    core_timeout: bool,
-    queue: Queue,
-    brake: usize,
-    growth: Option<Growth>,
     saturation: Option<Saturation>,
-    name: Option<String>,
-    stack_size: Option<usize>,
-    cancel_delayed_on_shutdown: bool,
-    hooks: Hooks,
-}
-
-impl Default for Builder {
-    fn default() -> Self {
-        Self {
-            core: None,
-            max: None,
-            keep_alive: Duration::from_secs(60),
-            core_timeout: false,
-            queue: Queue::Elastic,
-            brake: BRAKE,
-            growth: None,
-            saturation: None,
-            name: None,
-            stack_size: None,
-            cancel_delayed_on_shutdown: false,
-            hooks: Hooks::default(),
-        }
-    }
+    limits: Limits,
+    settings: Settings,
 }
 
 impl Builder {
@@ -89,19 +63,19 @@ impl Builder {
 
     /// The idle time after which a surplus worker ends: 60 s by default, `Duration::MAX` for never.
     pub fn keep_alive(mut self, keep_alive: Duration) -> Self {
-        self.keep_alive = keep_alive;
+        self.limits.keep_alive = keep_alive;
         self
     }
 
     /// Whether core workers time out too. By default they do not.
     pub fn allow_core_timeout(mut self, allow: bool) -> Self {
-        self.core_timeout = allow;
+        self.limits.core_timeout = allow;
         self
     }
 
     /// Where tasks wait. The default is [`Queue::Elastic`].
     pub fn queue(mut self, queue: Queue) -> Self {
-        self.queue = queue;
+        self.limits.queue = queue;
         self
     }
 
@@ -109,14 +83,14 @@ impl Builder {
     #[cfg(feature = "checker")]
     #[doc(hidden)]
     pub fn brake(mut self, brake: usize) -> Self {
-        self.brake = brake;
+        self.limits.brake = brake;
         self
     }
 
     /// When the pool grows past core. By default, before it queues a task; or as in Java only once the queue
     /// is full, if you have chosen a [`queue`](Self::queue).
     pub fn growth(mut self, growth: Growth) -> Self {
-        self.growth = Some(growth);
+        self.limits.growth = Some(growth);
         self
     }
 
@@ -130,14 +104,14 @@ impl Builder {
     /// The pool's name, by default `pool-N`. Its threads are `NAME-thread-M`. Both count from 1.
     /// Linux shows only 15 bytes of a name, so there a longer one appears as `NAME-M`, with `NAME` cut.
     pub fn name(mut self, name: impl Into<String>) -> Self {
-        self.name = Some(name.into());
+        self.settings.name = Some(name.into());
         self
     }
 
     /// The stack that each worker has for its tasks, in bytes. The default, or 0, is std's. A
     /// [`spawner`](Self::spawner) chooses its own.
     pub fn stack_size(mut self, bytes: usize) -> Self {
-        self.stack_size = (bytes > 0).then_some(bytes);
+        self.settings.stack_size = (bytes > 0).then_some(bytes);
         self
     }
 
@@ -161,31 +135,31 @@ impl Builder {
         mut self,
         spawner: impl Fn(Worker) -> io::Result<()> + Send + Sync + 'static,
     ) -> Self {
-        self.hooks.spawner = Some(Arc::new(spawner));
+        self.settings.hooks.spawner = Some(Arc::new(spawner));
         self
     }
 
     /// Runs on each worker's thread, before its first task.
     pub fn on_thread_start(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
-        self.hooks.on_thread_start = Some(Arc::new(hook));
+        self.settings.hooks.on_thread_start = Some(Arc::new(hook));
         self
     }
 
     /// Runs on each worker's thread, once it has left the pool.
     pub fn on_thread_stop(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
-        self.hooks.on_thread_stop = Some(Arc::new(hook));
+        self.settings.hooks.on_thread_stop = Some(Arc::new(hook));
         self
     }
 
     /// Runs before each task that the pool runs, on the same thread.
     pub fn before_task(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
-        self.hooks.before_task = Some(Arc::new(hook));
+        self.settings.hooks.before_task = Some(Arc::new(hook));
         self
     }
 
     /// Runs after each task that the pool runs, on the same thread, before its handle resolves.
     pub fn after_task(mut self, hook: impl Fn(Outcome) + Send + Sync + 'static) -> Self {
-        self.hooks.after_task = Some(Arc::new(hook));
+        self.settings.hooks.after_task = Some(Arc::new(hook));
         self
     }
 
@@ -203,8 +177,7 @@ impl Builder {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn on_panic(mut self, hook: impl Fn(Box<dyn Any + Send>) + Send + Sync + 'static) -> Self {
-        // The pool puts in its identity when it is built.
-        self.hooks.on_panic = PanicHook(Some((PoolId(0), Arc::new(hook))));
+        self.settings.hooks.on_panic = Some(Arc::new(hook));
         self
     }
 
@@ -223,7 +196,7 @@ impl Builder {
         period: Duration,
         hook: impl Fn(&Dump) + Send + Sync + 'static,
     ) -> Self {
-        self.hooks.on_stall = Some((period, Arc::new(hook)));
+        self.settings.hooks.on_stall = Some((period, Arc::new(hook)));
         self
     }
 
@@ -247,27 +220,27 @@ impl Builder {
         mut self,
         wrapper: impl Fn(Box<dyn FnOnce() + '_>) + Send + Sync + 'static,
     ) -> Self {
-        self.hooks.around_worker = Some(Arc::new(wrapper));
+        self.settings.hooks.around_worker = Some(Arc::new(wrapper));
         self
     }
 
     /// Whether a shutdown or a drop cancels the tasks of [`schedule`](Handle::schedule) that are not
     /// yet due. By default they are accepted work, which the pool waits for, as in Java.
     pub fn cancel_delayed_on_shutdown(mut self, cancel: bool) -> Self {
-        self.cancel_delayed_on_shutdown = cancel;
+        self.settings.cancel_delayed_on_shutdown = cancel;
         self
     }
 
     /// Runs once, in the first shutdown or in the drop.
     pub fn on_shutdown(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
-        self.hooks.on_shutdown = Some(Arc::new(hook));
+        self.settings.hooks.on_shutdown = Some(Arc::new(hook));
         self
     }
 
     /// Runs once, when the pool is shut down and has no task or worker left. It follows
     /// `on_shutdown` and every `on_thread_stop`.
     pub fn on_terminated(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
-        self.hooks.on_terminated = Some(Arc::new(hook));
+        self.settings.hooks.on_terminated = Some(Arc::new(hook));
         self
     }
 
@@ -279,34 +252,19 @@ impl Builder {
     /// time out with a keep-alive of zero, or the name holds a NUL.
     #[track_caller]
     pub fn build(self) -> Result<ThreadPool, ConfigError> {
-        let core = self
-            .core
-            .or(self.max)
-            .unwrap_or_else(thread::available_parallelism);
-        let limits = Limits {
-            core,
-            max: self.max.unwrap_or(core.max(1)),
-            keep_alive: self.keep_alive,
-            core_timeout: self.core_timeout,
-            growth: self.growth,
-            queue: self.queue,
-            brake: self.brake,
-            finishing: false,
-        };
-        let runtime = Runtime::new(Settings {
-            limits,
-            forks: Box::<Offers>::default(),
-            saturation: self.saturation(),
-            name: self.name,
-            stack_size: self.stack_size,
-            cancel_delayed_on_shutdown: self.cancel_delayed_on_shutdown,
-            hooks: self.hooks,
-        })?;
-        Ok(ThreadPool::new(Handle::new(runtime), Location::caller()))
+        let (mut limits, saturation) = (self.limits, self.saturation());
+        limits.core = (self.core.or(self.max)).unwrap_or_else(thread::available_parallelism);
+        limits.max = self.max.unwrap_or(limits.core.max(1));
+        let runtime = Runtime::new(self.settings, limits, saturation, Offers::new())?;
+        Ok(ThreadPool {
+            handle: Handle::new(runtime),
+            drop_waits: true,
+            built_at: Location::caller(),
+        })
     }
 
     fn saturation(&self) -> Saturation {
-        match (&self.saturation, self.queue) {
+        match (&self.saturation, self.limits.queue) {
             (Some(chosen), _) => chosen.clone(),
             (None, Queue::Elastic) => Saturation::Block,
             (None, Queue::Bounded(_) | Queue::Unbounded | Queue::Handoff) => Saturation::Abort,
@@ -317,13 +275,13 @@ impl Builder {
 impl fmt::Debug for Builder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Builder")
-            .field("name", &self.name)
+            .field("name", &self.settings.name)
             .field("core_threads", &self.core)
             .field("max_threads", &self.max)
-            .field("keep_alive", &self.keep_alive)
-            .field("allow_core_timeout", &self.core_timeout)
-            .field("queue", &self.queue)
-            .field("growth", &self.growth)
+            .field("keep_alive", &self.limits.keep_alive)
+            .field("allow_core_timeout", &self.limits.core_timeout)
+            .field("queue", &self.limits.queue)
+            .field("growth", &self.limits.growth)
             .field("on_saturation", &self.saturation())
             .finish_non_exhaustive()
     }

@@ -1,19 +1,41 @@
 //! The group of a map or a batch: one function, called for each item.
 
+#![allow(unsafe_code)]
+
 use std::sync::Arc;
 
-use crate::jobs::{Group, Work};
+use super::Handle;
+use crate::jobs::{Borrows, Group, Work};
 use crate::observe::Observed;
-use crate::sync::{note, unwind};
-use crate::task::{JoinError, Name, Outcome, PanicSink, Ran};
+use crate::sync::unwind::{self, Sink};
+use crate::sync::{Instant, note};
+use crate::task::{JoinError, Name, Outcome, Ran, name_of_val};
 
 pub(super) struct Calls<'a, I, T> {
-    pub(super) call: Box<dyn Fn(I) -> T + Send + Sync + 'a>,
+    call: Box<dyn Fn(I) -> T + Send + Sync + 'a>,
     pub(super) name: Name,
     /// Whether a result ends the group. Only the first such result counts.
     pub(super) wins: fn(&T) -> bool,
     /// Gets the panics that the group's owner does not take.
-    pub(super) on_panic: Box<dyn PanicSink>,
+    on_panic: Sink,
+}
+
+impl<'a, I, T> Calls<'a, I, T> {
+    pub(super) fn new(call: impl Fn(I) -> T + Send + Sync + 'a, on_panic: Sink) -> Self {
+        Self {
+            name: name_of_val(&call),
+            call: Box::new(call),
+            wins: |_| false,
+            on_panic,
+        }
+    }
+}
+
+impl<I: Send + 'static, T: Send + 'static> Calls<'static, I, T> {
+    pub(super) fn open(self, pool: &Handle, deadline: Instant) -> Arc<Group<Self>> {
+        // SAFETY: the closure, the items and the results are `'static`.
+        unsafe { Group::open(self, pool.pool(), deadline, Borrows::Nothing) }
+    }
 }
 
 impl<I, T> Work for Calls<'_, I, T> {
@@ -26,7 +48,7 @@ impl<I, T> Work for Calls<'_, I, T> {
     }
 
     #[inline]
-    fn run(group: &Arc<Group<Self>>, item: Observed<I>, _ran: &mut Ran) -> (Outcome, Self::Output) {
+    fn run(group: &Group<Self>, item: Observed<I>, _: &mut Option<Ran>) -> (Outcome, Self::Output) {
         let (_task, Self { call, wins, .. }) = (note::task_starts(None), &group.work);
         let value = match unwind::catch(|| item.run(call)) {
             Ok(value) => value,
@@ -51,7 +73,7 @@ impl<I, T> Work for Calls<'_, I, T> {
 
     fn lose(&self, output: Self::Output) {
         match output.map_err(JoinError::try_into_panic) {
-            Err(Ok(payload)) => self.on_panic.receive(payload),
+            Err(Ok(payload)) => (self.on_panic)(payload),
             other => unwind::discard(other),
         }
     }

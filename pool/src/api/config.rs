@@ -7,7 +7,8 @@ use ctlpool_core::Growth;
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, Visitor};
 
 use super::Builder;
-use crate::runtime::{Queue, Saturation};
+use crate::control::Queue;
+use crate::runtime::Saturation;
 use crate::sync::unchecked::LazyLock;
 
 /// A pool's settings, to be read through serde from TOML, JSON, the environment or any other format
@@ -53,9 +54,10 @@ pub struct Config {
     pub cancel_delayed_on_shutdown: Option<bool>,
 }
 
-/// Lists the fields once, each with the syntax of its value.
+/// Lists the fields once, each with what its value may be, and how that is parsed. Every value is read as text,
+/// which is all that the environment has.
 macro_rules! fields {
-    ($($field:ident: $parse:ident,)*) => {
+    ($($field:ident: $choices:literal, $parse:expr;)*) => {
         const FIELDS: &[&str] = &[$(stringify!($field)),*];
 
         impl From<Config> for Builder {
@@ -74,7 +76,7 @@ macro_rules! fields {
                     if self.$field.is_some() {
                         return Err(de::Error::duplicate_field(stringify!($field)));
                     }
-                    self.$field = map.next_value_seed(Value(stringify!($field), $parse))?;
+                    self.$field = map.next_value_seed(Value(stringify!($field), $choices, $parse))?;
                     return Ok(());
                 })*
                 Err(de::Error::unknown_field(key, FIELDS))
@@ -84,60 +86,52 @@ macro_rules! fields {
 }
 
 fields! {
-    core_threads: NUMBER,
-    max_threads: POSITIVE,
-    keep_alive: TIME,
-    allow_core_timeout: BOOLEAN,
-    queue: QUEUE,
-    growth: GROWTH,
-    on_saturation: SATURATION,
-    name: TEXT,
-    stack_size: BYTES,
-    cancel_delayed_on_shutdown: BOOLEAN,
+    core_threads: "a whole number, 0 or more", parse_number;
+    // It is for `build` to refuse 0, as a program may yet override it.
+    max_threads: "a whole number, 1 or more", parse_number;
+    keep_alive: r#"a time with its units, such as "500ms" or "1m 30s", or "never""#,
+        |text| choose(text, &[("never", Duration::MAX)]).or_else(|| parse_time(&text.to_lowercase()));
+    allow_core_timeout: "true or false", parse_boolean;
+    queue: r#"a bound of 1 or more, "elastic", "unbounded" or "handoff""#,
+        |text| choose(text, QUEUES).or(parse_number(text).filter(|&it| it > 0).map(Queue::Bounded));
+    growth: r#""queue_first" or "threads_first""#, |text| choose(text, GROWTHS);
+    on_saturation: r#""abort", "caller_runs", "discard", "discard_oldest" or "block""#,
+        |text| choose(text, SATURATIONS);
+    name: "text", |text| Some(text.to_owned());
+    stack_size: "a whole number of bytes", parse_number;
+    cancel_delayed_on_shutdown: "true or false", parse_boolean;
 }
 
-/// What a value may be. Every value is read as text, which is all that the environment has.
-struct Syntax<T> {
-    choices: &'static str,
-    parse: fn(&str) -> Option<T>,
+const QUEUES: &[(&str, Queue)] = &[
+    ("elastic", Queue::Elastic),
+    ("unbounded", Queue::Unbounded),
+    ("handoff", Queue::Handoff),
+];
+
+const GROWTHS: &[(&str, Growth)] = &[
+    ("queue_first", Growth::QueueFirst),
+    ("threads_first", Growth::ThreadsFirst),
+];
+
+const SATURATIONS: &[(&str, Saturation)] = &[
+    ("abort", Saturation::Abort),
+    ("caller_runs", Saturation::CallerRuns),
+    ("discard", Saturation::Discard),
+    ("discard_oldest", Saturation::DiscardOldest),
+    ("block", Saturation::Block),
+];
+
+fn parse_number(text: &str) -> Option<usize> {
+    text.replace('_', "").parse().ok()
 }
 
-const TEXT: Syntax<String> = Syntax {
-    choices: "text",
-    parse: |text| Some(text.to_owned()),
-};
-
-const NUMBER: Syntax<usize> = Syntax {
-    choices: "a whole number, 0 or more",
-    parse: |text| text.replace('_', "").parse().ok(),
-};
-
-/// It is for `build` to refuse 0, as a program may yet override it.
-const POSITIVE: Syntax<usize> = Syntax {
-    choices: "a whole number, 1 or more",
-    ..NUMBER
-};
-
-const BYTES: Syntax<usize> = Syntax {
-    choices: "a whole number of bytes",
-    ..NUMBER
-};
-
-const BOOLEAN: Syntax<bool> = Syntax {
-    choices: "true or false",
-    parse: |text| match &*text.to_lowercase() {
+fn parse_boolean(text: &str) -> Option<bool> {
+    match &*text.to_lowercase() {
         "true" | "yes" | "on" | "1" => Some(true),
         "false" | "no" | "off" | "0" => Some(false),
         _ => None,
-    },
-};
-
-const TIME: Syntax<Duration> = Syntax {
-    choices: r#"a time with its units, such as "500ms" or "1m 30s", or "never""#,
-    parse: |text| {
-        choose(text, [("never", Duration::MAX)]).or_else(|| parse_time(&text.to_lowercase()))
-    },
-};
+    }
+}
 
 fn parse_time(text: &str) -> Option<Duration> {
     // humantime joins the digits on both sides of a space, which is right only for thousands.
@@ -159,47 +153,14 @@ fn parse_time(text: &str) -> Option<Duration> {
     })
 }
 
-const QUEUE: Syntax<Queue> = Syntax {
-    choices: r#"a bound of 1 or more, "elastic", "unbounded" or "handoff""#,
-    parse: |text| {
-        let bound = (NUMBER.parse)(text).filter(|&bound| bound > 0);
-        let names = [
-            ("elastic", Queue::Elastic),
-            ("unbounded", Queue::Unbounded),
-            ("handoff", Queue::Handoff),
-        ];
-        bound.map(Queue::Bounded).or_else(|| choose(text, names))
-    },
-};
-
-const GROWTH: Syntax<Growth> = Syntax {
-    choices: r#""queue_first" or "threads_first""#,
-    parse: |text| {
-        let names = [
-            ("queue_first", Growth::QueueFirst),
-            ("threads_first", Growth::ThreadsFirst),
-        ];
-        choose(text, names)
-    },
-};
-
-const SATURATION: Syntax<Saturation> = Syntax {
-    choices: r#""abort", "caller_runs", "discard", "discard_oldest" or "block""#,
-    parse: |text| {
-        let names = [
-            ("abort", Saturation::Abort),
-            ("caller_runs", Saturation::CallerRuns),
-            ("discard", Saturation::Discard),
-            ("discard_oldest", Saturation::DiscardOldest),
-            ("block", Saturation::Block),
-        ];
-        choose(text, names)
-    },
-};
-
-fn choose<T>(text: &str, names: impl IntoIterator<Item = (&'static str, T)>) -> Option<T> {
-    let mut names = names.into_iter();
-    names.find_map(|(name, value)| is_name(text, name).then_some(value))
+fn choose<T: Clone>(text: &str, names: &[(&str, T)]) -> Option<T> {
+    Some(
+        names
+            .iter()
+            .find(|(name, _)| is_name(text, name))?
+            .1
+            .clone(),
+    )
 }
 
 fn is_name(text: &str, name: &str) -> bool {
@@ -207,8 +168,8 @@ fn is_name(text: &str, name: &str) -> bool {
     (text.replace(is_gap, "")).eq_ignore_ascii_case(&name.replace(is_gap, ""))
 }
 
-/// Reads the value of the field that it names. A null leaves the field unset.
-struct Value<T>(&'static str, Syntax<T>);
+/// Reads a field's value, given its name, its choices and its parser. A null leaves the field unset.
+struct Value<T>(&'static str, &'static str, fn(&str) -> Option<T>);
 
 impl<'de, T> DeserializeSeed<'de> for Value<T> {
     type Value = Option<T>;
@@ -222,11 +183,11 @@ impl<'de, T> Visitor<'de> for Value<T> {
     type Value = Option<T>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} to be {}", self.0, self.1.choices)
+        write!(f, "{} to be {}", self.0, self.1)
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Option<T>, E> {
-        let Self(field, Syntax { choices, parse }) = self;
+        let Self(field, choices, parse) = self;
         let wrong = || E::custom(format_args!("{field} is {text:?}, but must be {choices}"));
         parse(text.trim()).map(Some).ok_or_else(wrong)
     }
@@ -264,24 +225,14 @@ impl<'de, T> Visitor<'de> for Value<T> {
 /// Under `#[serde(flatten)]` a struct gets only the keys that it lists, to the letter. So this has each field
 /// in lower, upper, title, camel and sentence case, with each kind of gap.
 static SPELLINGS: LazyLock<Vec<&'static str>> = LazyLock::new(|| {
-    let title: fn(&str) -> String = |word| word[..1].to_uppercase() + &word[1..];
-    let [lower, upper]: [fn(&str) -> String; 2] = [str::to_owned, str::to_uppercase];
-    let cases = [
-        (lower, lower),
-        (upper, upper),
-        (title, title),
-        (lower, title),
-        (title, lower),
-    ];
     let mut spellings = Vec::new();
-    for ((first, rest), gap) in cases
-        .into_iter()
-        .flat_map(|case| ["_", "-", " ", ""].map(|gap| (case, gap)))
-    {
-        for field in FIELDS {
-            let words = (field.split('_').enumerate())
-                .map(|(index, word)| if index == 0 { first(word) } else { rest(word) });
-            spellings.push(&*Vec::from_iter(words).join(gap).leak());
+    for field in FIELDS {
+        let title = |word: &str| word[..1].to_uppercase() + &word[1..];
+        let titles = Vec::from_iter(field.split('_').map(title)).join("_");
+        let camel = titles[..1].to_lowercase() + &titles[1..];
+        let (lower, upper, sentence) = (field.to_lowercase(), field.to_uppercase(), title(field));
+        for case in [lower, upper, titles, camel, sentence] {
+            spellings.extend(["_", "-", " ", ""].map(|gap| &*case.replace('_', gap).leak()));
         }
     }
     spellings

@@ -51,10 +51,8 @@ impl Handle {
     pub fn wait_idle(&self, timeout: Duration) -> bool {
         let _call = note::call("wait_idle");
         let (runtime, deadline) = (&self.runtime, Instant::after(timeout));
-        !context::is_inside(runtime.id)
-            && runtime.record_wait(Awaited::Idleness, deadline, None, || {
-                runtime.queue.wait_idle(deadline)
-            })
+        let _wait = runtime.record_wait(Awaited::Idleness, deadline, None);
+        !context::is_inside(runtime.id) && runtime.queue.wait_idle(deadline)
     }
 
     /// Whether a shutdown or the pool's drop has begun.
@@ -96,19 +94,17 @@ impl Unfinished {
 
 impl fmt::Display for Unfinished {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let tasks = self.0.len();
         write!(
             f,
-            "the pool did not finish in time; unstarted tasks: {}",
-            self.0.len()
+            "the pool did not finish in time; unstarted tasks: {tasks}"
         )
     }
 }
 
 impl fmt::Debug for Unfinished {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Unfinished")
-            .field("tasks", &self.0.len())
-            .finish()
+        (f.debug_struct("Unfinished").field("tasks", &self.0.len())).finish()
     }
 }
 

@@ -3,16 +3,15 @@
 #![allow(unsafe_code)]
 
 use std::panic::Location;
-use std::sync::Arc;
 use std::{hint, panic};
 
 use super::Handle;
-use crate::jobs::{self, Group, Runs, Wanted, Work};
+use crate::jobs::{self, Borrows, Group, Runs, Wanted, Work};
 use crate::sync::Ordering::SeqCst;
 use crate::sync::note::Line;
 use crate::sync::unwind::{self, Payload};
 use crate::sync::{Atomic, Instant, Mutex, note, unchecked};
-use crate::task::{JoinError, Name, Outcome, PanicSink, Ran, context, name_of};
+use crate::task::{JoinError, Name, Outcome, Ran, context, name_of};
 
 /// Splitting a task.
 ///
@@ -49,12 +48,12 @@ impl Handle {
         b: impl FnOnce() -> B + Send,
     ) -> (A, B) {
         let _call = note::call("Handle::join");
-        let pool = (&*self.runtime, self.priority, Location::caller());
+        let at = Location::caller();
         context::innermost(
             #[inline(always)]
-            |level| match level.filter(|level| level.works_for(pool.0)) {
-                Some(level) => jobs::join(pool, level, a, b),
-                None => self.join_from_outside(pool.2, a, b),
+            |level| match level.filter(|level| level.works_for(&*self.runtime)) {
+                Some(level) => jobs::join(self.pool(), at, level, a, b),
+                None => self.join_from_outside(at, a, b),
             },
         )
     }
@@ -67,12 +66,11 @@ impl Handle {
         a: F,
         b: impl FnOnce() -> B + Send,
     ) -> (A, B) {
-        let pool = (&*self.runtime, self.priority, at);
         let join = |(a, b)| {
-            context::innermost(|level| jobs::join(pool, level.expect("it is a task"), a, b))
+            context::innermost(|task| jobs::join(self.pool(), at, task.expect("it is one"), a, b))
         };
         (self.as_task::<F, _, _>((a, b), join))
-            .unwrap_or_else(|(a, b)| jobs::both(pool.0, unwind::catch(a), unwind::catch(b)))
+            .unwrap_or_else(|(a, b)| jobs::both(&self.runtime, unwind::catch(a), unwind::catch(b)))
     }
 
     /// Calls `task` on each item of `input`, on as many workers as are free. It is rayon's `par_bridge`.
@@ -98,12 +96,11 @@ impl Handle {
         task: F,
     ) {
         let _call = note::call("for_each");
-        let (input, task, at) = (input.into_iter(), &task, Location::caller());
+        let (input, at) = (input.into_iter(), Location::caller());
+        let pull = |input| self.pull(input, &task, at);
         if context::holds_permit(self.runtime.id) && context::is_working_for(&*self.runtime) {
-            self.pull(input, task, at);
-        } else if let Err(input) =
-            self.as_task::<F, _, _>(input, |input| self.pull(input, task, at))
-        {
+            pull(input);
+        } else if let Err(input) = self.as_task::<F, _, _>(input, pull) {
             input.for_each(task);
         }
     }
@@ -130,21 +127,14 @@ impl Handle {
             input: unchecked::Mutex::new(input),
             task,
             has_ended: Atomic::default(),
-            has_job: Atomic::<usize>::new(1),
+            has_job: Atomic::new(1),
             panic: Mutex::default(),
         };
+        let borrows = Borrows::UntilDismissed;
         // SAFETY: the group is closed and its helpers are awaited below, and nothing unwinds before that.
-        let group = unsafe {
-            Group::open(
-                pullers,
-                (&self.runtime, self.priority),
-                Instant::NEVER,
-                true,
-                None,
-            )
-        };
+        let group = unsafe { Group::open(pullers, self.pool(), Instant::NEVER, borrows) };
         drop(group.push(()));
-        note::set_last_call(Some(("for_each", at)));
+        note::resume_call("for_each", at);
         group.wait(Wanted::End, Runs::All, Instant::NEVER);
         group.close();
         group.dismiss_helpers(true);
@@ -163,8 +153,8 @@ struct Pullers<'a, I, F> {
     input: unchecked::Mutex<I>,
     task: &'a F,
     /// 1 once the input has ended, or something has panicked.
-    has_ended: Atomic<usize>,
-    has_job: Atomic<usize>,
+    has_ended: Atomic,
+    has_job: Atomic,
     panic: Mutex<Option<Payload>>,
 }
 
@@ -194,7 +184,7 @@ impl<I: Iterator, F: Fn(I::Item)> Work for Pullers<'_, I, F> {
         name_of::<F>()
     }
 
-    fn run(group: &Arc<Group<Self>>, (): (), _ran: &mut Ran) -> (Outcome, ()) {
+    fn run(group: &Group<Self>, (): (), _: &mut Option<Ran>) -> (Outcome, ()) {
         let pullers = &group.work;
         pullers.has_job.store(0, SeqCst);
         let pulled = unwind::catch(|| {
@@ -208,9 +198,7 @@ impl<I: Iterator, F: Fn(I::Item)> Work for Pullers<'_, I, F> {
         });
         if let Err(payload) = pulled {
             pullers.has_ended.store(1, SeqCst);
-            unwind::keep_first(&pullers.panic, payload, |later| {
-                group.runtime.hooks.on_panic.receive(later)
-            });
+            unwind::keep_first(&pullers.panic, payload, || group.runtime.sink());
         }
         (Outcome::Completed, ())
     }

@@ -3,14 +3,17 @@
 use std::any::Any;
 use std::fmt;
 use std::panic::{Location, RefUnwindSafe, UnwindSafe};
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 use ctlpool_core::{Priority, RunState};
 
+use crate::jobs::Pool;
 use crate::runtime::{Rejected, Runtime, WhenFull};
-use crate::sync::{Instant, note};
-use crate::task::{Cell, Class, Owner, Snapshot, Task, TaskHandle, context};
+use crate::sync::Instant;
+use crate::sync::note::{self, Call};
+use crate::task::context::{self, Frame};
+use crate::task::{Class, Closure, Task, TaskHandle};
 
 /// A shared reference to a pool, from [`ThreadPool::handle`](crate::ThreadPool::handle).
 ///
@@ -112,12 +115,8 @@ impl Handle {
         &self,
         task: impl FnOnce() + Send + 'static,
     ) -> impl Future<Output = Result<(), Rejected>> {
-        let at = Location::caller();
-        async move {
-            (self.runtime)
-                .offer_async(self.plain(task), self.priority, ("execute_async", at))
-                .await
-        }
+        let (call, priority) = (("execute_async", Location::caller()), self.priority);
+        async move { (self.runtime.offer_async(self.plain(task), priority, call)).await }
     }
 
     /// As [`execute_async`](Self::execute_async), with a handle for the result.
@@ -135,12 +134,8 @@ impl Handle {
         &self,
         task: impl FnOnce() -> T + Send + 'static,
     ) -> impl Future<Output = Result<TaskHandle<T>, Rejected>> {
-        let at = Location::caller();
-        async move {
-            let (task, handle) = self.tracked(task, Class::Ordinary);
-            let offered = (self.runtime).offer_async(task, self.priority, ("submit_async", at));
-            offered.await.map(|()| handle)
-        }
+        let call = ("submit_async", Location::caller());
+        async move { self.submit_as(task, Class::Ordinary, call).await }
     }
 
     /// As [`execute`](Self::execute), for a task that this or another pool rejected or drained. If
@@ -164,9 +159,9 @@ impl Handle {
             return Ok(());
         }
         let cell = task.cell().cloned();
-        task.move_to(self.owner());
+        (cell.iter()).for_each(|cell| cell.move_to(self.runtime.this.clone()));
         self.offer(task, WhenFull::Policy)?;
-        cell.inspect(|cell| cell.wake_joiners());
+        cell.inspect(|cell| cell.wake_waiters());
         Ok(())
     }
 
@@ -185,10 +180,8 @@ impl Handle {
     /// ```
     #[must_use]
     pub fn with_priority(&self, priority: Priority) -> Self {
-        Self {
-            runtime: Arc::clone(&self.runtime),
-            priority,
-        }
+        let runtime = Arc::clone(&self.runtime);
+        Self { runtime, priority }
     }
 
     /// The pool whose task is running on this thread. It is `None` in a hook.
@@ -202,8 +195,14 @@ impl Handle {
     /// ```
     #[must_use]
     pub fn current() -> Option<Self> {
-        context::if_in_task(|pool| (pool as &dyn Any).downcast_ref().map(Runtime::to_arc))?
-            .map(Self::new)
+        let runtime = context::find_frame(|frame| match frame {
+            Frame::Worker(pool) | Frame::CallerRuns(pool) => {
+                Some((pool as &dyn Any).downcast_ref().map(Runtime::to_arc))
+            }
+            Frame::Hook(_) | Frame::Spawner(..) => Some(None),
+            Frame::Task(..) => None,
+        });
+        runtime?.map(Self::new)
     }
 
     /// The priority of the tasks that are submitted through this handle.
@@ -214,45 +213,57 @@ impl Handle {
 
 impl Handle {
     pub(super) fn new(runtime: Arc<Runtime>) -> Self {
-        Self {
-            runtime,
-            priority: Priority::Normal,
-        }
+        let priority = Priority::Normal;
+        Self { runtime, priority }
+    }
+
+    pub(super) fn pool(&self) -> Pool<'_> {
+        (&self.runtime, self.priority)
     }
 
     #[inline]
-    pub(super) fn offer(&self, task: Task, when_full: WhenFull) -> Result<(), Rejected> {
+    fn offer(&self, task: Task, when_full: WhenFull) -> Result<(), Rejected> {
         self.runtime.offer(task, when_full, self.priority)
     }
 
     #[inline]
-    pub(super) fn submit_with<T: Send + 'static>(
-        &self,
-        task: impl FnOnce() -> T + Send + 'static,
-        when_full: WhenFull,
-    ) -> Result<TaskHandle<T>, Rejected> {
-        let (task, handle) = self.tracked(task, Class::Ordinary);
-        self.offer(task, when_full).map(|()| handle)
-    }
-
-    #[inline]
     fn plain<F: FnOnce() + Send + 'static>(&self, task: F) -> Task {
-        Task::plain::<F>(self.runtime.observer.instrument(task))
+        Task::plain(Closure::new::<F>(
+            self.runtime.observer.instrument(task, Instant::ORIGIN),
+        ))
     }
 
+    /// The handle of a new task, whose wait for a worker begins no earlier than `due`.
     #[inline]
     pub(super) fn tracked<T: Send + 'static, F: FnOnce() -> T + Send + 'static>(
         &self,
         task: F,
         class: Class,
-    ) -> (Task, TaskHandle<T>) {
-        let task = self.runtime.observer.instrument(task);
-        TaskHandle::pair(Cell::named::<F>(task, Snapshot::new(class)), self.owner())
+        due: Instant,
+    ) -> TaskHandle<T> {
+        let task = self.runtime.observer.instrument(task, due);
+        TaskHandle::new::<F>(task, class, self.runtime.this.clone())
     }
 
     #[inline]
-    pub(super) fn owner(&self) -> Weak<dyn Owner> {
-        Arc::<Runtime>::downgrade(&self.runtime)
+    fn submit_with<T: Send + 'static>(
+        &self,
+        task: impl FnOnce() -> T + Send + 'static,
+        when_full: WhenFull,
+    ) -> Result<TaskHandle<T>, Rejected> {
+        let handle = self.tracked(task, Class::Ordinary, Instant::ORIGIN);
+        (self.offer(handle.tracked().task(), when_full)).map(|()| handle)
+    }
+
+    pub(super) async fn submit_as<T: Send + 'static>(
+        &self,
+        task: impl FnOnce() -> T + Send + 'static,
+        class: Class,
+        call: Call,
+    ) -> Result<TaskHandle<T>, Rejected> {
+        let handle = self.tracked(task, class, Instant::ORIGIN);
+        let offered = (self.runtime).offer_async(handle.tracked().task(), self.priority, call);
+        offered.await.map(|()| handle)
     }
 }
 

@@ -1,18 +1,16 @@
 //! Java's `invokeAll` and `invokeAny`.
 
-#![allow(unsafe_code)]
-
 use std::error::Error;
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
-use std::{fmt, iter};
 
 use super::Handle;
 use super::calls::Calls;
 use crate::jobs::{Group, Runs, Wanted, Work};
 use crate::runtime::Rejected;
 use crate::sync::{Instant, note};
-use crate::task::{JoinError, PanicSink, Task, name_of};
+use crate::task::{Closure, JoinError, Task, name_of};
 
 /// Why [`Handle::invoke_any`] has no result.
 #[derive(Debug)]
@@ -34,11 +32,8 @@ impl<E> fmt::Display for InvokeAnyError<E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::AllFailed { errors, aborted } => {
-                write!(
-                    f,
-                    "none of {} tasks succeeded",
-                    errors.len() + aborted.len()
-                )
+                let tasks = errors.len() + aborted.len();
+                write!(f, "none of {tasks} tasks succeeded")
             }
             Self::TimedOut => f.write_str("no task succeeded in time"),
             Self::Rejected(rejected) => rejected.fmt(f),
@@ -87,12 +82,10 @@ impl Handle {
         let batch = Batch::new(self, timeout, |_| false);
         let (count, rejected) = batch.submit(tasks, false);
         rejected.map_or(Ok(()), Err)?;
-        let results = batch.wait(Wanted::End);
-        let mut ordered =
-            Vec::from_iter(iter::repeat_with(|| Err(JoinError::TIMED_OUT)).take(count));
-        results
-            .into_iter()
-            .for_each(|(number, result)| ordered[number as usize - 1] = result);
+        let mut ordered = Vec::from_iter((0..count).map(|_| Err(JoinError::TIMED_OUT)));
+        for (number, result) in batch.wait(Wanted::End) {
+            ordered[number as usize - 1] = result;
+        }
         Ok(ordered)
     }
 
@@ -143,9 +136,7 @@ impl Handle {
             (None, Some(rejected)) => Err(InvokeAnyError::Rejected(rejected)),
             (None, None) => return Err(InvokeAnyError::AllFailed { errors, aborted }),
         };
-        aborted
-            .into_iter()
-            .for_each(|error| batch.0.work.lose(Err(error)));
+        (aborted.into_iter()).for_each(|error| batch.0.work.lose(Err(error)));
         result
     }
 }
@@ -155,21 +146,9 @@ struct Batch<F, T>(Arc<Group<Calls<'static, F, T>>>);
 
 impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Batch<F, T> {
     fn new(pool: &Handle, timeout: Duration, wins: fn(&T) -> bool) -> Self {
-        let (call, on_panic) = (
-            Box::new(|task: F| task()),
-            pool.runtime.hooks.on_panic.keep(),
-        );
-        let (calls, pool) = (
-            Calls {
-                call,
-                name: name_of::<F>(),
-                wins,
-                on_panic,
-            },
-            (&pool.runtime, pool.priority),
-        );
-        // SAFETY: the tasks and their results are `'static`.
-        Self(unsafe { Group::open(calls, pool, Instant::after(timeout), false, None) })
+        let mut calls = Calls::new(|task: F| task(), pool.runtime.sink());
+        (calls.name, calls.wins) = (name_of::<F>(), wins);
+        Self(calls.open(pool, Instant::after(timeout)))
     }
 
     /// Returns how many of `tasks` it took, and the error that stopped it. A race takes none once it is over.
@@ -178,14 +157,12 @@ impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Batch<F, T> {
         tasks: impl IntoIterator<Item = F>,
         is_race: bool,
     ) -> (usize, Option<Rejected>) {
-        let (group, runtime) = (&self.0, &self.0.runtime);
-        let mut count = 0;
+        let (group, runtime, mut count) = (&self.0, &self.0.runtime, 0);
         for task in tasks {
-            if let Err((task, (reason, cause))) =
-                group.push(runtime.observer.observe(task, Instant::ORIGIN))
-            {
-                let task = Task::plain::<F>(|| drop(task.run(|task| task())));
-                return (count, Some(runtime.reject(reason, task, cause)));
+            let task = runtime.observer.observe(task, Instant::ORIGIN);
+            if let Err((task, refusal)) = group.push(task) {
+                let task = Task::plain(Closure::new::<F>(|| drop(task.run(|task| task()))));
+                return (count, runtime.reject::<()>(task, refusal).err());
             }
             count += 1;
             if is_race && group.signal.is_raised() {
@@ -197,21 +174,14 @@ impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Batch<F, T> {
 
     /// Returns the results that have come, with their tasks' numbers.
     fn wait(&self, wanted: Wanted) -> Vec<(u64, Result<T, JoinError>)> {
-        let (group, deadline) = (&self.0, self.0.signal.deadline);
-        let needs_all = wanted == Wanted::End && deadline == Instant::NEVER;
-        group.wait(
-            wanted,
-            if needs_all {
-                Runs::All
-            } else {
-                Runs::OneAsLastResort
-            },
-            deadline,
-        );
+        let (group, deadline, mut results) = (&self.0, self.0.signal.deadline, Vec::new());
+        match (wanted, deadline) {
+            (Wanted::End, Instant::NEVER) => group.wait(wanted, Runs::All, deadline),
+            _ => group.wait(wanted, Runs::OneAsLastResort, deadline),
+        }
         if deadline.has_passed() {
             group.abandon_backlog();
         }
-        let mut results = Vec::new();
         group.take_outputs(&mut results, true);
         results
     }

@@ -1,20 +1,18 @@
 //! A parallel map that reads its input no faster than its results are taken.
 
-#![allow(unsafe_code)]
-
 use std::collections::VecDeque;
-use std::fmt;
 use std::iter::{Fuse, FusedIterator};
 use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
+use std::{fmt, mem};
 
 use super::calls::Calls;
 use super::{Handle, Scope};
 use crate::jobs::{Group, Runs, Wanted, Work};
 use crate::sync::note::{self, Line};
-use crate::sync::{Instant, unwind};
-use crate::task::{JoinError, PanicSink, Whereabouts, context, name_of_val};
+use crate::sync::{Instant, tell};
+use crate::task::{JoinError, context};
 
 /// The default window has so many items for each thread, up to `WIDEST_WINDOW`.
 const ITEMS_PER_THREAD: usize = 64;
@@ -52,8 +50,6 @@ pub struct Map<'scope, I: Iterator, T> {
     /// When the current sample of the pace began, how many had been yielded by then, and the last verdict.
     sample: (Instant, u64),
     is_brisk: bool,
-    /// The task whose interrupts reach the items.
-    inside: Whereabouts,
     /// A checker names this line, since an adapter of std's may be the caller of `next`.
     made_at: Line,
 }
@@ -74,17 +70,7 @@ impl Handle {
         input: I,
         task: impl Fn(I::Item) -> T + Send + Sync + 'static,
     ) -> Map<'static, I::IntoIter, T> {
-        let calls = calls(task, self.runtime.hooks.on_panic.keep());
-        // SAFETY: the items, the closure and the results are `'static`.
-        let group = unsafe {
-            Group::open(
-                calls,
-                (&self.runtime, self.priority),
-                Instant::NEVER,
-                false,
-                None,
-            )
-        };
+        let group = Calls::new(task, self.runtime.sink()).open(self, Instant::NEVER);
         Map::new(input.into_iter(), group)
     }
 
@@ -118,10 +104,8 @@ impl<'scope> Scope<'scope, '_> {
         input: I,
         task: impl Fn(I::Item) -> T + Send + Sync + 'scope,
     ) -> Map<'scope, I::IntoIter, T> {
-        Map::new(
-            input.into_iter(),
-            self.open_map(|on_panic| calls(task, on_panic)),
-        )
+        let group = self.open_map(|on_panic| Calls::new(task, on_panic));
+        Map::new(input.into_iter(), group)
     }
 
     /// As [`map`](Self::map), in the order in which the tasks finish.
@@ -132,19 +116,6 @@ impl<'scope> Scope<'scope, '_> {
         task: impl Fn(I::Item) -> T + Send + Sync + 'scope,
     ) -> Map<'scope, I::IntoIter, T> {
         self.map(input, task).unordered()
-    }
-}
-
-fn calls<'a, I, T>(
-    task: impl Fn(I) -> T + Send + Sync + 'a,
-    on_panic: Box<dyn PanicSink>,
-) -> Calls<'a, I, T> {
-    let (name, call, wins) = (name_of_val(&task), Box::new(task), |_: &T| false);
-    Calls {
-        call,
-        name,
-        wins,
-        on_panic,
     }
 }
 
@@ -163,7 +134,6 @@ impl<'scope, I: Iterator, T> Map<'scope, I, T> {
             is_full: false,
             sample: (Instant::ORIGIN, 0),
             is_brisk: false,
-            inside: Whereabouts::here(),
             made_at: Location::caller(),
         }
     }
@@ -207,44 +177,40 @@ impl<'scope, I: Iterator, T> Map<'scope, I, T> {
         }
         self.group.take_outputs(&mut self.fetched, !self.is_brisk);
         for (number, result) in self.fetched.drain(..) {
-            let index = if self.is_ordered {
-                (number - 1 - self.yielded) as usize
+            if self.is_ordered {
+                let index = (number - 1 - self.yielded) as usize;
+                (self.results).resize_with(self.results.len().max(index + 1), || None);
+                self.results[index] = Some(result);
             } else {
-                self.results.len()
-            };
-            self.results
-                .resize_with(self.results.len().max(index + 1), || None);
-            self.results[index] = Some(result);
+                self.results.push_back(Some(result));
+            }
         }
         self.is_ready()
     }
 
     /// Submits items until the window or the group is full, or the next result has come.
     fn fill(&mut self) {
-        let window = self.window.unwrap_or_else(|| {
-            let sizes = self.group.runtime.control.load().1;
-            let wide = (sizes.max() as usize).saturating_mul(ITEMS_PER_THREAD);
-            wide.min(WIDEST_WINDOW).max(2 * sizes.core() as usize)
-        });
+        let sizes = self.group.runtime.control.sizes();
+        let wide = (sizes.max() as usize).saturating_mul(ITEMS_PER_THREAD);
+        let window =
+            (self.window).unwrap_or(wide.min(WIDEST_WINDOW).max(2 * sizes.core() as usize));
         self.is_full = self.is_full && !self.group.has_room();
-        while self.open() < window && !self.is_full && !(self.group.has_outputs() && self.fetch()) {
-            let Some(item) = self.input.next() else {
-                return;
-            };
+        let mut has_outputs = false;
+        while self.open() < window
+            && !self.is_full
+            && !(has_outputs && self.fetch())
+            && let Some(item) = self.input.next()
+        {
             self.read += 1;
-            let runtime = &self.group.runtime;
-            match self
-                .group
-                .push_ahead(runtime.observer.observe(item, Instant::ORIGIN))
-            {
-                Ok(beyond) => self.is_full = beyond.is_some(),
-                Err((item, (reason, cause))) => {
-                    runtime.count_rejected(reason);
-                    unwind::discard(item);
-                    unwind::discard(cause);
-                    self.group.push_output(Err(JoinError::rejected(reason)));
-                }
-            }
+            let (group, runtime) = (&self.group, &self.group.runtime);
+            (self.is_full, has_outputs) =
+                match group.push_ahead(runtime.observer.observe(item, Instant::ORIGIN)) {
+                    Ok(added) => (added.beyond.is_some(), added.has_outputs),
+                    Err(refused) => {
+                        group.push_output(Err(JoinError::rejected(runtime.drop_refused(refused))));
+                        (false, true)
+                    }
+                };
         }
     }
 
@@ -252,30 +218,24 @@ impl<'scope, I: Iterator, T> Map<'scope, I, T> {
     #[inline(never)]
     fn advance(&mut self) {
         let mut may_burst = !context::is_inside(self.group.runtime.id);
-        let runs = if self.is_ordered {
-            Runs::Only(self.yielded + 1)
-        } else {
-            Runs::OneAsLastResort
+        let runs = match self.is_ordered {
+            true => Runs::Only(self.yielded + 1),
+            false => Runs::OneAsLastResort,
         };
         while !self.fetch() {
             self.fill();
             if self.is_ready() || self.open() == 0 {
                 return;
             }
-            if std::mem::take(&mut may_burst) && self.is_brisk {
-                // The items that are left keep the workers busy until the window has been filled again.
-                self.group
-                    .wait(Wanted::Burst(self.open() / 4), runs, Instant::after(BURST));
-            } else {
-                let wanted = if self.is_full {
-                    Wanted::OutputOrRoom
-                } else {
-                    Wanted::Output
+            let (wanted, deadline) =
+                match (mem::take(&mut may_burst) && self.is_brisk, self.is_full) {
+                    // The items that are left keep the workers busy until the window has been filled again.
+                    (true, _) => (Wanted::Burst(self.open() / 4), Instant::after(BURST)),
+                    (false, true) => (Wanted::OutputOrRoom, Instant::NEVER),
+                    (false, false) => (Wanted::Output, Instant::NEVER),
                 };
-                // The input may have made calls of its own.
-                note::set_last_call(Some(("Map::next", self.made_at)));
-                self.group.wait(wanted, runs, Instant::NEVER);
-            }
+            note::resume_call("Map::next", self.made_at);
+            self.group.wait(wanted, runs, deadline);
         }
     }
 }
@@ -286,24 +246,17 @@ impl<I: Iterator, T> Iterator for Map<'_, I, T> {
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
         let _call = note::call_at("Map::next", self.made_at);
-        if std::mem::replace(&mut self.inside, Whereabouts::here()) != self.inside {
-            self.group.signal.move_here(&*self.group.runtime);
-        }
+        self.group.signal.move_here(&self.group.runtime.signal);
         if !self.is_ready() {
             self.advance();
         }
-        self.results
-            .pop_front()
-            .flatten()
-            .inspect(|_| self.yielded += 1)
+        (self.results.pop_front()?).inspect(|_| self.yielded += 1)
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
-        let (least, most) = self.input.size_hint();
-        (
-            least.saturating_add(self.open()),
-            most.and_then(|most| most.checked_add(self.open())),
-        )
+        let ((least, most), open) = (self.input.size_hint(), self.open());
+        let most = most.and_then(|most| most.checked_add(open));
+        (least.saturating_add(open), most)
     }
 }
 
@@ -313,11 +266,10 @@ impl<I: Iterator, T> FusedIterator for Map<'_, I, T> {}
 
 impl<I: Iterator, T> Drop for Map<'_, I, T> {
     fn drop(&mut self) {
-        note::stops();
-        self.results
-            .drain(..)
-            .flatten()
-            .for_each(|result| self.group.work.lose(result));
+        tell!(note(Note::Stops));
+        for result in self.results.drain(..).flatten() {
+            self.group.work.lose(result);
+        }
         self.group.close();
         self.group.dismiss_helpers(false);
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use ctlpool_core::Growth;
 
 use super::{Builder, Handle, Unfinished};
-use crate::runtime::ConfigError;
+use crate::control::ConfigError;
 use crate::sync::Instant;
 use crate::sync::note::{self, Line};
 
@@ -21,21 +21,13 @@ use crate::sync::note::{self, Line};
 /// timers, and [interrupts](crate::interrupted) every task, running or yet to start.
 #[must_use = "dropping a pool waits for its tasks"]
 pub struct ThreadPool {
-    handle: Handle,
-    drop_waits: bool,
+    pub(super) handle: Handle,
+    pub(super) drop_waits: bool,
     /// A checker names this line for the drop, which has none of its own.
-    built_at: Line,
+    pub(super) built_at: Line,
 }
 
 impl ThreadPool {
-    pub(super) fn new(handle: Handle, built_at: Line) -> Self {
-        Self {
-            handle,
-            drop_waits: true,
-            built_at,
-        }
-    }
-
     /// A builder with the default settings.
     pub fn builder() -> Builder {
         Builder::default()
@@ -147,8 +139,6 @@ impl Drop for ThreadPool {
 
 impl fmt::Debug for ThreadPool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ThreadPool")
-            .field("handle", &self.handle)
-            .finish()
+        (f.debug_struct("ThreadPool").field("handle", &self.handle)).finish()
     }
 }

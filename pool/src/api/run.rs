@@ -36,11 +36,8 @@ impl Handle {
     {
         let (pool, at) = (self.clone(), Location::caller());
         async move {
-            let (task, handle) = pool.tracked(task, Class::Protected);
-            let offered = (pool.runtime).offer_async(task, pool.priority, ("run", at));
-            offered
-                .await
-                .map_err(|rejected| JoinError::rejected(rejected.reason()))?;
+            let handle = pool.submit_as(task, Class::Protected, ("run", at)).await;
+            let handle = handle.map_err(|rejected| JoinError::rejected(rejected.reason()))?;
             let mut handle = handle.cancel_on_drop();
             poll_fn(|context| {
                 let _call = note::call_at("run", at);

@@ -1,6 +1,6 @@
 //! Tasks that run later, or again and again.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, panic};
 
@@ -8,11 +8,9 @@ use ctlpool_core::RunState;
 
 use super::Handle;
 use crate::runtime::{Pin, Rejected};
-use crate::sync::wait::{self, WaitList, waking};
-use crate::sync::{Instant, Mutex, Parker, WaitsFor, note, unwind};
+use crate::sync::{Instant, Monitor, Parker, note, unwind};
 use crate::task::{
-    AnyCell, Awaited, Cell, Class, Owner, RejectReason, Snapshot, Task, TaskHandle, Unclaimed,
-    context,
+    Awaited, Class, Closure, Phase, RejectReason, Task, TaskHandle, Tracked, context, park_in,
 };
 
 /// Running a task later.
@@ -46,7 +44,9 @@ impl Handle {
         task: impl FnOnce() -> T + Send + 'static,
     ) -> Result<TaskHandle<T>, Rejected> {
         let _call = note::call("schedule");
-        self.schedule_once(Instant::after(delay), task)
+        let due = Instant::after(delay);
+        let handle = self.tracked(task, Class::Timer, due);
+        self.schedule_at(due, handle.tracked()).map(|()| handle)
     }
 
     /// Runs `task` after `first_delay`, and then at every multiple of `period` from that time.
@@ -95,38 +95,9 @@ impl Handle {
     }
 
     #[inline]
-    fn schedule_once<T: Send + 'static, F: FnOnce() -> T + Send + 'static>(
-        &self,
-        due: Instant,
-        task: F,
-    ) -> Result<TaskHandle<T>, Rejected> {
-        self.schedule_at::<F, T>(due, task, Class::Timer)
-    }
-
-    /// The task has the name of `N`.
-    #[inline]
-    fn schedule_at<N: 'static, T: Send + 'static>(
-        &self,
-        due: Instant,
-        task: impl FnOnce() -> T + Send + 'static,
-        class: Class,
-    ) -> Result<TaskHandle<T>, Rejected> {
-        let cell = Cell::named::<N>(
-            self.runtime.observer.instrument_due(task, due),
-            Snapshot::new(class),
-        );
-        let scheduled =
-            self.runtime
-                .schedule(Unclaimed::new(Arc::clone(&cell) as _), due, self.priority);
-        // Made in each arm, or it would go by way of the stack.
-        let handle = || TaskHandle::new(cell, self.owner());
-        match scheduled {
-            Ok(()) => Ok(handle()),
-            Err(rejected) => {
-                drop(handle());
-                Err(*rejected)
-            }
-        }
+    fn schedule_at(&self, due: Instant, task: &Tracked) -> Result<(), Rejected> {
+        let scheduled = self.runtime.schedule(&task.cell, due, self.priority);
+        scheduled.or_else(|refusal| self.runtime.reject(task.task(), refusal))
     }
 
     fn repeat<F: FnMut() + Send + 'static>(
@@ -137,16 +108,12 @@ impl Handle {
         task: F,
     ) -> Result<Periodic, Rejected> {
         if period.is_zero() {
-            return Err((self.runtime).reject(
-                RejectReason::ZeroPeriod,
-                Task::plain::<F>(task),
-                None,
-            ));
+            let task = Task::plain(Closure::new::<F>(task));
+            return self.runtime.reject(task, (RejectReason::ZeroPeriod, None));
         }
-        let periodic = Periodic(Arc::default(), self.owner());
+        let periodic = Periodic(Arc::default());
         let first = Tick {
             pool: self.clone(),
-            number: 0,
             due: Instant::after(first_delay),
             pace,
             period,
@@ -160,30 +127,22 @@ impl Handle {
 
 /// A task that runs again and again. Dropping this detaches it.
 #[derive(Clone)]
-pub struct Periodic(Arc<Mutex<Series>>, Weak<dyn Owner>);
+pub struct Periodic(Arc<Monitor<Series>>);
 
 #[derive(Default)]
 struct Series {
     cancelled: bool,
-    /// The number of the first run that has not ended, and its handle once it is scheduled.
-    number: u64,
-    handle: Option<TaskHandle<()>>,
-    /// The cell of the run that is in progress.
-    running: Option<Arc<AnyCell>>,
+    /// The run that is in progress, or else the next. It is set before the pool gets it.
+    current: Option<Tracked>,
     has_ended: bool,
-    waiters: WaitList,
 }
 
 /// Dropping it ends the series.
-struct Ends(Arc<Mutex<Series>>);
+struct Ends(Arc<Monitor<Series>>);
 
 impl Drop for Ends {
     fn drop(&mut self) {
-        waking(|wakeups| {
-            let mut series = self.0.lock();
-            series.has_ended = true;
-            wakeups.add_all(&mut series.waiters);
-        });
+        self.0.change(|series| series.has_ended = true);
     }
 }
 
@@ -193,12 +152,8 @@ impl Periodic {
     #[track_caller]
     pub fn cancel(&self) {
         let _call = note::call("Periodic::cancel");
-        let next = {
-            let mut series = self.0.lock();
-            series.cancelled = true;
-            series.handle.take()
-        };
-        next.inspect(|next| _ = next.tracked(|task| task.cancel()));
+        self.0.with(|series| series.cancelled = true);
+        self.current().cancel();
     }
 
     /// [Interrupts](crate::interrupted) the run that is in progress, if one is. Later runs are not
@@ -206,8 +161,10 @@ impl Periodic {
     #[track_caller]
     pub fn interrupt(&self) {
         let _call = note::call("Periodic::interrupt");
-        let running = self.0.lock().running.clone();
-        running.inspect(|cell| cell.interrupt());
+        let cell = self.current().cell;
+        if cell.state().phase() == Phase::Running {
+            cell.interrupt();
+        }
     }
 
     /// Waits until the series has ended, no run is in progress and the closure has been dropped. It returns
@@ -215,29 +172,22 @@ impl Periodic {
     #[track_caller]
     pub fn wait_timeout(&self, timeout: Duration) -> bool {
         let _call = note::call("Periodic::wait_timeout");
-        let (deadline, reason) = (Instant::after(timeout), WaitsFor::AnyTask);
-        let own = own_cell().map(|cell| Arc::as_ptr(&cell).addr());
-        let mut has_ended = false;
-        let mut is_over = |series: &mut Series| {
-            has_ended = series.has_ended;
-            has_ended
-                || deadline.has_passed()
-                || own.is_some()
-                    && own == series.running.as_ref().map(|cell| Arc::as_ptr(cell).addr())
-        };
-        let park = |parker: &Parker| match self.1.upgrade() {
-            Some(pool) => _ = pool.park(parker, deadline, Awaited::Other, false),
-            None => parker.park(deadline, reason),
-        };
-        while wait::park_once(&self.0, |series| &mut series.waiters, &mut is_over, park).is_some() {
-        }
-        has_ended
+        let (deadline, run) = (Instant::after(timeout), self.current());
+        let own = context::innermost(|level| Some(level?.task().0?.id()));
+        let has_ended = |series: &mut Series| series.has_ended;
+        let pool = || run.first_holder.upgrade();
+        let park = |parker: &Parker| park_in(pool(), parker, deadline, Awaited::Other, false);
+        while own != Some(run.cell.id())
+            && !deadline.has_passed()
+            && self.0.park_once(has_ended, park).is_some()
+        {}
+        self.0.with(has_ended)
     }
-}
 
-/// The cell of the task that this thread is running.
-fn own_cell() -> Option<Arc<AnyCell>> {
-    context::innermost(|level| level?.task().0.cloned())
+    fn current(&self) -> Tracked {
+        let current = self.0.with(|series| series.current.clone());
+        current.expect("the first run has been scheduled")
+    }
 }
 
 impl fmt::Debug for Periodic {
@@ -255,7 +205,6 @@ enum Pace {
 /// One run. It owns the closure and schedules the next run, so no two can overlap.
 struct Tick<F> {
     pool: Handle,
-    number: u64,
     due: Instant,
     pace: Pace,
     period: Duration,
@@ -267,48 +216,37 @@ struct Tick<F> {
 
 impl<F: FnMut() + Send + 'static> Tick<F> {
     fn schedule(self) -> Result<(), Rejected> {
-        let (pool, series) = (self.pool.clone(), Arc::clone(&self.series.0));
-        let (number, due) = (self.number, self.due);
-        let handle = pool.schedule_at::<F, _>(due, || self.run(), Class::Periodic)?;
-        let mut series = series.lock();
-        if series.cancelled {
-            drop(series);
-            handle.tracked(|task| task.cancel());
-        } else if series.number == number {
-            series.handle = Some(handle);
+        let (pool, series, due) = (self.pool.clone(), Arc::clone(&self.series.0), self.due);
+        let run = pool.runtime.observer.instrument(|| self.run(), due);
+        // The handle takes no result, so a run's panic goes to the hook.
+        let next = TaskHandle::new::<F>(run, Class::Periodic, pool.runtime.this.clone());
+        // A cancel that the test below misses finds this run.
+        series.with(|series| series.current = Some(next.tracked().clone()));
+        if series.with(|series| series.cancelled) {
+            next.tracked().cancel();
+            return Ok(());
         }
-        Ok(())
+        pool.schedule_at(due, next.tracked())
+    }
+
+    fn goes_on(&self) -> bool {
+        let is_shut_down = self.pool.runtime.control.is_at_least(RunState::Shutdown);
+        !is_shut_down && !self.series.0.with(|series| series.cancelled)
     }
 
     fn run(mut self) {
-        let is_over = |tick: &Self, series: &Series| {
-            series.cancelled || tick.pool.runtime.control.is_at_least(RunState::Shutdown)
-        };
-        let mut series = self.series.0.lock();
-        series.running = own_cell();
-        let runs = !is_over(&self, &series);
-        drop(series);
-        let ran = if runs {
-            unwind::catch(&mut self.task)
-        } else {
-            Ok(())
-        };
-        self.number += 1;
-        let mut series = self.series.0.lock();
-        (series.number, series.running) = (self.number, None);
-        // Without a handle, this run's panic goes to the hook.
-        let (own, goes_on) = (series.handle.take(), !is_over(&self, &series));
-        drop(series);
+        let ran = self.goes_on().then(|| unwind::catch(&mut self.task));
         // The closure is dropped before a panic goes on, since a second panic during the first would abort.
-        if goes_on {
+        if self.goes_on() {
             self.due = self.next_due(Instant::now());
             // It fails only if the pool has been shut down since.
             unwind::discard(self.schedule());
         } else {
             unwind::discard(self);
         }
-        drop(own);
-        ran.unwrap_or_else(|payload| panic::resume_unwind(payload));
+        if let Some(Err(payload)) = ran {
+            panic::resume_unwind(payload);
+        }
     }
 
     fn next_due(&self, now: Instant) -> Instant {

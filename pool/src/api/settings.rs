@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use super::Handle;
-use crate::runtime::{ConfigError, Dump, Queue, Saturation, Stats};
+use crate::control::{ConfigError, Queue};
+use crate::runtime::{Dump, Saturation, Stats};
 use crate::sync::note;
 
 /// Settings and stats.

@@ -8,11 +8,9 @@ use std::task::{self, Poll, Waker};
 use std::time::Duration;
 use std::{fmt, mem};
 
-use crate::sync::wait::{self, Ticket, WaitList, waking};
-use crate::sync::{Instant, Mutex, Parker, PoolId, WaitsFor, note};
-use crate::task::{
-    AnyCell, Awaited, JoinError, LAST_RESORT_AFTER, Owner, Phase, TaskHandle, context,
-};
+use crate::sync::{Instant, Monitor, Parker, PoolId, Ticket, Wake, note};
+use crate::task::{Awaited, Cell, Holder, JoinError, LAST_RESORT_AFTER, Phase, TaskHandle};
+use crate::task::{context, park_in};
 
 /// A task's start wakes nobody, so a worker that may have to run one looks this often.
 const LOOK_AGAIN: Duration = Duration::from_millis(50);
@@ -38,14 +36,14 @@ pub struct TaskSet<T> {
     /// By number, which is the order of insertion.
     tasks: BTreeMap<u64, TaskHandle<T>>,
     inserted: u64,
-    news: Arc<Mutex<News>>,
+    news: Arc<Monitor<News>>,
     /// The tasks that may be queued in `own_pool`, which is that of the last worker to wait here.
     unstarted: BTreeSet<u64>,
     own_pool: Option<PoolId>,
     /// Since when none of those has started, but by this set's last resort.
     stuck_since: Option<Instant>,
     /// The pools that the tasks were given to, since the set was last empty.
-    pools: Vec<Weak<dyn Owner>>,
+    pools: Vec<Weak<dyn Holder>>,
     /// The entry of the waker from the last poll.
     ticket: Option<Ticket>,
 }
@@ -55,29 +53,23 @@ struct News {
     finished: VecDeque<u64>,
     /// Tasks that have reached a queue late, from a timer or another pool.
     queued: BTreeSet<u64>,
-    consumer: WaitList,
 }
 
 /// The waker of one task. It reports the task as finished exactly once.
 struct Watcher {
     number: u64,
-    cell: Weak<AnyCell>,
-    news: Arc<Mutex<News>>,
+    cell: Weak<Cell>,
+    news: Arc<Monitor<News>>,
 }
 
 impl Watcher {
     /// A cell also wakes its waiters when its task is interrupted or queued, so this may have to wait again.
-    fn watch(self: &Arc<Self>, cell: &AnyCell, has_moved: bool) {
+    fn watch(self: &Arc<Self>, cell: &Cell, has_moved: bool) {
         let is_finished = cell.poll(&mut None, &Waker::from(Arc::clone(self)));
-        if is_finished || has_moved && cell.state().phase() == Phase::Queued {
-            waking(|wakeups| {
-                let mut news = self.news.lock();
-                match is_finished {
-                    true => news.finished.push_back(self.number),
-                    false => _ = news.queued.insert(self.number),
-                }
-                wakeups.add_all(&mut news.consumer);
-            });
+        if is_finished {
+            (self.news).change(|news| news.finished.push_back(self.number));
+        } else if has_moved && cell.state().phase() == Phase::Queued {
+            self.news.change(|news| news.queued.insert(self.number));
         }
     }
 }
@@ -108,19 +100,13 @@ impl<T> TaskSet<T> {
     #[track_caller]
     pub fn insert(&mut self, handle: TaskHandle<T>) {
         let _call = note::call("TaskSet::insert");
-        let (number, news, owner) = (self.inserted, Arc::clone(&self.news), handle.first_owner());
+        let (number, news, task) = (self.inserted, Arc::clone(&self.news), handle.tracked());
         self.inserted += 1;
-        if self.tasks.is_empty() {
-            self.pools.clear();
-        }
-        if !self.pools.iter().any(|pool| pool.ptr_eq(owner)) {
-            self.pools.retain(|pool| pool.strong_count() > 0);
-            self.pools.push(Weak::clone(owner));
-        }
-        handle.tracked(|task| {
-            let cell = Arc::downgrade(task.cell);
-            Arc::new(Watcher { number, cell, news }).watch(task.cell, false);
-        });
+        let keeps = !self.tasks.is_empty();
+        (self.pools).retain(|it| keeps && it.strong_count() > 0 && !it.ptr_eq(&task.first_holder));
+        self.pools.push(task.first_holder.clone());
+        let cell = Arc::downgrade(&task.cell);
+        Arc::new(Watcher { number, cell, news }).watch(&task.cell, false);
         self.tasks.insert(number, handle);
         self.unstarted.extend(self.own_pool.map(|_| number));
     }
@@ -145,26 +131,21 @@ impl<T> TaskSet<T> {
     pub fn join_next(&mut self) -> Option<Result<T, JoinError>> {
         let _call = note::call("TaskSet::join_next");
         let mut is_gridlocked = false;
-        loop {
-            match self.take() {
-                None if !self.is_empty() => {}
-                result => return result,
-            }
+        while !self.has_next() {
             let Some(number) = self.first_runnable() else {
                 self.park(Instant::NEVER, false);
                 continue;
             };
-            let last_resort = self
-                .stuck_since
-                .get_or_insert_with(Instant::now)
-                .plus(LAST_RESORT_AFTER);
+            let stuck_since = self.stuck_since.get_or_insert_with(Instant::now);
+            let last_resort = stuck_since.plus(LAST_RESORT_AFTER);
             if mem::take(&mut is_gridlocked) || last_resort.has_passed() {
                 self.unstarted.remove(&number);
-                self.tasks[&number].tracked(|task| task.run_here());
+                self.tasks[&number].tracked().run_here();
             } else {
                 is_gridlocked = self.park(last_resort.min(Instant::after(LOOK_AGAIN)), true);
             }
         }
+        self.take()
     }
 
     /// As [`join_next`](Self::join_next), and `None` also if `timeout` passes first. With a timeout
@@ -173,14 +154,10 @@ impl<T> TaskSet<T> {
     pub fn join_next_timeout(&mut self, timeout: Duration) -> Option<Result<T, JoinError>> {
         let _call = note::call("TaskSet::join_next_timeout");
         let deadline = Instant::after(timeout);
-        loop {
-            match self.take() {
-                None if !self.is_empty() && !deadline.has_passed() => {
-                    self.park(deadline, false);
-                }
-                result => return result,
-            }
+        while !self.has_next() && !deadline.has_passed() {
+            self.park(deadline, false);
         }
+        self.take()
     }
 
     /// As [`join_next`](Self::join_next), on any runtime. It runs no task itself.
@@ -191,21 +168,11 @@ impl<T> TaskSet<T> {
         let at = Location::caller();
         poll_fn(move |context| {
             let _call = note::call_at("TaskSet::join_next_async", at);
-            loop {
-                match self.take() {
-                    None if !self.is_empty() => {}
-                    result => return Poll::Ready(result),
-                }
-                let has_news = |news: &mut News| !news.finished.is_empty();
-                if !wait::poll_on(
-                    &self.news,
-                    consumer,
-                    &mut self.ticket,
-                    context.waker(),
-                    has_news,
-                ) {
-                    return Poll::Pending;
-                }
+            let (wake, is_empty) = (Wake::Future(context.waker().clone()), self.is_empty());
+            let has_next = |news: &mut News| is_empty || !news.finished.is_empty();
+            match self.news.look(&mut self.ticket, wake, has_next) {
+                true => Poll::Ready(self.take()),
+                false => Poll::Pending,
             }
         })
     }
@@ -216,35 +183,40 @@ impl<T> TaskSet<T> {
     pub fn cancel_all(&self) {
         let _call = note::call("TaskSet::cancel_all");
         // Cancel all first, from the newest: an interrupted task frees its worker to start another.
-        (self.tasks.values().rev()).for_each(|handle| _ = handle.tracked(|task| task.cancel()));
+        (self.tasks.values().rev()).for_each(|handle| _ = handle.tracked().cancel());
         self.tasks.values().for_each(TaskHandle::stop);
     }
 
+    /// Whether `take` has its answer.
+    fn has_next(&mut self) -> bool {
+        let read = |news: &mut News| (news.finished.is_empty(), mem::take(&mut news.queued));
+        let (has_none, queued) = self.news.with(read);
+        let known = queued.iter().filter(|it| self.tasks.contains_key(it));
+        self.unstarted.extend(known);
+        self.is_empty() || !has_none
+    }
+
     fn take(&mut self) -> Option<Result<T, JoinError>> {
-        let mut news = self.news.lock();
-        let (number, queued) = (news.finished.pop_front(), mem::take(&mut news.queued));
-        let left = news.finished.len();
-        news.finished.shrink_to((left + 64).next_power_of_two() * 4);
-        drop(news);
-        (self.unstarted).extend(
-            queued
-                .into_iter()
-                .filter(|number| self.tasks.contains_key(number)),
-        );
-        if self.unstarted.remove(&number?) {
+        let number = self.news.with(|News { finished, queued }| {
+            finished.shrink_to((finished.len() + 64).next_power_of_two() * 4);
+            finished
+                .pop_front()
+                .inspect(|number| _ = queued.remove(number))
+        })?;
+        if self.unstarted.remove(&number) {
             self.stuck_since = None;
         }
-        Some(self.tasks.remove(&number?)?.take_result())
+        Some(self.tasks.remove(&number)?.take_result())
     }
 
     /// The oldest task that is queued in the pool that this thread works for.
     fn first_runnable(&mut self) -> Option<u64> {
-        let own_pool = context::innermost(|level| level?.frames().find_map(|frame| frame.pool()))?;
+        let own_pool = context::find_frame(|frame| frame.pool())?;
         if self.own_pool.replace(own_pool) != Some(own_pool) {
             self.unstarted = self.tasks.keys().copied().collect();
         }
         while let Some(&number) = self.unstarted.first() {
-            if self.tasks[&number].tracked(|task| task.queued_in()) == Some(own_pool) {
+            if self.tasks[&number].tracked().queued_in() == Some(own_pool) {
                 return Some(number);
             }
             self.unstarted.pop_first();
@@ -253,32 +225,21 @@ impl<T> TaskSet<T> {
         None
     }
 
-    /// Parks once, unless there is news; see [`Owner::park`].
+    /// Parks once, unless there is news. It says whether this worker, which `can_go_on`, must end a gridlock.
     fn park(&self, deadline: Instant, can_go_on: bool) -> bool {
         let has_news = |news: &mut News| !news.finished.is_empty() || !news.queued.is_empty();
-        let park = |parker: &Parker| {
-            let has_task =
-                |pool: &Arc<dyn Owner>| context::holds_permit(pool.id()) || self.pools.len() == 1;
-            let Some(pool) = self.pools.iter().filter_map(Weak::upgrade).find(has_task) else {
-                parker.park(deadline, WaitsFor::AnyTask);
-                return false;
-            };
-            pool.park(parker, deadline, Awaited::Other, can_go_on)
-        };
-        wait::park_once(&self.news, consumer, has_news, park) == Some(true)
+        let is_own = |it: &Arc<dyn Holder>| context::holds_permit(it.pool().id());
+        let mut pools = self.pools.iter().filter_map(Weak::upgrade);
+        let pool = pools.find(|pool| self.pools.len() == 1 || is_own(pool));
+        let park = |parker: &Parker| park_in(pool, parker, deadline, Awaited::Other, can_go_on);
+        self.news.park_once(has_news, park) == Some(true)
     }
-}
-
-fn consumer(news: &mut News) -> &mut WaitList {
-    &mut news.consumer
 }
 
 impl<T> Drop for TaskSet<T> {
     fn drop(&mut self) {
         // Tasks that go on keep the news, which must not keep the user's waker.
-        if let Some(ticket) = self.ticket {
-            wait::leave(&self.news, consumer, ticket);
-        }
+        self.news.leave(self.ticket);
     }
 }
 

@@ -3,19 +3,13 @@
 //! As many jobs may wait as tasks may in the pool's queue. A job beyond that goes into the backlog too, but
 //! does not count until there is room for it, and its submitter waits until then.
 
-use std::mem;
-use std::sync::Arc;
 use std::time::Duration;
-
-use ctlpool_core::Elastic;
 
 use super::backlog::SPAWNED;
 use super::group::{Group, State};
 use super::work::Work;
 use crate::runtime::Refusal;
-use crate::sync::Ordering::Relaxed;
-use crate::sync::wait::waking;
-use crate::sync::{Instant, Parker, stand_back, unwind};
+use crate::sync::{Instant, Parker, Wake, stand_back, unwind};
 use crate::task::{Awaited, Owner, RejectReason, context};
 
 /// An outsider that fills a backlog this long first sleeps for less time than that takes to drain. Otherwise it
@@ -23,94 +17,102 @@ use crate::task::{Awaited, Owner, RejectReason, context};
 const LONG_BACKLOG: usize = 16_384;
 const DRAINING: Duration = Duration::from_micros(200);
 
+const SHUT_DOWN: Refusal = (RejectReason::ShutDown, None);
+
 type Refused<W> = (<W as Work>::Job, Refusal);
+
+#[derive(Default)]
+pub(crate) struct Added {
+    /// The job's number, if it is beyond the bound. The caller then adds no other until the group `has_room`.
+    pub(crate) beyond: Option<u64>,
+    /// Whether the backlog has outputs, the shares aside.
+    pub(crate) has_outputs: bool,
+}
 
 impl<W: Work> Group<W> {
     /// Adds a job, and waits for room if it must, until the group's deadline.
     #[inline]
-    pub(crate) fn push(self: &Arc<Self>, job: W::Job) -> Result<(), Refused<W>> {
-        self.push_ahead(job)?
-            .map_or(Ok(()), |number| self.wait_for_room(number))
+    pub(crate) fn push(&self, job: W::Job) -> Result<(), Refused<W>> {
+        let beyond = self.push_ahead(job)?.beyond;
+        beyond.map_or(Ok(()), |number| self.wait_for_room(number))
     }
 
-    /// Adds a job, and returns its number if it is beyond the bound. The caller then adds no other until
-    /// the group `has_room`. A cancelled group abandons the job at once.
+    /// Adds a job, and does not wait. A cancelled group abandons the job at once.
     #[inline]
-    pub(crate) fn push_ahead(self: &Arc<Self>, job: W::Job) -> Result<Option<u64>, Refused<W>> {
-        if let Err((job, is_spawned)) = self.push_to_own_share(job) {
-            return self.push_to_backlog(job, is_spawned);
+    pub(crate) fn push_ahead(&self, job: W::Job) -> Result<Added, Refused<W>> {
+        // No helper need be called for a share, since one is on call for as long as a share is lent.
+        match self.push_to_own_share(job) {
+            Ok(()) => Ok(Added::default()),
+            Err((job, is_spawned)) => self.push_to_backlog(job, is_spawned),
         }
-        self.observe_queue(1);
-        self.call_helper_as_worker();
-        Ok(None)
     }
 
-    fn push_to_backlog(
-        self: &Arc<Self>,
-        job: W::Job,
-        is_spawned: bool,
-    ) -> Result<Option<u64>, Refused<W>> {
-        if W::JOBS_ARE_TASKS && self.key.load(Relaxed) == 0 {
-            self.enlist();
-        }
+    fn push_to_backlog(&self, job: W::Job, is_spawned: bool) -> Result<Added, Refused<W>> {
         let mut state = self.state.lock();
         // Under the lock, so that a cancel or a stop that these tests miss finds the job.
         if W::JOBS_ARE_TASKS && !self.runtime.accepts_jobs() {
-            return Err((job, (RejectReason::ShutDown, None)));
+            return Err((job, SHUT_DOWN));
         }
-        let number = state.backlog.next_number();
+        state.last_number += 1;
+        let (number, mut has_outputs) = (state.last_number, !state.backlog.outputs.is_empty());
+        let mut beyond = None;
         if self.signal.is_raised() {
-            state.running += 1;
+            (state.running, has_outputs) = (state.running + 1, true);
             drop(state);
             self.abandon(vec![(number, job)], true);
-            return Ok(None);
+            return Ok(Added {
+                beyond,
+                has_outputs,
+            });
         }
-        let goes_first = is_spawned && !self.runtime.has_one_worker_at_most();
-        state
-            .backlog
-            .add(if goes_first { SPAWNED } else { number }, job);
+        let entry = (if is_spawned { SPAWNED } else { number }, job);
+        state.backlog.add(entry);
         let limit = self.limit(&state).saturating_add(state.submitters.len());
         if state.backlog.slots() > limit {
             state.backlog.recall_all();
+            beyond = (state.backlog.len() > limit).then_some(number);
         }
-        let (is_beyond, is_on_call) = (state.backlog.len() > limit, self.crew.is_on_call());
+        let (is_on_call, owner) = (self.crew.is_on_call(), self.take_owner_to_wake(&mut state));
         state.helped_at.take_if(|_| !is_on_call);
-        waking(move |wakeups| self.wake_owner(&mut state, wakeups));
+        drop(state);
+        owner.into_iter().for_each(Wake::deliver);
         self.observe_queue(1);
+        // A worker's helper is refused only by a pool that has stopped, and then `stop` finds the job.
         if !is_on_call && let Err(refusal) = self.call_helper() {
-            // A worker's helper is refused only by a pool that has stopped, and then `stop` finds the job.
-            match W::JOBS_ARE_TASKS
-                .then(|| self.change(|state| self.take_back(state, number)))
-                .flatten()
-            {
-                Some(job) => return Err(self.refuse(job, refusal)),
+            match self.change(|state| self.take_back(state, number)) {
+                Some(job) => return self.refuse(job, refusal),
                 None => unwind::discard(refusal),
             }
         }
-        if is_beyond && self.runtime.control.bound().0 > 0 {
+        if beyond.is_some() && self.runtime.control.bound().0 > 0 {
             self.runtime.grow();
         }
-        Ok(is_beyond.then_some(number))
+        Ok(Added {
+            beyond,
+            has_outputs,
+        })
     }
 
-    /// `None` means that another thread has taken the job, which is then accepted after all.
+    /// `None` means that the job is accepted after all: another thread has taken it, or the owner will run it.
     fn take_back(&self, state: &mut State<W>, number: u64) -> Option<W::Job> {
         state.backlog.recall_all();
-        let (_, job) = state.backlog.remove(state.backlog.find(number)?, false)?;
-        state.backlog.return_number(number);
+        let index = state.backlog.find(number).filter(|_| W::JOBS_ARE_TASKS)?;
+        let (_, job) = state.backlog.remove(index, false)?;
+        // So a group with one submitter has no gaps in its numbers.
+        state.last_number -= u64::from(number == state.last_number);
         Some(job)
     }
 
-    fn refuse(&self, job: W::Job, refusal: Refusal) -> Refused<W> {
+    fn refuse<T>(&self, job: W::Job, refusal: Refusal) -> Result<T, Refused<W>> {
         self.observe_queue(-1);
-        (job, refusal)
+        Err((job, refusal))
     }
 
     /// Gives the next number to an output that has no job.
     pub(crate) fn push_output(&self, output: W::Output) {
         self.change(|state| {
-            let number = state.backlog.next_number();
-            state.backlog.lists.add_output(number, output);
+            state.last_number += 1;
+            state.backlog.record([(state.last_number, output, None)]);
         });
     }
 
@@ -126,40 +128,32 @@ impl<W: Work> Group<W> {
         if runtime.control.bound().0 >= LONG_BACKLOG && !context::holds_permit(runtime.id) {
             stand_back(DRAINING);
         }
-        let (mut has_waited, mut is_gridlocked, mut stretch) = (false, false, None);
+        let (mut has_waited, mut is_gridlocked) = (false, false);
         loop {
-            let parker = Parker::new();
+            let (parker, mut until) = (Parker::new(), deadline);
             let ended = self.change(|state| {
-                let has_room = mem::replace(&mut has_waited, true)
-                    && state.submitters.remove(&number).is_none();
-                if !runtime.accepts_jobs()
-                    && (!has_room || !self.is_active())
-                    && let Some(job) = self.take_back(state, number)
-                {
-                    return Some(Err(job));
-                }
-                if has_room || is_gridlocked || deadline.has_passed() {
+                let has_room = has_waited && state.submitters.remove(&number).is_none();
+                let is_refused = !runtime.accepts_jobs() && (!has_room || !self.is_active());
+                let refused = is_refused.then(|| self.take_back(state, number)).flatten();
+                if refused.is_some() || has_room || is_gridlocked || deadline.has_passed() {
                     state.overflow += usize::from(!has_room && is_gridlocked);
-                    return Some(Ok(()));
+                    return Some(refused);
                 }
-                // Another submitter may have stretched the group meanwhile.
-                if stretch
-                    .take_if(|(time, _): &mut (Instant, Elastic)| time.has_passed())
-                    .is_some_and(|(_, was)| was == state.elastic)
-                {
+                if state.stretches_at.take_if(|at| at.has_passed()).is_some() {
                     state.elastic.stretch();
                 }
-                stretch = runtime.control.bound().1.then(|| {
-                    stretch.unwrap_or((Instant::after(state.elastic.next_wait()), state.elastic))
-                });
+                if runtime.control.bound().1 {
+                    let next = Instant::after(state.elastic.next_wait());
+                    until = deadline.min(*state.stretches_at.get_or_insert(next));
+                }
                 state.backlog.recall_all();
                 state.submitters.insert(number, parker.unparker());
                 None
             });
-            if let Some(ended) = ended {
-                return ended.map_err(|job| self.refuse(job, (RejectReason::ShutDown, None)));
+            if let Some(refused) = ended {
+                return refused.map_or(Ok(()), |job| self.refuse(job, SHUT_DOWN));
             }
-            let until = stretch.map_or(deadline, |(time, _)| time.min(deadline));
+            has_waited = true;
             is_gridlocked = !self.wait_briefly(&parker)
                 && runtime.park(&parker, until, Awaited::RoomForJob, true);
         }

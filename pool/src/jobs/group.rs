@@ -4,34 +4,42 @@
 
 use std::collections::BTreeMap;
 use std::mem;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use ctlpool_core::{Elastic, Priority};
 
-use super::backlog::Backlog;
-use super::crew::{Crew, Helpers};
+use super::backlog::{Backlog, Entry};
+use super::crew::{self, Crew};
 use super::waits::Wish;
-use super::work::Work;
-use crate::runtime::{Refusal, Runtime};
+use super::{Work, push_pruning};
+use crate::runtime::{OpenGroup, Refusal, Runtime};
 use crate::sync::Ordering::Relaxed;
-use crate::sync::wait::{Wake, Wakeups};
-use crate::sync::{Atomic, Instant, Mutex, Unparker};
-use crate::task::{AnyCell, FirstHolder, Signal, Tracked};
+use crate::sync::{Instant, Mutex, Unparker, Wake, Wakeups};
+use crate::task::{Signal, Tracked};
+
+/// A group's pool, and the priority of its jobs.
+pub(crate) type Pool<'a> = (&'a Arc<Runtime>, Priority);
+
+/// The helpers that have not ended, with some that have.
+pub(crate) type Helpers = Mutex<Vec<Tracked>>;
+
+/// What a group's work may borrow.
+pub(crate) enum Borrows {
+    Nothing,
+    /// What lasts until the group is closed, and `dismiss_helpers` has waited.
+    UntilDismissed,
+    /// For a map in a scope: what lasts until all these helpers have finished, and no job is added.
+    UntilFinished(Arc<Helpers>),
+}
 
 pub(crate) struct Group<W: Work> {
     pub(crate) work: W,
+    pub(crate) this: Weak<Self>,
     pub(crate) runtime: Arc<Runtime>,
     pub(crate) signal: Arc<Signal>,
     pub(super) crew: Crew,
     helpers: Helpers,
-    /// For a map in a scope, which must outlast these helpers too.
-    pub(super) scopes_helpers: Option<Arc<Helpers>>,
-    /// Whether the jobs may borrow, and so must not be handed back.
-    pub(super) is_scoped: bool,
-    /// The group's key in the pool's list, or 0.
-    pub(super) key: Atomic<u64>,
-    /// 1 if the backlog has outputs, the shares aside. Only a hint.
-    pub(super) has_outputs: Atomic<usize>,
+    pub(super) borrows: Borrows,
     pub(super) state: Mutex<State<W>>,
 }
 
@@ -41,8 +49,14 @@ unsafe impl<W: Work> Send for Group<W> {}
 // SAFETY: as for `Send`.
 unsafe impl<W: Work> Sync for Group<W> {}
 
-pub(super) struct State<W: Work> {
-    pub(super) backlog: Backlog<W>,
+pub(super) type State<W> = Books<Backlog<W>>;
+
+/// Generic over the backlog, so that it has a default whatever the work is.
+#[derive(Default)]
+pub(super) struct Books<B> {
+    pub(super) backlog: B,
+    /// The number of the newest job, the spawned ones aside.
+    pub(super) last_number: u64,
     /// Jobs that have left the backlog and have not ended. A runner counts as one from job to job.
     pub(super) running: usize,
     /// Submitters whose jobs are in the backlog beyond the bound, by those jobs' numbers.
@@ -50,12 +64,16 @@ pub(super) struct State<W: Work> {
     /// How many jobs a gridlock has let beyond the bound.
     pub(super) overflow: usize,
     pub(super) elastic: Elastic,
+    /// When an elastic bound stretches, unless room comes first.
+    pub(super) stretches_at: Option<Instant>,
     /// The group's owner, while it waits.
     pub(super) owner: Option<(Unparker, Wish)>,
     /// How many jobs a runner takes into its share.
     pub(super) stride: usize,
     /// When a helper last took a job. `None` if one has been called since.
     pub(super) helped_at: Option<Instant>,
+    /// The group's key in the pool's list.
+    key: Option<u64>,
     pub(super) is_closed: bool,
 }
 
@@ -64,68 +82,67 @@ impl<W: Work> Group<W> {
     ///
     /// # Safety
     ///
-    /// Unless it `is_scoped`, `W` borrows nothing. Otherwise what it borrows lasts until the group is closed and
-    /// `dismiss_helpers` has waited; or until every cell in `scopes_helpers` has finished and no job is added.
+    /// `borrows` is true of the work, its jobs and their outputs.
     pub(crate) unsafe fn open(
         work: W,
-        (runtime, priority): (&Arc<Runtime>, Priority),
+        pool: Pool<'_>,
         deadline: Instant,
-        is_scoped: bool,
-        scopes_helpers: Option<Arc<Helpers>>,
+        borrows: Borrows,
     ) -> Arc<Self>
     where
         W: Work<Job: Send, Output: Send> + Send + Sync,
     {
-        Arc::new(Self {
+        let group = Arc::new_cyclic(|this| Self {
             work,
-            runtime: Arc::clone(runtime),
-            signal: Signal::new(&**runtime, deadline),
-            crew: Crew::new(priority),
+            this: this.clone(),
+            runtime: Arc::clone(pool.0),
+            signal: Signal::inside_task(&pool.0.signal, deadline),
+            crew: Crew::new(pool.1),
             helpers: Helpers::default(),
-            scopes_helpers,
-            is_scoped,
-            key: Atomic::default(),
-            has_outputs: Atomic::default(),
-            state: Mutex::new(State {
-                backlog: Backlog::default(),
-                running: 0,
-                submitters: BTreeMap::new(),
-                overflow: 0,
-                elastic: Elastic::NONE,
-                owner: None,
-                stride: 0,
-                helped_at: None,
-                is_closed: false,
-            }),
-        })
-    }
-
-    pub(super) fn call_helper(self: &Arc<Self>) -> Result<(), Refusal> {
-        // SAFETY: the helper is listed, so by the contract of `open` the borrows outlast it.
-        unsafe {
-            self.crew.call(&self.runtime, Arc::clone(self), |cell| {
-                self.list_helper(cell)
-            })
+            borrows,
+            state: Mutex::default(),
+        });
+        if W::JOBS_ARE_TASKS {
+            let listed: Arc<dyn OpenGroup + '_> = Arc::<Self>::clone(&group);
+            // SAFETY: this changes only a lifetime. `close` removes the group from the list. If the group is
+            // leaked instead, its backlog is empty by the end of its borrows, and the pool then reads only counts.
+            let listed: Arc<dyn OpenGroup> = unsafe { mem::transmute(listed) };
+            let key = pool.0.groups.add(listed);
+            group.state.lock().key = Some(key);
         }
+        group
     }
 
-    /// For a worker, whose call fails only if the pool has stopped.
-    #[inline]
-    pub(super) fn call_helper_as_worker(self: &Arc<Self>) {
-        if !self.crew.is_on_call() {
-            drop(self.call_helper());
-        }
-    }
-
-    pub(super) fn list_helper(&self, cell: &Arc<AnyCell>) {
-        self.helpers.add(cell);
-        self.scopes_helpers
-            .iter()
-            .for_each(|helpers| helpers.add(cell));
+    pub(crate) fn to_arc(&self) -> Arc<Self> {
+        self.this.upgrade().expect("the group is alive")
     }
 
     pub(super) fn id(&self) -> usize {
-        std::ptr::from_ref(self).addr()
+        self.this.as_ptr().addr()
+    }
+
+    /// # Safety
+    ///
+    /// `help` borrows no more than the group does.
+    pub(super) unsafe fn new_helper(&self, help: impl FnOnce() + Send) -> Tracked {
+        // SAFETY: the helper is listed below, so by the contract of `open` the borrows outlast it.
+        let helper = unsafe { crew::helper(&self.runtime, help) };
+        // A finished helper's cell is empty, so its drop runs no user code.
+        let list =
+            |list: &Helpers| push_pruning(&mut list.lock(), helper.clone(), |it| !it.is_finished());
+        list(&self.helpers);
+        if let Borrows::UntilFinished(helpers) = &self.borrows {
+            list(helpers);
+        }
+        helper
+    }
+
+    /// A worker's call fails only if the pool has stopped.
+    pub(super) fn call_helper(&self) -> Result<(), Refusal> {
+        let (group, allowance) = (self.to_arc(), self.runtime.queue.tasks_hint());
+        // SAFETY: it has only the group.
+        let helper = unsafe { self.new_helper(move || group.help(allowance)) };
+        self.crew.call(&self.runtime, &helper)
     }
 
     /// How many jobs may wait: as many as tasks may in the pool's queue.
@@ -158,59 +175,34 @@ impl<W: Work> Group<W> {
         let mut state = self.state.lock();
         let result = change(&mut state);
         self.settle(&mut state, &mut wakeups);
-        let unwanted = state
-            .is_closed
-            .then(|| mem::take(&mut state.backlog.lists.outputs));
-        drop(state);
-        wakeups.deliver();
-        unwanted
-            .into_iter()
-            .flatten()
-            .for_each(|(_, output)| self.work.lose(output));
+        let unwanted = (state.is_closed).then(|| mem::take(&mut state.backlog.outputs));
+        drop((state, wakeups));
+        (unwanted.into_iter().flatten()).for_each(|(_, output)| self.work.lose(output));
         result
     }
 
     pub(super) fn settle(&self, state: &mut State<W>, wakeups: &mut Wakeups) {
-        let (tally, counters) = (
-            mem::take(&mut state.backlog.lists.tally),
-            &self.runtime.counters,
-        );
-        for (count, counter) in [
-            (tally.completed, &counters.completed),
-            (tally.panicked, &counters.panicked),
-        ] {
-            if count > 0 {
-                counter.fetch_add(count, Relaxed);
-            }
-        }
-        if !state.backlog.lists.outputs.is_empty() {
-            self.has_outputs.store(1, Relaxed);
-        }
+        self.runtime
+            .counters
+            .add(mem::take(&mut state.backlog.tally));
         let (waiting, limit) = (state.backlog.slots(), self.limit(state));
-        while !state.submitters.is_empty() && waiting < limit.saturating_add(state.submitters.len())
+        while waiting < limit.saturating_add(state.submitters.len())
+            && let Some((_, submitter)) = state.submitters.pop_first()
         {
-            wakeups.add(
-                state
-                    .submitters
-                    .pop_first()
-                    .map(|(_, submitter)| Wake::Thread(submitter)),
-            );
+            wakeups.add([Wake::Thread(submitter)]);
+            state.stretches_at = None;
         }
         state.overflow = state.overflow.min(waiting.saturating_sub(limit));
         if waiting == 0 {
-            state.elastic = Elastic::NONE;
+            (state.elastic, state.stretches_at) = (Elastic::NONE, None);
         }
-        self.wake_owner(state, wakeups);
+        wakeups.add(self.take_owner_to_wake(state));
     }
 
     /// Abandons the jobs that have not started, and those that come later, and interrupts the others. Says
     /// whether this call was the first.
     pub(crate) fn cancel(&self) -> bool {
-        let is_first = self.signal.raise();
-        if is_first {
-            self.abandon_backlog();
-        }
-        is_first
+        (self.signal.raise().then(|| self.abandon_backlog())).is_some()
     }
 
     pub(crate) fn abandon_backlog(&self) {
@@ -226,22 +218,15 @@ impl<W: Work> Group<W> {
     }
 
     /// For jobs that are counted as `running`.
-    pub(super) fn abandon(&self, jobs: Vec<(u64, W::Job)>, is_counted: bool) {
-        let count = jobs.len();
+    pub(super) fn abandon(&self, jobs: Vec<Entry<W>>, is_counted: bool) {
         if W::JOBS_ARE_TASKS && is_counted {
-            self.runtime
-                .counters
-                .cancelled
-                .fetch_add(count as u64, Relaxed);
+            (self.runtime.counters.cancelled).fetch_add(jobs.len() as u64, Relaxed);
         }
-        let outputs = Vec::from_iter(
-            jobs.into_iter()
-                .map(|(number, job)| (number, self.work.abandon(job))),
-        );
+        let abandon = |(number, job)| (number, self.work.abandon(job), None);
+        let done = Vec::from_iter(jobs.into_iter().map(abandon));
         self.change(|state| {
-            state.running -= count;
-            (outputs.into_iter())
-                .for_each(|(number, output)| state.backlog.lists.add_output(number, output));
+            state.running -= done.len();
+            state.backlog.record(done);
         });
     }
 
@@ -250,25 +235,19 @@ impl<W: Work> Group<W> {
     pub(crate) fn close(&self) -> bool {
         let mut state = self.state.lock();
         state.is_closed = true;
-        let has_ended = state.running == 0;
+        let (has_ended, key) = (state.running == 0, state.key.take());
         drop(state);
         self.abandon_backlog();
-        let key = self.key.load(Relaxed);
-        if key != 0 {
-            self.runtime.groups.remove(key);
-        }
+        key.inspect(|&key| self.runtime.groups.remove(key));
         has_ended
     }
 
     /// Follows `close`. Takes the helper that is on call out of the queue, and waits for the others if it `waits`.
     /// Their workers are then free.
     pub(crate) fn dismiss_helpers(&self, waits: bool) {
-        while let Some(cell) = &self.helpers.pop() {
-            let helper = Tracked {
-                cell,
-                first: FirstHolder::Borrowed(&*self.runtime),
-            };
-            if !cell.state().is_finished() {
+        let newest = || self.helpers.lock().pop();
+        while let Some(helper) = newest() {
+            if !helper.is_finished() {
                 helper.cancel();
             }
             if waits {

@@ -5,44 +5,23 @@
 use std::mem;
 use std::sync::Arc;
 
-use super::group::Group;
-use super::work::Work;
+use super::backlog::Entry;
+use super::{Borrows, Group, Work};
 use crate::runtime::OpenGroup;
-use crate::sync::Ordering::Relaxed;
-use crate::sync::wait::{Wake, Wakeups};
-use crate::task::{AnyCell, Cell, Class, Closure, Name, Snapshot, Task};
-
-impl<W: Work> Group<W> {
-    #[cold]
-    pub(super) fn enlist(self: &Arc<Self>) {
-        let group: Arc<dyn OpenGroup + '_> = Arc::<Self>::clone(self);
-        // SAFETY: this changes only a lifetime. `close` removes the group from the list. If the group is
-        // leaked instead, its backlog is empty by the end of its borrows, and the pool then reads only counts.
-        let key = self
-            .runtime
-            .groups
-            .add(unsafe { mem::transmute::<Arc<dyn OpenGroup + '_>, Arc<dyn OpenGroup>>(group) });
-        // Several threads may add the first job. The newest entry stays.
-        let former = self.key.fetch_max(key, Relaxed);
-        if former != 0 {
-            self.runtime.groups.remove(former.min(key));
-        }
-    }
-}
+use crate::sync::{Wake, Wakeups};
+use crate::task::{Closure, Name, Task};
 
 /// Jobs that a stopped pool has taken out of their group. Dropping them abandons them.
-struct Stopped<W: Work>(Arc<Group<W>>, Vec<(u64, W::Job)>);
+struct Stopped<W: Work>(Arc<Group<W>>, Vec<Entry<W>>);
 
 // SAFETY: as for `Group`.
 unsafe impl<W: Work> Send for Stopped<W> {}
 
 impl<W: Work> Stopped<W> {
     fn run(mut self) {
-        if let Some(job) = self
-            .1
-            .pop_if(|_| !self.0.signal.is_raised() && !self.0.state.lock().is_closed)
-        {
-            self.0.run_handed_back(job);
+        let is_wanted = !self.0.signal.is_raised() && !self.0.state.lock().is_closed;
+        if let Some(job) = self.1.pop_if(|_| is_wanted) {
+            self.0.run_one(job, false);
         }
     }
 }
@@ -57,55 +36,38 @@ impl<W: Work> OpenGroup for Group<W> {
     fn report(&self, wakeups: &mut Wakeups) -> (usize, usize) {
         let mut state = self.state.lock();
         let waiting = state.backlog.collect() + state.backlog.len();
-        if !self.runtime.seen().is_running() {
-            (state.submitters.values())
-                .for_each(|submitter| wakeups.add(Some(Wake::Thread(submitter.clone()))));
+        if !self.runtime.control.seen().is_running() {
+            wakeups.add(state.submitters.values().cloned().map(Wake::Thread));
         }
         self.settle(&mut state, wakeups);
-        (
-            waiting.min(self.limit(&state).saturating_add(state.overflow)),
-            state.submitters.len(),
-        )
+        let accepted = self.limit(&state).saturating_add(state.overflow);
+        (waiting.min(accepted), state.submitters.len())
     }
 
     fn next_job(&self) -> Option<Name> {
-        let state = self.state.lock();
-        state
-            .backlog
-            .lists
-            .jobs
-            .front()
-            .map(|(_, job)| self.work.name(job))
+        Some(self.work.name(&self.state.lock().backlog.jobs.front()?.1))
     }
 
-    fn stop(self: Arc<Self>, tasks: &mut Vec<Task>, wakeups: &mut Wakeups) -> usize {
+    fn stop(&self, tasks: &mut Vec<Task>, wakeups: &mut Wakeups) -> usize {
         let mut state = self.state.lock();
-        let mut jobs = state.backlog.drain();
+        let jobs = state.backlog.drain().into_iter();
         // A submitter that still waits for room takes its job back.
-        for (number, job) in jobs
-            .extract_if(.., |(number, _)| state.submitters.contains_key(number))
-            .collect::<Vec<_>>()
-        {
-            state.backlog.add(number, job);
-        }
+        let (waiting, jobs): (Vec<_>, _) =
+            jobs.partition(|job| state.submitters.contains_key(&job.0));
+        waiting.into_iter().for_each(|job| state.backlog.add(job));
         let count = jobs.len();
         state.running += count;
         self.settle(&mut state, wakeups);
-        if self.is_scoped && count > 0 {
-            // As a helper, it is never handed back, and the scope waits for it.
-            let stopped = Stopped(Arc::clone(&self), jobs);
-            // SAFETY: it is listed, so by the contract of `open` the borrows outlast it.
-            let cell: Arc<AnyCell> = unsafe {
-                Cell::borrowing::<Self>(|| drop(stopped), Snapshot::new(Class::Helper).detached())
-            };
-            self.list_helper(&cell);
-            tasks.push(Task::tracked(cell));
-        } else {
+        if matches!(self.borrows, Borrows::Nothing) {
             tasks.extend(jobs.into_iter().map(|job| {
-                let stopped = Stopped(Arc::clone(&self), vec![job]);
-                // SAFETY: the group is not scoped, so nothing in it borrows.
-                Task::of_closure(unsafe { Closure::borrowing::<W::Job, _>(|| stopped.run()) })
+                let stopped = Stopped(self.to_arc(), vec![job]);
+                // SAFETY: nothing in the group borrows.
+                Task::plain(unsafe { Closure::borrowing::<W::Job, _>(|| stopped.run()) })
             }));
+        } else if count > 0 {
+            let stopped = Stopped(self.to_arc(), jobs);
+            // SAFETY: it has only the group and its jobs. As a helper, it is dropped and not handed back.
+            tasks.push(unsafe { self.new_helper(|| drop(stopped)) }.task());
         }
         count
     }

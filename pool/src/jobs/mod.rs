@@ -18,9 +18,17 @@ mod shift;
 mod waits;
 mod work;
 
-pub(crate) use self::crew::Helpers;
 pub(crate) use self::fork::{both, join};
-pub(crate) use self::group::Group;
+pub(crate) use self::group::{Borrows, Group, Helpers, Pool};
 pub(crate) use self::offers::Offers;
 pub(crate) use self::waits::{Runs, Wanted};
 pub(crate) use self::work::Work;
+
+/// Pruning just before the list would grow keeps it in proportion to the items that still matter.
+pub(crate) fn push_pruning<T>(list: &mut Vec<T>, item: T, matters: impl Fn(&T) -> bool) {
+    if list.len() == list.capacity() {
+        list.retain(matters);
+        list.reserve(list.len());
+    }
+    list.push(item);
+}

@@ -4,32 +4,31 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::{iter, ptr};
 
 use ctlpool_core::Priority;
 
-use super::crew::{Crew, Helped};
+use super::crew::{self, Crew};
 use crate::runtime::Runtime;
 use crate::sync::Ordering::{Acquire, Relaxed, Release};
-use crate::sync::wait::{Wake, waking};
 use crate::sync::{Atomic, Instant, Mutex, Parker, Unparker};
 use crate::task::{Awaited, Owner};
 
-const OFFERED: usize = 0;
-const TAKEN: usize = 1;
-const DONE: usize = 2;
+const OFFERED: u64 = 0;
+const TAKEN: u64 = 1;
+const DONE: u64 = 2;
 
 /// Runs a half, for the offer that it is given.
-pub(super) type Half<'a> = dyn Fn(&Arc<Offer>) + 'a;
+pub(super) type Half<'a> = Box<dyn Fn(&Arc<Offer>) + 'a>;
 
 pub(super) struct Offer {
     /// It changes under the lock of the offers.
-    state: Atomic<usize>,
-    /// Its own thread keeps it alive until the offer is taken back or `DONE`, and does not touch it meanwhile.
-    half: *const Half<'static>,
+    state: Atomic,
+    /// It has only pointers, whose targets last until the offer is taken back or `DONE`.
+    half: Half<'static>,
     priority: Priority,
-    /// The offered half that this one was forked in, and how many such halves it is inside of.
+    /// The offered half that this one was forked in.
     inside: Option<Arc<Offer>>,
-    depth: usize,
 }
 
 // SAFETY: one thread wins `half`, whose closure and result `join` requires to be `Send`.
@@ -45,11 +44,8 @@ impl Offer {
     }
 
     fn is_inside(&self, outer: &Self) -> bool {
-        let mut around =
-            std::iter::successors(self.inside.as_deref(), |offer| offer.inside.as_deref());
-        around
-            .find(|offer| offer.depth <= outer.depth)
-            .is_some_and(|offer| std::ptr::eq(offer, outer))
+        iter::successors(self.inside.as_deref(), |offer| offer.inside.as_deref())
+            .any(|offer| ptr::eq(offer, outer))
     }
 }
 
@@ -70,29 +66,22 @@ struct State {
 
 impl State {
     fn take(&mut self, wanted: impl Fn(&Offer) -> bool) -> Option<Arc<Offer>> {
-        let offer = self
-            .offers
-            .remove(self.offers.iter().position(|offer| wanted(offer))?)?;
-        offer.state.store(TAKEN, Relaxed);
-        Some(offer)
+        let index = self.offers.iter().position(|offer| wanted(offer))?;
+        (self.offers.remove(index)).inspect(|offer| offer.state.store(TAKEN, Relaxed))
     }
 
-    fn take_joiner(&mut self, wanted: impl Fn(&Offer) -> bool) -> Option<Wake> {
+    fn take_joiner(&mut self, wanted: impl Fn(&Offer) -> bool) -> Option<Unparker> {
         let index = self.joiners.iter().position(|(joined, _)| wanted(joined))?;
-        Some(Wake::Thread(self.joiners.swap_remove(index).1))
-    }
-}
-
-impl Default for Offers {
-    fn default() -> Self {
-        Self {
-            crews: Priority::ALL.map(Crew::new),
-            state: Mutex::default(),
-        }
+        Some(self.joiners.swap_remove(index).1)
     }
 }
 
 impl Offers {
+    pub(crate) fn new() -> Box<Self> {
+        let (crews, state) = (Priority::ALL.map(Crew::new), Mutex::default());
+        Box::new(Self { crews, state })
+    }
+
     pub(super) fn of(runtime: &Runtime) -> &Self {
         runtime.forks.downcast_ref().expect("the builder made it")
     }
@@ -101,45 +90,58 @@ impl Offers {
     ///
     /// # Safety
     ///
-    /// `half` may be called once on another thread. It lasts until `take_back` says so, or `wait` returns.
+    /// `half` may be called once on another thread, until `take_back` says otherwise or `wait` returns.
     pub(super) unsafe fn add(
         &self,
-        half: *const Half<'static>,
+        half: Half<'static>,
         priority: Priority,
         inside: Option<&Arc<Offer>>,
     ) -> (Arc<Offer>, usize) {
         let offer = Arc::new(Offer {
-            state: Atomic::<usize>::new(OFFERED),
+            state: Atomic::new(OFFERED),
             half,
             priority,
             inside: inside.cloned(),
-            depth: inside.map_or(0, |inside| inside.depth + 1),
         });
-        let count = waking(|wakeups| {
-            let mut state = self.state.lock();
-            state.offers.push_back(Arc::clone(&offer));
-            wakeups.add(state.take_joiner(|joined| offer.is_inside(joined)));
-            state.offers.len()
-        });
+        let mut state = self.state.lock();
+        state.offers.push_back(Arc::clone(&offer));
+        let (joiner, count) = (
+            state.take_joiner(|it| offer.is_inside(it)),
+            state.offers.len(),
+        );
+        drop(state);
+        joiner.inspect(Unparker::unpark);
         (offer, count)
     }
 
     pub(super) fn call_helper(&self, runtime: &Runtime, priority: Priority) {
         let crew = &self.crews[priority as usize];
         if !crew.is_on_call() && !runtime.has_one_worker_at_most() {
-            // SAFETY: the helper borrows nothing. If it is refused, each half is left to its own thread.
-            drop(unsafe { crew.call(runtime, Helper(runtime.to_arc(), priority), |_| ()) });
+            let pool = runtime.to_arc();
+            // SAFETY: the helper borrows nothing.
+            let helper =
+                unsafe { crew::helper(runtime, move || Self::of(&pool).help(&pool, priority)) };
+            // If it is refused, each half is left to its own thread.
+            drop(crew.call(runtime, &helper));
         }
+    }
+
+    /// A helper runs one half. The next helper, behind the tasks that are queued, runs the next.
+    fn help(&self, runtime: &Runtime, priority: Priority) {
+        self.crews[priority as usize].go_off_call();
+        let mut state = self.state.lock();
+        let taken = state.take(|offer| offer.priority == priority);
+        let has_more = state.offers.iter().any(|offer| offer.priority == priority);
+        drop(state);
+        if has_more {
+            self.call_helper(runtime, priority);
+        }
+        taken.inspect(|offer| self.run(offer));
     }
 
     /// Says whether the half is its own thread's again.
     pub(super) fn take_back(&self, offer: &Offer) -> bool {
-        offer.is_untaken()
-            && self
-                .state
-                .lock()
-                .take(|other| std::ptr::eq(other, offer))
-                .is_some()
+        offer.is_untaken() && (self.state.lock().take(|other| ptr::eq(other, offer))).is_some()
     }
 
     /// Waits for a half that another thread has taken, and runs the halves inside it meanwhile. Those are
@@ -147,7 +149,7 @@ impl Offers {
     pub(super) fn wait(&self, runtime: &Runtime, joined: &Arc<Offer>) {
         loop {
             let mut state = self.state.lock();
-            state.take_joiner(|other| std::ptr::eq(other, &**joined));
+            state.take_joiner(|other| ptr::eq(other, &**joined));
             if joined.state.load(Acquire) == DONE {
                 return;
             }
@@ -156,48 +158,20 @@ impl Offers {
                 self.run(&offer);
                 continue;
             }
-            let parker = Parker::new();
+            let (parker, half) = (Parker::new(), Awaited::AllJobs(Arc::as_ptr(joined).addr()));
             state.joiners.push((Arc::clone(joined), parker.unparker()));
             drop(state);
-            if !parker.wait_briefly() {
-                runtime.park(
-                    &parker,
-                    Instant::NEVER,
-                    Awaited::AllJobs(Arc::as_ptr(joined).addr()),
-                    false,
-                );
-            }
+            _ = parker.wait_briefly() || runtime.park(&parker, Instant::NEVER, half, false);
         }
     }
 
+    /// For the thread that has taken `offer`.
     fn run(&self, offer: &Arc<Offer>) {
-        // SAFETY: this thread has taken the offer, so the half is alive, and nobody else calls it.
-        unsafe { (*offer.half)(offer) };
-        waking(|wakeups| {
-            let mut state = self.state.lock();
-            offer.state.store(DONE, Release);
-            wakeups.add(state.take_joiner(|joined| std::ptr::eq(joined, &**offer)));
-        });
-    }
-}
-
-struct Helper(Arc<Runtime>, Priority);
-
-impl Helped for Helper {
-    fn crew(&self) -> &Crew {
-        &Offers::of(&self.0).crews[self.1 as usize]
-    }
-
-    /// It runs one half. The next helper, behind the tasks that are queued, runs the next.
-    fn help(&self, _allowance: usize) {
-        let (Self(runtime, priority), offers) = (self, Offers::of(&self.0));
-        let mut state = offers.state.lock();
-        let taken = state.take(|offer| offer.priority == *priority);
-        let has_more = state.offers.iter().any(|offer| offer.priority == *priority);
+        (offer.half)(offer);
+        let mut state = self.state.lock();
+        offer.state.store(DONE, Release);
+        let joiner = state.take_joiner(|joined| ptr::eq(joined, &**offer));
         drop(state);
-        if has_more {
-            offers.call_helper(runtime, *priority);
-        }
-        taken.inspect(|offer| offers.run(offer));
+        joiner.inspect(Unparker::unpark);
     }
 }

@@ -1,13 +1,11 @@
 //! The wait of a group's owner, for outputs or for the end.
 
 use std::mem;
-use std::sync::Arc;
 
+use super::backlog::Entry;
 use super::group::{Group, State};
 use super::work::Work;
-use crate::sync::Ordering::Relaxed;
-use crate::sync::wait::{Wake, Wakeups};
-use crate::sync::{Instant, Parker};
+use crate::sync::{Instant, Parker, Wake};
 use crate::task::{Awaited, LAST_RESORT_AFTER, Owner, context};
 
 /// What a group's owner waits for.
@@ -32,32 +30,27 @@ pub(crate) enum Runs {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Wish {
-    wanted: Wanted,
-    /// Whether a job that has not started ends the wait.
-    takes_jobs: bool,
-    is_exact: bool,
-}
+pub(super) struct Wish(Wanted, Option<Runs>);
 
 impl Wish {
     /// Whether the owner must see every job or every output at once.
     pub(super) fn is_exact(self) -> bool {
-        self.is_exact
+        self.1.is_some() || matches!(self.0, Wanted::Output | Wanted::OutputOrRoom)
     }
 }
 
-/// What a worker that waits does next.
+/// What an owner that waits does next.
 enum Step<J> {
     Return,
     RunAll,
     Run(J),
-    /// Until this time, and with a job that it could run as a last resort.
-    Park(Instant, bool),
+    /// Until the time of its last resort, if it has one.
+    Park(Instant),
 }
 
 impl<W: Work> Group<W> {
     fn has_come(&self, wanted: Wanted, state: &State<W>) -> bool {
-        let has_output = !state.backlog.lists.outputs.is_empty();
+        let has_output = !state.backlog.outputs.is_empty();
         match wanted {
             Wanted::End => state.backlog.slots() == 0 && state.running == 0,
             Wanted::Output => has_output,
@@ -67,89 +60,75 @@ impl<W: Work> Group<W> {
     }
 
     #[inline]
-    pub(super) fn wake_owner(&self, state: &mut State<W>, wakeups: &mut Wakeups) {
-        if let Some((_, wish)) = state.owner
-            && (self.has_come(wish.wanted, state) || wish.takes_jobs && state.backlog.len() > 0)
-        {
-            wakeups.add(state.owner.take().map(|(owner, _)| Wake::Thread(owner)));
-        }
+    pub(super) fn take_owner_to_wake(&self, state: &mut State<W>) -> Option<Wake> {
+        let Wish(wanted, runs) = state.owner.as_ref()?.1;
+        let has_job = runs == Some(Runs::All) && state.backlog.len() > 0;
+        let wakes = has_job || self.has_come(wanted, state);
+        Some(Wake::Thread(state.owner.take_if(|_| wakes)?.0))
     }
 
     /// Waits until what is `wanted` has come, or `deadline` has passed.
-    pub(crate) fn wait(self: &Arc<Self>, wanted: Wanted, runs: Runs, deadline: Instant) {
-        let mut is_worker = context::is_inside(self.runtime.id);
-        let mut is_gridlocked = false;
-        loop {
-            let parker = Parker::new();
-            let plan = |runs| {
-                self.change(|state| self.plan(state, (wanted, runs), is_gridlocked, &parker))
-            };
+    pub(crate) fn wait(&self, wanted: Wanted, runs: Runs, deadline: Instant) {
+        let (runtime, mut is_gridlocked) = (&*self.runtime, false);
+        while !deadline.has_passed() {
+            let (parker, is_last_resort) = (Parker::new(), mem::take(&mut is_gridlocked));
+            let plan =
+                |runs| self.change(|it| self.plan(it, Wish(wanted, runs), is_last_resort, &parker));
             let mut step = Step::RunAll;
             // The spawner may run jobs only until its worker has begun.
-            is_worker = is_worker
-                && self.runtime.if_worker(|| match plan(Some(runs)) {
-                    Step::RunAll => self.work_shift(None),
-                    Step::Run(job) => self.run_one(job),
-                    other @ (Step::Return | Step::Park(..)) => step = other,
-                });
-            is_gridlocked = match if is_worker { step } else { plan(None) } {
+            let is_worker = runtime.if_worker(|| match plan(Some(runs)) {
+                Step::RunAll => self.work_shift(None),
+                Step::Run(job) => self.run_one(job, true),
+                other @ (Step::Return | Step::Park(_)) => step = other,
+            });
+            let until = match if is_worker { step } else { plan(None) } {
                 Step::Return => return,
-                Step::RunAll | Step::Run(_) => false,
-                Step::Park(..)
-                    if !matches!(wanted, Wanted::Burst(_)) && self.wait_briefly(&parker) =>
-                {
-                    false
-                }
-                Step::Park(until, can_go_on) => self.runtime.park(
+                Step::RunAll | Step::Run(_) => continue,
+                Step::Park(until) => until,
+            };
+            let awaited = match wanted {
+                Wanted::End => Awaited::AllJobs(self.id()),
+                _ => Awaited::AnyJob(self.id()),
+            };
+            is_gridlocked = (matches!(wanted, Wanted::Burst(_)) || !self.wait_briefly(&parker))
+                && runtime.park(
                     &parker,
                     until.min(deadline),
-                    if wanted == Wanted::End {
-                        Awaited::AllJobs(self.id())
-                    } else {
-                        Awaited::AnyJob(self.id())
-                    },
-                    can_go_on,
-                ),
-            };
-            if deadline.has_passed() {
-                self.state.lock().owner = None;
-                return;
-            }
+                    awaited,
+                    until != Instant::NEVER,
+                );
         }
+        self.state.lock().owner = None;
     }
 
     /// A pool's only worker would wait in vain.
     pub(super) fn wait_briefly(&self, parker: &Parker) -> bool {
-        !(self.runtime.has_one_worker_at_most() && context::holds_permit(self.runtime.id))
-            && parker.wait_briefly()
+        let is_alone =
+            self.runtime.has_one_worker_at_most() && context::holds_permit(self.runtime.id);
+        !is_alone && parker.wait_briefly()
     }
 
     fn plan(
         &self,
         state: &mut State<W>,
-        (wanted, runs): (Wanted, Option<Runs>),
+        mut wish: Wish,
         is_gridlocked: bool,
         parker: &Parker,
-    ) -> Step<(u64, W::Job)> {
-        state.owner = None;
-        let runs = runs.filter(|_| self.is_active());
-        let is_exact = runs.is_some() || matches!(wanted, Wanted::Output | Wanted::OutputOrRoom);
-        if is_exact {
+    ) -> Step<Entry<W>> {
+        (state.owner, wish.1) = (None, wish.1.filter(|_| self.is_active()));
+        if wish.is_exact() {
             state.backlog.recall_all();
         }
-        if self.has_come(wanted, state) {
+        if self.has_come(wish.0, state) {
             return Step::Return;
         }
         let (mut until, mut index) = (Instant::NEVER, None);
-        match runs.filter(|_| state.backlog.len() > 0) {
+        match wish.1.filter(|_| state.backlog.len() > 0) {
             None => {}
             Some(Runs::All) => return Step::RunAll,
             Some(Runs::Only(number)) => index = state.backlog.find(number),
             Some(Runs::OneAsLastResort) => {
-                until = state
-                    .helped_at
-                    .get_or_insert_with(Instant::now)
-                    .plus(LAST_RESORT_AFTER);
+                until = (state.helped_at.get_or_insert_with(Instant::now)).plus(LAST_RESORT_AFTER);
                 index = (is_gridlocked || until.has_passed()).then_some(0);
             }
         }
@@ -157,16 +136,8 @@ impl<W: Work> Group<W> {
             state.running += 1;
             return Step::Run(job);
         }
-        let takes_jobs = runs == Some(Runs::All);
-        state.owner = Some((
-            parker.unparker(),
-            Wish {
-                wanted,
-                takes_jobs,
-                is_exact,
-            },
-        ));
-        Step::Park(until, until != Instant::NEVER)
+        state.owner = Some((parker.unparker(), wish));
+        Step::Park(until)
     }
 
     /// Moves the outputs so far to the empty `outputs`. Unless it is `thorough`, those of quick jobs that have
@@ -176,13 +147,7 @@ impl<W: Work> Group<W> {
             if thorough {
                 state.backlog.collect();
             }
-            mem::swap(&mut state.backlog.lists.outputs, outputs);
-            self.has_outputs.store(0, Relaxed);
+            mem::swap(&mut state.backlog.outputs, outputs);
         });
-    }
-
-    #[inline]
-    pub(crate) fn has_outputs(&self) -> bool {
-        self.has_outputs.load(Relaxed) > 0
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Group;
-use crate::task::{AnyCell, Name, Outcome, Ran, Task};
+use crate::task::{Cell, Name, Outcome, Ran, Task};
 
 pub(crate) trait Work: Sized {
     type Job;
@@ -16,7 +16,7 @@ pub(crate) trait Work: Sized {
     fn name(&self, job: &Self::Job) -> Name;
 
     /// Runs a job, with its panic contained. A job that has a handle is left in `ran`.
-    fn run(group: &Arc<Group<Self>>, job: Self::Job, ran: &mut Ran) -> (Outcome, Self::Output);
+    fn run(group: &Group<Self>, job: Self::Job, ran: &mut Option<Ran>) -> (Outcome, Self::Output);
 
     /// Drops a job that will not run, with the panic of its destructor contained.
     fn abandon(&self, job: Self::Job) -> Self::Output;
@@ -30,5 +30,5 @@ pub(crate) trait Work: Sized {
     }
 
     /// Follows the run of a job that has a handle, before that resolves.
-    fn has_run(&self, _cell: &Arc<AnyCell>) {}
+    fn has_run(&self, _cell: &Arc<Cell>) {}
 }

@@ -9,19 +9,20 @@ use metrics::{Counter, Gauge, Histogram, Key, Label, Unit};
 use super::series::{RecorderId, Series};
 use crate::sync::Instant;
 use crate::sync::Ordering::{AcqRel, Relaxed};
-use crate::sync::unchecked::{AtomicI64, AtomicU64, Mutex, MutexGuard, PoisonError};
+use crate::sync::unchecked::{AtomicI64, AtomicU64, Mutex, MutexGuard, lock};
 
 /// How often a pool that is in use sets gauges that have not changed, which an exporter may have
 /// evicted for that.
 const REFRESH: Duration = Duration::from_millis(1);
 
-const REASONS: [&str; 3] = ["saturated", "shut_down", "spawn_failed"];
+/// In the order of `RejectReason`.
+const REASONS: [&str; 4] = ["saturated", "shut_down", "spawn_failed", "zero_period"];
 
 type Identity = (RecorderId, Arc<str>);
 
 fn in_use() -> MutexGuard<'static, BTreeMap<Identity, Weak<Meters>>> {
     static IN_USE: Mutex<BTreeMap<Identity, Weak<Meters>>> = Mutex::new(BTreeMap::new());
-    IN_USE.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&IN_USE)
 }
 
 pub(super) struct Meters {
@@ -30,8 +31,8 @@ pub(super) struct Meters {
     pub(super) queued: Total,
     /// When both were last refreshed, in units of `REFRESH`.
     refreshed: AtomicU64,
-    discarded: Series<Counter>,
-    rejected: [Series<Counter>; 3],
+    pub(super) discarded: Series<Counter>,
+    pub(super) rejected: [Series<Counter>; 4],
     queue_wait: Series<Histogram>,
     run_time: Series<Histogram>,
 }
@@ -83,16 +84,7 @@ impl Meters {
         }
     }
 
-    pub(super) fn count_rejected(&self, reason: &str) {
-        let index = REASONS.iter().position(|&label| label == reason);
-        self.count(&self.rejected[index.expect("each reason has a series")]);
-    }
-
-    pub(super) fn count_discarded(&self) {
-        self.count(&self.discarded);
-    }
-
-    fn count(&self, counter: &Series<Counter>) {
+    pub(super) fn count(&self, counter: &Series<Counter>) {
         counter.update(|counter| counter.increment(1));
         self.refresh_gauges(Instant::now());
     }

@@ -15,14 +15,21 @@ mod series;
 #[cfg(feature = "tracing")]
 mod spans;
 
+use std::io;
 use std::time::Duration;
-use std::{fmt, io};
 
 use ctlpool_core::RunState;
 
 use crate::sync::Instant;
-#[cfg(feature = "tracing")]
-use crate::sync::unwind::contain;
+use crate::task::RejectReason;
+
+/// Emits an event of `tracing`, with the pool's name.
+macro_rules! event {
+    ($level:ident, $observer:ident, $($fields:tt)*) => {
+        #[cfg(feature = "tracing")]
+        crate::sync::unwind::contain(|| tracing::$level!(target: "ctlpool", pool = $observer.pool, $($fields)*));
+    };
+}
 
 pub(crate) struct Observer {
     #[cfg(feature = "tracing")]
@@ -65,18 +72,9 @@ impl Observer {
         }
     }
 
-    /// Makes `task` run in the submitter's span, and be timed.
+    /// Makes `task` run in the submitter's span, and be timed. Its time before `due` is no wait for a worker.
     #[inline(always)]
     pub(crate) fn instrument<T, F: FnOnce() -> T + Send>(
-        &self,
-        task: F,
-    ) -> impl FnOnce() -> T + Send + use<T, F> {
-        self.instrument_due(task, Instant::ORIGIN)
-    }
-
-    /// As `instrument`, for a task whose time before `due` is no wait for a worker.
-    #[inline(always)]
-    pub(crate) fn instrument_due<T, F: FnOnce() -> T + Send>(
         &self,
         task: F,
         due: Instant,
@@ -103,45 +101,32 @@ impl Observer {
         self.meters.queued.add(change as i64);
     }
 
-    pub(crate) fn worker_added(&self) {
+    pub(crate) fn workers(&self, change: i64) {
         #[cfg(feature = "metrics")]
-        self.meters.threads.add(1);
+        self.meters.threads.add(change);
     }
 
-    pub(crate) fn worker_removed(&self) {
+    pub(crate) fn rejected(&self, reason: RejectReason) {
+        event!(debug, self, ?reason, "task rejected");
         #[cfg(feature = "metrics")]
-        self.meters.threads.add(-1);
-    }
-
-    /// `label` is the reason as metrics spell it.
-    pub(crate) fn rejected(&self, reason: &dyn fmt::Debug, label: &str) {
-        #[cfg(feature = "tracing")]
-        contain(|| tracing::debug!(target: "ctlpool", pool = self.pool, ?reason, "task rejected"));
-        #[cfg(feature = "metrics")]
-        self.meters.count_rejected(label);
+        self.meters.count(&self.meters.rejected[reason as usize]);
     }
 
     pub(crate) fn discarded(&self) {
-        #[cfg(feature = "tracing")]
-        contain(|| tracing::debug!(target: "ctlpool", pool = self.pool, "task discarded"));
+        event!(debug, self, "task discarded");
         #[cfg(feature = "metrics")]
-        self.meters.count_discarded();
+        self.meters.count(&self.meters.discarded);
     }
 
     pub(crate) fn spawn_failed(&self, error: &io::Error) {
-        #[cfg(feature = "tracing")]
-        contain(|| tracing::warn!(target: "ctlpool", pool = self.pool, %error, "spawn failed"));
+        event!(warn, self, %error, "spawn failed");
     }
 
     pub(crate) fn stalled(&self, worker: &str, task: &str, period: Duration) {
-        #[cfg(feature = "tracing")]
-        contain(
-            || tracing::warn!(target: "ctlpool", pool = self.pool, worker, task, ?period, "task stalled"),
-        );
+        event!(warn, self, worker, task, ?period, "task stalled");
     }
 
     pub(crate) fn state_changed(&self, state: RunState) {
-        #[cfg(feature = "tracing")]
-        contain(|| tracing::debug!(target: "ctlpool", pool = self.pool, ?state, "state changed"));
+        event!(debug, self, ?state, "state changed");
     }
 }

@@ -5,7 +5,9 @@ use std::mem::{self, MaybeUninit};
 
 use ctlpool_core::Priority;
 
-pub(super) type Block<T> = VecDeque<T>;
+use crate::task::Task;
+
+pub(super) type Block = VecDeque<Task>;
 
 /// 16 KiB of tasks.
 const BLOCK_LEN: usize = 512;
@@ -16,81 +18,65 @@ const MAX_SPARES: usize = 8;
 /// An empty lane keeps room to list this many blocks.
 const KEPT_LIST_LEN: usize = 128;
 
-/// For each priority, the items behind the front block that the consumers own.
+/// For each priority, the tasks behind the front block that the workers own.
+#[derive(Default)]
 #[repr(C)] // See `Tail`.
-pub(super) struct Blocks<T> {
-    filling: [Vec<T>; 3],
+pub(super) struct Blocks {
+    filling: [Vec<Task>; 3],
     /// Oldest first. No block here is empty.
-    filled: [VecDeque<Block<T>>; 3],
-    spares: Vec<Vec<T>>,
+    filled: [VecDeque<Block>; 3],
+    spares: Vec<Vec<Task>>,
 }
 
 /// `Normal` is first, and so shares the lock's cache line.
-#[inline(always)]
 fn index(level: Priority) -> usize {
     [1, 0, 2][level as usize]
 }
 
-impl<T> Default for Blocks<T> {
-    fn default() -> Self {
-        Self {
-            filling: Default::default(),
-            filled: Default::default(),
-            spares: Vec::new(),
-        }
-    }
-}
-
-impl<T> Blocks<T> {
-    /// The item leaves `slot` only once there is room for it, so that it is copied once.
+impl Blocks {
+    /// The task leaves `slot` only once there is room for it, so that it is copied once.
     #[inline(always)]
-    pub(super) fn push(&mut self, slot: &mut Option<T>, level: Priority) {
+    pub(super) fn push(&mut self, slot: &mut Option<Task>, level: Priority) {
         if self.filling[index(level)].len().is_multiple_of(STRIDE) {
-            self.begin_stride(level);
+            self.begin_stride(index(level));
         }
         let filling = &mut self.filling[index(level)];
         if filling.len() == filling.capacity() {
             filling.extend(slot.take());
-        } else if let Some(item) = slot.take() {
-            filling.push(item);
+        } else if let Some(task) = slot.take() {
+            filling.push(task);
         }
     }
 
-    /// A consumer's core read the slots ahead last, and an unlock waits until the push has won that cache
+    /// A worker's core read the slots ahead last, and an unlock waits until the push has won that cache
     /// line back. Writing a stride of slots at once makes those waits overlap.
     #[inline(never)]
-    fn begin_stride(&mut self, level: Priority) {
-        let filling = &mut self.filling[index(level)];
+    fn begin_stride(&mut self, lane: usize) {
+        let filling = &mut self.filling[lane];
         if filling.len() == BLOCK_LEN {
             let next = (self.spares.pop()).unwrap_or_else(|| Vec::with_capacity(BLOCK_LEN));
-            self.filled[index(level)].push_back(mem::replace(filling, next).into());
+            self.filled[lane].push_back(mem::replace(filling, next).into());
         }
         let ahead = filling.spare_capacity_mut().iter_mut().take(STRIDE);
         ahead.for_each(|slot| *slot = MaybeUninit::zeroed());
     }
 
-    pub(super) fn iter(&self, level: Priority) -> impl Iterator<Item = &T> {
-        self.filled[index(level)]
-            .iter()
-            .flatten()
-            .chain(&self.filling[index(level)])
+    pub(super) fn iter(&self, level: Priority) -> impl Iterator<Item = &Task> {
+        let filled = self.filled[index(level)].iter().flatten();
+        filled.chain(&self.filling[index(level)])
     }
 
-    pub(super) fn has_items(&self, level: Priority) -> bool {
+    pub(super) fn has_tasks(&self, level: Priority) -> bool {
         !self.filling[index(level)].is_empty() || !self.filled[index(level)].is_empty()
     }
 
     /// Trades the empty `front` for the level's oldest block, and says whether there was one.
-    pub(super) fn refill(&mut self, front: &mut Block<T>, level: Priority) -> bool {
-        let (filling, filled) = (
-            &mut self.filling[index(level)],
-            &mut self.filled[index(level)],
-        );
+    pub(super) fn refill(&mut self, front: &mut Block, level: Priority) -> bool {
+        let lane = index(level);
+        let (filling, filled) = (&mut self.filling[lane], &mut self.filled[lane]);
         if let Some(oldest) = filled.pop_front() {
-            let emptied = mem::replace(front, oldest);
-            if self.spares.len() < MAX_SPARES {
-                self.spares.push(emptied.into());
-            }
+            self.spares.push(mem::replace(front, oldest).into());
+            self.spares.truncate(MAX_SPARES);
             if filled.is_empty() {
                 filled.shrink_to(KEPT_LIST_LEN);
             }

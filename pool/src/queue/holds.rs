@@ -4,10 +4,9 @@
 
 use ctlpool_core::{Change, Push, Swap};
 
-use super::{Item, Load, TaskQueue};
-use crate::sync::wait::waking;
+use super::TaskQueue;
 
-impl<T: Item> TaskQueue<T> {
+impl TaskQueue {
     pub(crate) fn hold(&self) {
         self.tail.lock.lock().holds += 1;
     }
@@ -29,26 +28,22 @@ impl<T: Item> TaskQueue<T> {
         self.tail.lock.lock().deferred -= 1;
     }
 
-    pub(crate) fn close_if_idle(&self, load: Load<'_>) {
-        waking(|wakeups| {
-            let mut locked = self.lock();
-            // A thread that runs a task from a waker or a spawner may still count as a taker, so the
-            // census would miss that task. This is called again when that thread next waits for work.
-            if locked.tail.joined == 0 && locked.census(load().0).has_finished() {
-                locked.close(wakeups);
-            }
-        });
+    pub(crate) fn close_if_idle(&self) {
+        let mut locked = self.lock();
+        // A thread that runs a task from a waker or a spawner may still count as a taker, so the
+        // census would miss that task. This is called again when that thread next waits for work.
+        if locked.tail.joined == 0 && locked.census().0.has_finished() {
+            locked.close();
+        }
     }
 
     /// Calls `swap` to move to `Tidying`, unless something is left.
-    pub(crate) fn tidy(&self, load: Load<'_>, swap: impl FnOnce() -> bool) -> Swap {
+    pub(crate) fn tidy(&self, swap: impl FnOnce() -> bool) -> Swap {
         let mut locked = self.lock();
-        if locked.census(load().0).holds_back(Change::Tidy) {
-            Swap::Held
-        } else if swap() {
-            Swap::Won
-        } else {
-            Swap::Lost
+        match locked.census().0.holds_back(Change::Tidy) {
+            true => Swap::Held,
+            false if swap() => Swap::Won,
+            false => Swap::Lost,
         }
     }
 }

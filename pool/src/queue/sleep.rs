@@ -11,7 +11,7 @@
 //! It needs three things of this module.
 //!
 //! 1. A taker that is counted as searching looks at the queue, under the tail lock, before it sleeps
-//!    or leaves. It is uncounted in that same section, by [`Sleep::end_search`].
+//!    or leaves. It is uncounted in that same section, by [`Locked::end_search`].
 //! 2. A taker falls asleep only in a section in which it found the queue empty.
 //! 3. A sleeper that is chosen counts as searching from then on, so a second push wakes no second one.
 //!
@@ -19,117 +19,72 @@
 //!
 //! The models in `parking` check this on the pool's source; see `docs/harnesses.md`.
 
-use crossbeam_utils::CachePadded;
+use std::iter;
+
 use ctlpool_core::{Patience, Sleepers};
 
+use super::{Locked, Tail, TaskQueue};
 use crate::sync::Ordering::Relaxed;
-use crate::sync::wait::{Ticket, WaitList, Wake, Wakeups};
-use crate::sync::{Atomic, Parker};
+use crate::sync::{Parker, Ticket, Wake, wait_briefly};
 
-#[derive(Default)]
-pub(super) struct Sleep {
-    searching: CachePadded<Atomic<usize>>,
-    /// 1 once the queue is closed. Only a hint, which cuts searches short.
-    closed: Atomic<usize>,
-}
+/// A sleeper's list, and its entry there.
+pub(super) type Bed = (usize, Ticket);
 
-/// The part of [`Sleep`] that the tail lock guards: parked takers, by whether they can time out.
-#[derive(Default)]
-pub(super) struct Asleep {
-    timed: WaitList,
-    untimed: WaitList,
-}
-
-impl Asleep {
-    #[inline(always)]
-    pub(super) fn count(&self) -> usize {
-        self.timed.len() + self.untimed.len()
-    }
-
-    fn list(&mut self, patience: Patience) -> &mut WaitList {
-        match patience {
-            Patience::Poll | Patience::KeepAlive => &mut self.timed,
-            Patience::Forever => &mut self.untimed,
-        }
+impl Tail {
+    pub(super) fn sleepers(&self) -> usize {
+        self.asleep[0].len() + self.asleep[1].len()
     }
 }
 
-impl Sleep {
-    pub(super) fn begin_search(&self) {
-        self.searching.fetch_add(1, Relaxed);
-    }
-
-    pub(super) fn note_close(&self) {
-        self.closed.store(1, Relaxed);
-    }
-
-    pub(super) fn looks_closed(&self) -> bool {
-        self.closed.load(Relaxed) > 0
-    }
-
-    /// Uncounts a taker that is about to look at the queue. `slept` is from its last `fall_asleep`.
-    pub(super) fn end_search(
-        &self,
-        asleep: &mut Asleep,
-        patience: Patience,
-        slept: Option<Ticket>,
-    ) {
-        // Whoever took this thread off the list counted it as searching.
-        if slept
-            .and_then(|ticket| asleep.list(patience).remove(ticket))
-            .is_none()
-        {
-            self.searching.fetch_sub(1, Relaxed);
-        }
-    }
-
-    /// The caller parks once it has released the lock.
-    pub(super) fn fall_asleep(
-        &self,
-        asleep: &mut Asleep,
-        patience: Patience,
-        parker: &Parker,
-    ) -> Ticket {
-        asleep.list(patience).add(Wake::from(parker))
-    }
-
-    #[inline(always)]
-    pub(super) fn after_push(&self, asleep: &mut Asleep) -> Option<Wake> {
-        self.wake_one_if(asleep, Sleepers::wake_after_push)
-    }
-
-    /// Follows a search that ended with a task, and left `queued` behind.
-    pub(super) fn after_take(&self, asleep: &mut Asleep, queued: usize) -> Option<Wake> {
-        self.wake_one_if(asleep, |sleepers| sleepers.wake_after_take(queued))
-    }
-
-    pub(super) fn wake_all(&self, asleep: &mut Asleep, wakeups: &mut Wakeups) {
-        while let Some(sleeper) = self.choose(asleep) {
-            wakeups.add(Some(sleeper));
+impl TaskQueue {
+    /// Counts a taker as searching. If it `lingers`, it waits a moment for a task.
+    pub(super) fn search(&self, lingers: bool) {
+        self.hints.searching.fetch_add(1, Relaxed);
+        if lingers {
+            wait_briefly(|| self.len_hint() > 0 || self.hints.closed.load(Relaxed) > 0);
         }
     }
 
     #[inline(always)]
-    fn wake_one_if(
+    pub(super) fn wake_one_if(
         &self,
-        asleep: &mut Asleep,
+        tail: &mut Tail,
         rule: impl FnOnce(Sleepers) -> bool,
     ) -> Option<Wake> {
-        let count = asleep.count();
-        // With nobody to wake, a push need not fetch the searchers' cache line. The tail lock orders
-        // the load after every decrement.
-        if count == 0 || !rule(Sleepers::new(count, self.searching.load(Relaxed))) {
-            return None;
-        }
-        self.choose(asleep)
+        // The tail lock orders this load after every decrement.
+        let searching = || self.hints.searching.load(Relaxed) as usize;
+        // With nobody to wake, a push need not fetch the searchers' cache line.
+        let wakes = tail.sleepers() > 0 && rule(Sleepers::new(tail.sleepers(), searching()));
+        wakes.then(|| self.choose(tail))?
     }
 
     /// The newest, so that the others can time out. Untimed sleepers come first: they fell asleep
     /// before the pool grew, and would leave all the work to the workers that ought to time out.
-    fn choose(&self, asleep: &mut Asleep) -> Option<Wake> {
-        let untimed = asleep.untimed.pop_newest();
-        let sleeper = untimed.or_else(|| asleep.timed.pop_newest())?;
-        self.searching.fetch_add(1, Relaxed);
+    fn choose(&self, tail: &mut Tail) -> Option<Wake> {
+        let [timed, untimed] = &mut tail.asleep;
+        let sleeper = untimed.pop_newest().or_else(|| timed.pop_newest())?;
+        self.hints.searching.fetch_add(1, Relaxed);
         Some(sleeper)
+    }
+}
+
+impl Locked<'_> {
+    /// Uncounts a taker that is about to look at the queue. `bed` is from its last `fall_asleep`.
+    pub(super) fn end_search(&mut self, bed: Option<Bed>) {
+        // Whoever took this thread off the list counted it as searching.
+        if bed.is_none_or(|(list, ticket)| self.tail.asleep[list].remove(ticket).is_none()) {
+            self.queue.hints.searching.fetch_sub(1, Relaxed);
+        }
+    }
+
+    /// Releases the locks. The caller then parks.
+    pub(super) fn fall_asleep(mut self, patience: Patience, parker: &Parker) -> Bed {
+        let list = usize::from(patience == Patience::Forever);
+        (list, self.tail.asleep[list].add(Wake::of(parker)))
+    }
+
+    pub(super) fn wake_takers(&mut self) {
+        self.wakeups
+            .add(iter::from_fn(|| self.queue.choose(&mut self.tail)));
     }
 }

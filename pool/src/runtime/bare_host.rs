@@ -7,28 +7,23 @@ use ctlpool_core::{BlockingHost, Ctl, Sizes, Start};
 
 use super::Runtime;
 use super::host::PoolHost;
+use crate::control::Limits;
 use crate::queue::WorkerState;
 use crate::sync::checker::{self, Note, Probe};
-use crate::task::{Cell, Class, Snapshot, Task, TaskHandle};
+use crate::task::{Class, Closure, Task, TaskHandle};
 
 pub(super) fn introduce(runtime: &Arc<Runtime>) {
     let Some(checker) = checker::installed() else {
         return;
     };
     let weak = Arc::downgrade(runtime);
-    let probe: Probe = Arc::new(move || {
-        let runtime = weak.upgrade()?;
-        let load = runtime.loader();
-        Some((runtime.queue.census(&load), load().1))
-    });
-    checker.note(Note::Built {
-        pool: runtime.id,
-        name: &runtime.name,
-        probe: &probe,
-    });
+    let probe: &Probe = &(Arc::new(move || Some(weak.upgrade()?.queue.lock().census())) as _);
+    let (pool, name) = (runtime.id, &runtime.name);
+    checker.note(Note::Built { pool, name, probe });
 }
 
 /// The pool's own host of the core's effects, for the embedders' kit and for models of the queue.
+#[allow(missing_debug_implementations, reason = "it is not stable API")]
 pub struct BareHost<'a> {
     host: PoolHost<'a>,
     runtime: &'a Arc<Runtime>,
@@ -52,14 +47,12 @@ impl<'a> BareHost<'a> {
 
     /// Makes `task` the submitted task.
     pub fn submit(&mut self, task: impl FnOnce() + Send + 'static) {
-        self.host.submitted = Some(Task::plain::<Self>(task));
+        self.host.submitted = Some(Task::plain(Closure::new::<Self>(task)));
     }
 
     /// Tries the usual push of the submitted task, and says whether that queued it.
     pub fn push_at_once(&mut self) -> bool {
-        self.runtime
-            .queue
-            .push_at_once(&mut self.host.submitted, self.host.priority)
+        (self.runtime.queue).push_at_once(&mut self.host.submitted, self.host.priority)
     }
 
     /// Takes the task that a push or a spawn has left over.
@@ -94,11 +87,8 @@ impl<'a> BareHost<'a> {
         &self,
         task: impl FnOnce() -> T + Send + 'static,
     ) -> (Task, TaskHandle<T>) {
-        let owner = Arc::<Runtime>::downgrade(self.runtime);
-        TaskHandle::pair(
-            Cell::named::<Task>(task, Snapshot::new(Class::Ordinary)),
-            owner,
-        )
+        let handle = TaskHandle::new::<Task>(task, Class::Ordinary, self.runtime.this.clone());
+        (handle.tracked().task(), handle)
     }
 
     /// Counts as many passes of the first waiter as it takes to have a slot reserved for it.
@@ -108,27 +98,17 @@ impl<'a> BareHost<'a> {
 
     /// Keeps a task's cell alive, as a scope does.
     pub fn cell_of<T>(handle: &TaskHandle<T>) -> Box<dyn Any> {
-        Box::new(handle.any_cell())
+        Box::new(Arc::clone(&handle.tracked().cell))
     }
 }
 
 impl Runtime {
     /// Stores sizes without running the core's `Resize`.
     pub(crate) fn store_sizes(&self, sizes: Sizes) {
-        let stored = self.control.change(
-            |limits| {
-                (limits.core, limits.max) = (sizes.core() as usize, sizes.max() as usize);
-                (limits.core_timeout, limits.finishing) =
-                    (sizes.core_timeout(), sizes.is_finishing());
-            },
-            drop,
-        );
-        stored.expect("the pool's keep-alive suits the sizes");
-    }
-}
-
-impl std::fmt::Debug for BareHost<'_> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("BareHost").finish_non_exhaustive()
+        let change = |limits: &mut Limits| {
+            (limits.core, limits.max) = (sizes.core() as usize, sizes.max() as usize);
+            (limits.core_timeout, limits.finishing) = (sizes.core_timeout(), sizes.is_finishing());
+        };
+        (self.control.change(change, drop)).expect("the pool's keep-alive suits the sizes");
     }
 }

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::sync::Mutex;
-use crate::sync::wait::{Wakeups, waking};
+use crate::sync::{Mutex, Wakeups};
 use crate::task::{Name, Task};
 
 /// A group, as its pool sees it. These are called under the list's lock, and run no user code.
@@ -16,55 +15,43 @@ pub(crate) trait OpenGroup: Send + Sync {
     fn next_job(&self) -> Option<Name>;
 
     /// The pool has stopped. Turns the jobs that have not started into `tasks`, and returns their number.
-    fn stop(self: Arc<Self>, tasks: &mut Vec<Task>, wakeups: &mut Wakeups) -> usize;
+    fn stop(&self, tasks: &mut Vec<Task>, wakeups: &mut Wakeups) -> usize;
 }
 
-/// The groups that have had a job and are not closed, oldest first. Its lock comes before a group's own.
+/// The groups that are not closed, oldest first. Its lock comes before a group's own.
 #[derive(Default)]
-pub(crate) struct Groups(Mutex<(u64, ByKey)>);
-
-type ByKey = BTreeMap<u64, Arc<dyn OpenGroup>>;
+pub(crate) struct Groups(Mutex<BTreeMap<u64, Arc<dyn OpenGroup>>>);
 
 impl Groups {
-    /// Returns the key for `remove`, which is not 0.
+    /// Returns the key for `remove`.
     pub(crate) fn add(&self, group: Arc<dyn OpenGroup>) -> u64 {
-        let (last_key, groups) = &mut *self.0.lock();
-        *last_key += 1;
-        groups.insert(*last_key, group);
-        *last_key
+        let mut groups = self.0.lock();
+        let key = groups.last_key_value().map_or(0, |(last, _)| last + 1);
+        groups.insert(key, group);
+        key
     }
 
     /// The caller has another reference to the group.
     pub(crate) fn remove(&self, key: u64) {
-        self.0.lock().1.remove(&key);
+        self.0.lock().remove(&key);
     }
 
     pub(super) fn report(&self) -> (usize, usize) {
-        waking(|wakeups| {
-            let (_, groups) = &*self.0.lock();
-            let reports = groups.values().map(|group| group.report(wakeups));
-            reports.fold((0, 0), |sum, report| (sum.0 + report.0, sum.1 + report.1))
-        })
+        let mut wakeups = Wakeups::default();
+        let groups = self.0.lock();
+        let reports = groups.values().map(|group| group.report(&mut wakeups));
+        reports.fold((0, 0), |sum, report| (sum.0 + report.0, sum.1 + report.1))
     }
 
     pub(super) fn next_jobs(&self, most: usize) -> Vec<Name> {
-        (self
-            .0
-            .lock()
-            .1
-            .values()
-            .filter_map(|group| group.next_job())
-            .take(most))
-        .collect()
+        let groups = self.0.lock();
+        let jobs = groups.values().filter_map(|group| group.next_job());
+        jobs.take(most).collect()
     }
 
     pub(super) fn stop(&self, tasks: &mut Vec<Task>) -> usize {
-        waking(|wakeups| {
-            let (_, groups) = &*self.0.lock();
-            groups
-                .values()
-                .map(|group| Arc::clone(group).stop(tasks, wakeups))
-                .sum()
-        })
+        let mut wakeups = Wakeups::default();
+        let groups = self.0.lock();
+        (groups.values().map(|group| group.stop(tasks, &mut wakeups))).sum()
     }
 }

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use super::dump::Dump;
 use super::launch::Worker;
-use crate::task::{Outcome, PanicHook};
+use crate::sync::unwind::Sink;
+use crate::task::Outcome;
 
 pub(super) type Hook = Option<Arc<dyn Fn() + Send + Sync>>;
 type Spawner = dyn Fn(Worker) -> io::Result<()> + Send + Sync;
@@ -21,7 +22,7 @@ pub(crate) struct Hooks {
     pub(crate) on_thread_stop: Hook,
     pub(crate) before_task: Hook,
     pub(crate) after_task: Option<Arc<dyn Fn(Outcome) + Send + Sync>>,
-    pub(crate) on_panic: PanicHook,
+    pub(crate) on_panic: Option<Sink>,
     pub(crate) on_stall: Option<(Duration, Arc<OnStall>)>,
     pub(crate) on_shutdown: Hook,
     pub(crate) on_terminated: Hook,

@@ -7,13 +7,14 @@ use ctlpool_core::Step::{Done, Next};
 use ctlpool_core::ensure_worker::{EnsureWorker, Role};
 use ctlpool_core::get_task::GetTask;
 use ctlpool_core::{
-    Driver, Event, Execute, Executed, Machine, Patience, Policy, Push, RunWorker, Start, Step,
-    Terms,
+    Driver, Event, Execute, Executed, Machine, Patience, Policy, Priority, Push, RunWorker, Start,
+    Step, Terms,
 };
 
 use super::Runtime;
 use super::host::PoolHost;
 use crate::sync::note;
+use crate::task::Task;
 
 /// Steps from each listed state in turn, if the machine is there. A state serves as the test and as
 /// the constant to step from, so the two cannot differ.
@@ -29,7 +30,7 @@ macro_rules! follow {
 /// Where `Execute` goes on from, given its terms.
 pub(super) type Onward = fn(Terms) -> Execute;
 
-/// `Execute`, as far as it goes without a host: a load, a push that `queues` the task at once, and
+/// `Execute`, as far as it goes without a host: a load, a push that queues the task at once, and
 /// another load. Unless the task is accepted, nothing has changed, and the caller goes on with a host.
 ///
 /// On this path the machine treats the terms of all ordinary tasks alike, so only a checker asks for `terms`.
@@ -37,46 +38,39 @@ pub(super) type Onward = fn(Terms) -> Execute;
 pub(super) fn execute(
     runtime: &Runtime,
     terms: impl Fn() -> Terms,
-    queues: impl FnOnce() -> bool,
+    slot: &mut Option<Task>,
+    priority: Priority,
 ) -> Result<(), Onward> {
     const TERMS: Terms = Terms::Outside(Policy::Refuse);
     const ENQUEUE: Execute = Execute::Enqueue(TERMS);
     const ENSURE: Execute = Execute::Ensure(EnsureWorker::Load(Role::Submitter));
     note::step(|| Execute::on(terms()), None);
-    let loaded = runtime.look();
+    let loaded = Event::Loaded(runtime.control.seen());
     if !matches!(Execute::on(TERMS).step(loaded), Ok(Next(ENQUEUE))) {
         return Err(Execute::on);
     }
     note::step(|| Execute::on(terms()), Some(loaded));
     note::step(|| Execute::Enqueue(terms()), None);
-    if !queues() {
+    if !runtime.queue.push_at_once(slot, priority) {
         return Err(Execute::Enqueue);
     }
-    note::step(
-        || Execute::Enqueue(terms()),
-        Some(Event::Pushed(Push::Queued)),
-    );
+    let queued = Event::Pushed(Push::Queued);
+    note::step(|| Execute::Enqueue(terms()), Some(queued));
     note::step(|| ENSURE, None);
     runtime.observer.queued(1);
-    let loaded = runtime.look();
+    let loaded = Event::Loaded(runtime.control.seen());
     match ENSURE.step(loaded) {
         Ok(Done(Executed::Accepted)) => note::step(|| ENSURE, Some(loaded)),
-        _ => resume(runtime, ENSURE),
+        _ => _ = runtime.drive(ENSURE),
     }
     Ok(())
-}
-
-#[cold]
-#[inline(never)]
-fn resume(runtime: &Runtime, state: Execute) {
-    PoolHost::new(runtime).drive(state);
 }
 
 pub(super) fn run_worker(start: Start, host: &mut PoolHost<'_>) {
     let mut driver = Driver::new();
     let mut position = Next(RunWorker::new(start));
     while let Next(state) = position {
-        position = step_from_anywhere(&mut driver, state, host);
+        position = any_step(&mut driver, state, host);
         while let Next(RunWorker::Run) = position {
             follow!(driver, host, position: RunWorker, [
                 RunWorker::Run,
@@ -91,10 +85,6 @@ pub(super) fn run_worker(start: Start, host: &mut PoolHost<'_>) {
 }
 
 #[inline(never)]
-fn step_from_anywhere(
-    driver: &mut Driver,
-    state: RunWorker,
-    host: &mut PoolHost<'_>,
-) -> Step<RunWorker, ()> {
+fn any_step(driver: &mut Driver, state: RunWorker, host: &mut PoolHost<'_>) -> Step<RunWorker, ()> {
     driver.step(state, host)
 }

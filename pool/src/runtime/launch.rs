@@ -1,17 +1,14 @@
 //! Starting a worker.
 
 use std::sync::Arc;
-use std::{fmt, io};
+use std::{fmt, io, mem};
 
 use ctlpool_core::Priority;
 
 use super::Runtime;
-use crate::sync::wait::{self, WaitList, waking};
-use crate::sync::{Instant, Mutex, WaitsFor, unwind};
+use crate::sync::{Instant, Monitor, WaitsFor, unwind};
 use crate::task::Task;
 use crate::task::context::{self, Frame};
-
-pub(super) type FirstTask = Option<(Task, Priority)>;
 
 /// A worker that needs a thread. A [spawner](crate::Builder::spawner) calls [`run`](Self::run) on
 /// one.
@@ -19,7 +16,9 @@ pub(super) type FirstTask = Option<(Task, Priority)>;
 pub struct Worker {
     name: String,
     pub(super) runtime: Arc<Runtime>,
-    launch: Arc<Mutex<Launch>>,
+    /// That of its first task.
+    pub(super) priority: Priority,
+    launch: Arc<Monitor<Launch>>,
 }
 
 /// A failed spawn drops the `Worker`, so its permit and first task wait here, where the starter can
@@ -27,79 +26,71 @@ pub struct Worker {
 #[derive(Default)]
 struct Launch {
     claimed: bool,
-    first_task: FirstTask,
+    first_task: Option<Task>,
     /// The `Worker` was dropped.
     dropped: bool,
     /// The spawner is running a task that it joins, on this permit.
     lent: bool,
-    /// The worker, while the permit is lent.
-    waiting: WaitList,
 }
 
 impl Launch {
-    fn claim(&mut self) -> Option<FirstTask> {
-        (!std::mem::replace(&mut self.claimed, true)).then(|| self.first_task.take())
+    /// Wins the permit, and the first task if there is one.
+    fn claim(&mut self) -> Option<Option<Task>> {
+        (!mem::replace(&mut self.claimed, true)).then(|| self.first_task.take())
     }
 }
 
-/// Starts a worker, which inherits the caller's permit, or says why not and returns the task.
-pub(super) fn start(
-    runtime: &Runtime,
-    first_task: FirstTask,
-) -> Result<(), (io::Error, FirstTask)> {
-    let launch = Arc::new(Mutex::new(Launch {
-        first_task,
-        ..Launch::default()
-    }));
-    let worker = Worker {
-        name: format!("{}-thread-{}", runtime.name, runtime.threads.next_worker()),
-        runtime: runtime.to_arc(),
-        launch: Arc::clone(&launch),
-    };
-    let spawned = match &runtime.hooks.spawner {
-        None => {
-            Some((runtime.threads).spawn(worker.name.clone(), runtime.stack_size, || worker.run()))
-        }
-        Some(spawner) => {
-            let frame = Frame::Spawner(runtime.id, &*launch);
-            context::within(frame, || unwind::contain(|| spawner(worker)))
-        }
-    };
-    let mut launch = launch.lock();
-    let error = match spawned {
-        Some(Ok(())) if !launch.dropped => return Ok(()),
-        Some(Ok(())) => io::Error::other("the spawner dropped the worker"),
-        Some(Err(error)) => error,
-        None => io::Error::other("the spawner panicked"),
-    };
-    let claim = launch.claim();
-    // The error's destructor is user code.
-    drop(launch);
-    // A worker that is already running has started, whatever the spawner says.
-    claim.map_or(Ok(()), |first_task| Err((error, first_task)))
-}
-
 impl Runtime {
+    /// Starts a worker, which inherits the caller's permit and `task`. After an error, the caller has both again.
+    pub(super) fn start_worker(
+        &self,
+        task: &mut Option<Task>,
+        priority: Priority,
+    ) -> io::Result<()> {
+        let launch = Arc::<Monitor<Launch>>::default();
+        launch.with(|launch| launch.first_task = task.take());
+        let worker = Worker {
+            name: format!("{}-thread-{}", self.name, self.threads.next_worker()),
+            runtime: self.to_arc(),
+            priority,
+            launch: Arc::clone(&launch),
+        };
+        let (name, stack_size) = (worker.name.clone(), self.settings.stack_size);
+        let spawned = match &self.settings.hooks.spawner {
+            None => Some(self.threads.spawn(name, stack_size, || worker.run())),
+            Some(spawner) => context::within(Frame::Spawner(self.id, &launch), || {
+                unwind::contain(|| spawner(worker))
+            }),
+        };
+        let error = match spawned {
+            Some(Ok(())) if !launch.with(|launch| launch.dropped) => return Ok(()),
+            Some(Ok(())) => io::Error::other("the spawner dropped the worker"),
+            Some(Err(error)) => error,
+            None => io::Error::other("the spawner panicked"),
+        };
+        // A worker that is already running has started, whatever the spawner says.
+        let claim = launch.with(Launch::claim).map(|first| *task = first);
+        claim.map_or(Ok(()), |()| Err(error))
+    }
+
     /// Runs `work` and says so, if this thread is in the pool's spawner and the new worker has not yet begun.
     /// A spawner that only waited for a task could be waiting for the very worker that it has to start.
     #[cold]
     pub(super) fn on_borrowed_permit(&self, work: impl FnOnce()) -> bool {
-        let mut is_borrowed = false;
-        context::if_spawning(self.id, |launch| {
-            let launch: &Mutex<Launch> = launch.downcast_ref().expect("`start` made the frame");
-            let mut state = launch.lock();
-            (state.lent, is_borrowed) = (!state.claimed, !state.claimed);
-            drop(state);
-            if is_borrowed {
-                work();
-                waking(|wakeups| {
-                    let mut launch = launch.lock();
-                    launch.lent = false;
-                    wakeups.add_all(&mut launch.waiting);
-                });
-            }
+        let launch = context::find_frame(|frame| match frame {
+            Frame::Spawner(id, launch) if id == self.id => launch.downcast_ref().cloned(),
+            _ => None,
         });
-        is_borrowed
+        let lend = |launch: &mut Launch| {
+            launch.lent = !launch.claimed;
+            launch.lent
+        };
+        let Some(launch) = launch.filter(|launch: &Arc<Monitor<_>>| launch.with(lend)) else {
+            return false;
+        };
+        work();
+        launch.change(|launch| launch.lent = false);
+        true
     }
 }
 
@@ -110,22 +101,19 @@ impl Worker {
     }
 
     /// Wins the permit and the first task, unless the spawner has reported a failure.
-    pub(super) fn claim(&self) -> Option<FirstTask> {
-        let mut claim = None;
-        wait::park_on(
-            &self.launch,
-            |launch| &mut launch.waiting,
-            Instant::NEVER,
-            WaitsFor::Work(self.runtime.id),
-            |launch, _| (!launch.lent).then(|| claim = launch.claim()).is_some(),
-        );
+    pub(super) fn claim(&self) -> Option<Option<Task>> {
+        let (reason, mut claim) = (WaitsFor::Work(self.runtime.id), None);
+        self.launch.wait(Instant::NEVER, reason, |launch| {
+            claim = if launch.lent { None } else { launch.claim() };
+            !launch.lent
+        });
         claim
     }
 }
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        self.launch.lock().dropped = true;
+        self.launch.with(|launch| launch.dropped = true);
     }
 }
 

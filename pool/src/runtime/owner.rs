@@ -1,59 +1,51 @@
 //! What the pool does for a task's handle: cancelling the task, running it for its joiner, and waiting.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use ctlpool_core::{Effect, Event, Join, Machine, Take, TryTerminate};
 
 use super::Runtime;
-use super::host::PoolHost;
-use super::run::as_event;
-use crate::queue::Tally;
+use crate::queue::WorkerState;
 use crate::sync::Ordering::Relaxed;
-use crate::sync::wait::{WaitList, Wakeups, waking};
-use crate::sync::{Instant, Mutex, Parker, PoolId, note, thread};
+use crate::sync::{Instant, Parker, PoolId, note, thread};
 use crate::task::{
-    AnyCell, Awaited, Claim, Class, Holder, Outcome, Owner, Phase, Ran, Snapshot, Task, context,
+    Awaited, Cell, Class, Held, Holder, Owner, Phase, Signal, Snapshot, Task, context,
 };
 
 impl Runtime {
     /// The core's `Join`. It has no `PoolHost`, which would make each level of nested joins cost far
     /// more of the stack.
-    fn join(&self, cell: &Arc<AnyCell>, seen: Snapshot) {
-        // Step by step, where a loop would keep the compiler from knowing the states.
-        let answer = |join: Join, effect: Effect, event: Event| {
-            assert_eq!(join.effect(), effect);
-            note::step(|| join, Some(event));
-            let next = join.step(event).expect("it answers the effect").next();
-            next.inspect(|&next| note::step(|| next, None))
-        };
-        note::step(|| Join::START, None);
-        let Some(join) = answer(Join::START, Effect::Load, self.look()) else {
-            return;
-        };
-        let claim = || Claim::as_joiner(cell, seen);
-        let Some(claim) = self.queue.begin_joined(seen.class().into(), claim) else {
-            return assert_eq!(answer(join, Effect::Claim, Event::Took(Take::Empty)), None);
-        };
-        let join = answer(join, Effect::Claim, Event::Took(Take::Task));
-        self.observe_queue(|| seen.class(), -1);
-        let mut ran = Ran::default();
-        let outcome = self.run(&mut Some(Task::from(claim)), &mut ran);
-        self.report_joined(outcome, ran);
-        let ran = Event::Ran(as_event(outcome));
-        assert_eq!(
-            join.map(|join| answer(join, Effect::RunTask, ran)),
-            Some(None)
-        );
+    fn join(&self, cell: &Arc<Cell>, seen: Snapshot) {
+        let (mut join, mut task) = (Some(Join::START), None);
+        while let Some(state) = join {
+            note::step(|| state, None);
+            let event = match state.effect() {
+                Effect::Load => Event::Loaded(self.control.seen()),
+                Effect::Claim => {
+                    task = self.claim(cell, seen);
+                    Event::Took(task.as_ref().map_or(Take::Empty, |_| Take::Task))
+                }
+                Effect::RunTask => {
+                    let mut joiner = WorkerState::default();
+                    let ran = self.run(&mut task, &mut joiner);
+                    self.queue.end_joined(&mut joiner);
+                    Event::Ran(ran)
+                }
+                other => unreachable!("a join does not ask for {other:?}"),
+            };
+            note::step(|| state, Some(event));
+            join = state.step(event).expect("it answers the effect").next();
+        }
     }
 
     #[inline(never)]
-    fn report_joined(&self, outcome: Option<Outcome>, mut ran: Ran) {
-        let mut tally = Tally::default();
-        outcome.inspect(|&outcome| tally.count(outcome == Outcome::Panicked));
-        waking(|wakeups| {
-            self.queue.end_joined(tally, wakeups, || ran.publish());
-            ran.notify(wakeups);
-        });
+    fn claim(&self, cell: &Arc<Cell>, seen: Snapshot) -> Option<Task> {
+        let mut queue = self.queue.lock();
+        let task = Task::held(Held::seize(cell, seen)?);
+        queue.begin_joined(seen.class());
+        drop(queue);
+        self.observe_queue(seen.class(), -1);
+        Some(task)
     }
 }
 
@@ -62,38 +54,30 @@ impl Holder for Runtime {
         self
     }
 
-    fn cancel(&self, cell: &AnyCell, seen: Snapshot) -> bool {
-        let mut wakeups = Wakeups::default();
-        let mut was_last_timer = false;
-        let begin = || cell.begin_cancel(seen);
-        let cancel = match seen.phase() {
-            Phase::Queued => self.queue.remove(seen.class().into(), begin, &mut wakeups),
-            Phase::Scheduled => {
-                (self.timers).remove(seen.tag(), begin, &mut was_last_timer, &mut wakeups)
+    fn cancel(&self, cell: &Cell, seen: Snapshot) -> bool {
+        let (begin, mut was_last_timer) = (|| cell.begin_cancel(seen), false);
+        // The submitters are woken first: the closure's destructor may be slow, or wait for one of them.
+        let is_cancelled = context::mid_call(self.id, || {
+            let cancel = match seen.phase() {
+                Phase::Queued => self.queue.lock().remove(seen.class(), begin),
+                Phase::Scheduled => self.timers.remove(seen.tag(), begin, &mut was_last_timer),
+                Phase::Loose | Phase::Running | Phase::Cancelling | Phase::Finished => begin(),
+            };
+            if cancel.is_some() && seen.class() != Class::Helper {
+                self.counters.cancelled.fetch_add(1, Relaxed);
             }
-            Phase::Loose | Phase::Running | Phase::Cancelling | Phase::Finished => begin(),
-        };
-        let Some(cancel) = cancel else {
-            return false;
-        };
-        if seen.class() != Class::Helper {
-            self.counters.cancelled.fetch_add(1, Relaxed);
-        }
-        // The submitters come first: the closure's destructor may be slow, or wait for one of them.
-        context::mid_call(self.id, || {
-            wakeups.deliver();
-            cancel.complete();
+            cancel.is_some()
         });
-        if seen.phase() == Phase::Queued {
-            self.observe_queue(|| seen.class(), -1);
-            PoolHost::new(self).drive(TryTerminate::START);
+        if is_cancelled && seen.phase() == Phase::Queued {
+            self.observe_queue(seen.class(), -1);
+            self.drive(TryTerminate::START);
         } else if was_last_timer {
             self.end_deferral_if_no_timers();
         }
-        true
+        is_cancelled
     }
 
-    fn run_here(&self, cell: &Arc<AnyCell>, seen: Snapshot) {
+    fn run_here(&self, cell: &Arc<Cell>, seen: Snapshot) {
         self.if_worker(|| self.join(cell, seen));
     }
 }
@@ -103,52 +87,41 @@ impl Owner for Runtime {
         self.id
     }
 
-    fn downgrade(&self) -> Weak<dyn Owner> {
-        self.this.clone()
+    fn signal(&self) -> &Arc<Signal> {
+        &self.signal
     }
 
     fn park(&self, parker: &Parker, deadline: Instant, awaited: Awaited, can_go_on: bool) -> bool {
-        let worker = context::holds_permit(self.id).then(context::thread_key);
-        let reason = awaited.reason(self.id);
-        if worker.is_some()
-            && awaited.is_timer()
-            && self.park_if_keeper(|due| parker.park(due.min(deadline), reason))
-        {
+        let (is_worker, reason) = (context::holds_permit(self.id), awaited.reason(self.id));
+        let park = |until: Instant| parker.park(until.min(deadline), reason);
+        if is_worker && self.park_if_keeper(&awaited, park) {
             return false;
         }
-        let goes_on = worker.is_some_and(|thread| {
-            (self.queue).begin_join(thread, parker, can_go_on, &self.loader())
-        });
+        let goes_on = is_worker && self.queue.lock().begin_join(parker, can_go_on);
         if !goes_on {
-            self.record_wait(awaited, deadline, Some(parker), || {
-                parker.park(deadline, reason)
-            });
+            let _wait = self.record_wait(awaited, deadline, Some(parker));
+            park(deadline);
         }
-        worker.inspect(|&thread| self.queue.end_join(thread));
+        if is_worker {
+            self.queue.end_join();
+        }
         goes_on
     }
 
     #[cold]
     fn on_new_stack(&self, work: &(dyn Fn() + Sync)) {
         let between_hooks = || {
-            self.run_hook(&self.hooks.on_thread_start);
+            self.run_hook(&self.settings.hooks.on_thread_start);
             work();
-            self.run_hook(&self.hooks.on_thread_stop);
+            self.run_hook(&self.settings.hooks.on_thread_stop);
         };
         let life = || {
             context::adopt_thread(self.id);
             self.in_wrapper(|| self.as_stand_in(between_hooks));
         };
-        if !(context::holds_permit(self.id) && thread::run_in_twin(self.stack_size, life)) {
+        if !(context::holds_permit(self.id) && thread::run_in_twin(self.settings.stack_size, life))
+        {
             work();
         }
-    }
-
-    fn is_interrupting(&self) -> bool {
-        self.has_stopped() || self.ending.is_aborting()
-    }
-
-    fn sleeping_tasks(&self) -> &Mutex<WaitList> {
-        &self.ending.sleeping_tasks
     }
 }

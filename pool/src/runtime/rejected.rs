@@ -5,6 +5,9 @@ use std::{fmt, io};
 
 use crate::task::{RejectReason, Task};
 
+/// Why a task was not accepted, with the spawner's error if that is why.
+pub(crate) type Refusal = (RejectReason, Option<io::Error>);
+
 /// A task that the pool did not accept, and has not run.
 #[derive(Debug)]
 pub struct Rejected {

@@ -1,13 +1,15 @@
 //! Running a task for the pool, between its hooks.
 
+use std::sync::Arc;
+
 use ctlpool_core::Run;
 
 use super::Runtime;
 use super::hooks::Hook;
-use crate::queue::{Item, Role};
-use crate::sync::unwind;
+use crate::queue::WorkerState;
+use crate::sync::unwind::{self, Payload, Sink};
 use crate::task::context::{self, Frame};
-use crate::task::{Class, Outcome, Phase, Ran, Task};
+use crate::task::{Class, Name, Outcome, Task};
 
 impl Runtime {
     #[inline(always)]
@@ -23,48 +25,66 @@ impl Runtime {
         context::within(Frame::Hook(self.id), || unwind::contain(user_code));
     }
 
+    /// The hook `on_panic`, or nowhere. It does not keep the pool alive.
+    #[cold]
+    pub(crate) fn sink(&self) -> Sink {
+        let (pool, hook) = (self.id, self.settings.hooks.on_panic.clone());
+        Arc::new(move |payload: Payload| match &hook {
+            Some(hook) => {
+                _ = context::within(Frame::Hook(pool), || unwind::contain(|| hook(payload)))
+            }
+            None => unwind::lose(payload),
+        })
+    }
+
+    /// Runs a task or a job where a dump sees it, and between the hooks if it `has_hooks`. `id` is 0 if
+    /// nobody can wait for it.
     #[inline(always)]
-    pub(crate) fn between_hooks_if(
+    pub(crate) fn run_as(
         &self,
+        name: Name,
+        id: usize,
         has_hooks: bool,
         task: impl FnOnce() -> Outcome,
     ) -> Outcome {
+        let (hooks, _running) = (&self.settings.hooks, self.record_task(name, id));
         if has_hooks {
-            self.run_hook(&self.hooks.before_task);
+            self.run_hook(&hooks.before_task);
         }
         let outcome = task();
-        if has_hooks && let Some(after_task) = &self.hooks.after_task {
+        if has_hooks && let Some(after_task) = &hooks.after_task {
             self.call_out(move || after_task(outcome));
         }
         outcome
     }
 
-    /// Takes the task from `slot`, which has been claimed, and runs it. If it has a handle, that is left in
-    /// `ran`. A helper has no outcome.
+    /// Takes the task from `slot`, which has been claimed, runs it, and leaves it to `worker` to report. There is
+    /// no task if a worker's first was cancelled on its way.
     #[inline(always)]
-    pub(super) fn run(&self, slot: &mut Option<Task>, ran: &mut Ran) -> Option<Outcome> {
-        let task = slot.as_ref()?;
-        if task.class() == Class::Helper {
-            return self.run_helper(slot, ran);
-        }
-        Some(self.record_task(
+    pub(super) fn run(&self, slot: &mut Option<Task>, worker: &mut WorkerState) -> Run {
+        let Some(task) = slot.as_ref().filter(|task| task.class() != Class::Helper) else {
+            return self.run_helper(slot, worker);
+        };
+        let outcome = self.run_as(
             task.name(),
             task.id(),
+            true,
             #[inline(always)]
-            || {
-                self.between_hooks_if(
-                    true,
-                    #[inline(always)]
-                    || Task::run_from(slot, &self.hooks.on_panic, None, ran),
-                )
-            },
-        ))
+            || Task::run_from(slot, &|| self.sink(), None, &mut worker.ran),
+        );
+        worker.tally.count(outcome);
+        match outcome {
+            Outcome::Completed => Run::Completed,
+            Outcome::Panicked => Run::Panicked,
+        }
     }
 
     #[inline(never)]
-    fn run_helper(&self, slot: &mut Option<Task>, ran: &mut Ran) -> Option<Outcome> {
-        Task::run_from(slot, &self.hooks.on_panic, None, ran);
-        None
+    fn run_helper(&self, slot: &mut Option<Task>, worker: &mut WorkerState) -> Run {
+        if slot.is_some() {
+            Task::run_from(slot, &|| self.sink(), None, &mut worker.ran);
+        }
+        Run::Completed
     }
 
     /// Runs `work`, which does not unwind, on a permit that this thread holds for another.
@@ -79,71 +99,22 @@ impl Runtime {
     /// hook, or the spawner. Says whether it did.
     #[inline(always)]
     pub(crate) fn if_worker(&self, work: impl FnOnce()) -> bool {
-        let holds_permit = context::holds_permit(self.id);
-        if holds_permit && context::is_working_for(self) {
-            work();
-        } else if holds_permit {
-            // A frame must say whose task this is.
-            context::within(Frame::Worker(self), work);
-        } else {
+        if !context::holds_permit(self.id) {
             return self.on_borrowed_permit(|| self.as_stand_in(work));
+        }
+        match context::is_working_for(self) {
+            true => work(),
+            // A frame must say whose task this is.
+            false => context::within(Frame::Worker(self), work),
         }
         true
     }
 
     /// Tells the metrics that so many tasks of this class have entered the queue, or have left it.
     #[inline(always)]
-    pub(super) fn observe_queue(&self, class: impl FnOnce() -> Class, change: isize) {
-        if cfg!(feature = "metrics") && class() != Class::Helper {
+    pub(super) fn observe_queue(&self, class: Class, change: isize) {
+        if class != Class::Helper {
             self.observer.queued(change);
         }
-    }
-}
-
-/// The event for the core, which treats both outcomes alike.
-#[inline(always)]
-pub(super) fn as_event(outcome: Option<Outcome>) -> Run {
-    match outcome {
-        Some(Outcome::Panicked) => Run::Panicked,
-        Some(Outcome::Completed) | None => Run::Completed,
-    }
-}
-
-impl From<Class> for Role {
-    #[inline(always)]
-    fn from(class: Class) -> Self {
-        match class {
-            Class::Ordinary => Self::Ordinary,
-            Class::Protected => Self::Protected,
-            Class::Timer | Class::Periodic => Self::Timer,
-            Class::Helper => Self::Helper,
-        }
-    }
-}
-
-impl Item for Task {
-    #[inline(always)]
-    fn enter(&self) -> bool {
-        self.set_queued(true)
-    }
-
-    #[inline(always)]
-    fn claim(&mut self) {
-        let is_claimed = self.claim(Phase::Queued);
-        debug_assert!(is_claimed, "only a holder of the locks makes a tombstone");
-    }
-
-    fn release(&self) {
-        self.set_queued(false);
-    }
-
-    #[inline(always)]
-    fn is_tombstone(&self) -> bool {
-        !self.is_live()
-    }
-
-    #[inline(always)]
-    fn role(&self) -> Role {
-        self.class().into()
     }
 }

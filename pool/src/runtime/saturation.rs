@@ -72,7 +72,7 @@ impl fmt::Debug for SaturationHandler {
 
 /// The policy in force. Every submission reads the core's part of it, and so that takes no lock.
 pub(super) struct LiveSaturation {
-    policy: Atomic<usize>,
+    policy: Atomic,
     saturation: Mutex<Saturation>,
 }
 
@@ -91,7 +91,7 @@ impl Saturation {
 impl LiveSaturation {
     pub(super) fn new(saturation: Saturation) -> Self {
         Self {
-            policy: Atomic::<usize>::new(saturation.policy() as usize),
+            policy: Atomic::new(saturation.policy() as u64),
             saturation: Mutex::new(saturation),
         }
     }
@@ -99,7 +99,7 @@ impl LiveSaturation {
     /// A waiter reads it under the queue's locks, which order it after a change that has woken all.
     #[inline(always)]
     pub(super) fn policy(&self) -> Policy {
-        POLICIES[self.policy.load(Relaxed)]
+        POLICIES[self.policy.load(Relaxed) as usize]
     }
 
     pub(super) fn get(&self) -> Saturation {
@@ -108,7 +108,7 @@ impl LiveSaturation {
 
     pub(super) fn replace(&self, new: Saturation) -> Saturation {
         let mut saturation = self.saturation.lock();
-        self.policy.store(new.policy() as usize, Relaxed);
+        self.policy.store(new.policy() as u64, Relaxed);
         mem::replace(&mut *saturation, new)
     }
 }

@@ -5,6 +5,7 @@ use std::fmt;
 use ctlpool_core::RunState;
 
 use super::Runtime;
+use crate::queue::Tally;
 use crate::sync::Atomic;
 use crate::sync::Ordering::Relaxed;
 
@@ -46,17 +47,14 @@ pub struct Stats {
 
 impl fmt::Display for Stats {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (state, threads) = (self.run_state, self.threads);
+        let (core, max) = (self.core_threads, self.max_threads);
+        write!(f, "{state:?}, {threads} threads (core {core}, max {max}), ")?;
+        write!(f, "{} active, {} queued, ", self.active, self.queued)?;
         write!(
             f,
-            "{:?}, {} threads (core {}, max {}), {} active, {} queued, {} completed, {} rejected",
-            self.run_state,
-            self.threads,
-            self.core_threads,
-            self.max_threads,
-            self.active,
-            self.queued,
-            self.completed,
-            self.rejected,
+            "{} completed, {} rejected",
+            self.completed, self.rejected
         )
     }
 }
@@ -64,21 +62,33 @@ impl fmt::Display for Stats {
 /// Counts that nothing depends on, so all accesses are relaxed.
 #[derive(Default)]
 pub(crate) struct Counters {
-    pub(super) largest: Atomic<usize>,
-    pub(super) rejected: Atomic<u64>,
-    pub(super) discarded: Atomic<u64>,
-    pub(crate) cancelled: Atomic<u64>,
+    pub(super) largest: Atomic,
+    pub(super) rejected: Atomic,
+    pub(super) discarded: Atomic,
+    pub(crate) cancelled: Atomic,
     /// The jobs of groups. The queue counts all other tasks.
-    pub(crate) completed: Atomic<u64>,
-    pub(crate) panicked: Atomic<u64>,
+    completed: Atomic,
+    panicked: Atomic,
+}
+
+impl Counters {
+    #[inline]
+    pub(crate) fn add(&self, jobs: Tally) {
+        if jobs.completed > 0 {
+            self.completed.fetch_add(jobs.completed, Relaxed);
+        }
+        if jobs.panicked > 0 {
+            self.panicked.fetch_add(jobs.panicked, Relaxed);
+        }
+    }
 }
 
 impl Runtime {
     pub(crate) fn stats(&self) -> Stats {
-        let (ctl, sizes, _) = self.control.load();
+        let (ctl, sizes) = self.control.load();
         let scheduled = self.timers.scheduled();
         let (jobs, submitters_of_jobs) = self.groups.report();
-        let counts = self.queue.counts();
+        let (active, queued, submitters, tally) = self.queue.lock().counts();
         let threads = ctl.worker_count() as usize;
         Stats {
             run_state: ctl.run_state(),
@@ -86,13 +96,13 @@ impl Runtime {
             max_threads: sizes.max() as usize,
             threads,
             // These are read at other instants than `ctl`, and must not contradict it.
-            active: counts.active.min(threads),
-            largest: self.counters.largest.load(Relaxed).max(threads),
-            queued: counts.queued + jobs,
-            waiting_submitters: counts.waiting_submitters + submitters_of_jobs,
+            active: active.min(threads),
+            largest: (self.counters.largest.load(Relaxed) as usize).max(threads),
+            queued: queued + jobs,
+            waiting_submitters: submitters + submitters_of_jobs,
             scheduled,
-            completed: counts.tally.completed + self.counters.completed.load(Relaxed),
-            panicked: counts.tally.panicked + self.counters.panicked.load(Relaxed),
+            completed: tally.completed + self.counters.completed.load(Relaxed),
+            panicked: tally.panicked + self.counters.panicked.load(Relaxed),
             rejected: self.counters.rejected.load(Relaxed),
             discarded: self.counters.discarded.load(Relaxed),
             cancelled: self.counters.cancelled.load(Relaxed),

@@ -8,17 +8,18 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::{io, mem};
 
+use ctlpool_core::Sizes;
+
 use crate::sync::Ordering::Relaxed;
 use crate::sync::thread::{self, JoinHandle};
-use crate::sync::wait::{self, WaitList, waking};
-use crate::sync::{Atomic, Instant, Mutex, PoolId, WaitsFor};
+use crate::sync::{Atomic, Instant, Monitor, PoolId, WaitsFor};
 use crate::task::context;
 
 pub(super) struct Threads {
     pool: PoolId,
     joiner_name: String,
-    last_worker: Atomic<u64>,
-    table: Mutex<Table>,
+    last_worker: Atomic,
+    table: Monitor<Table>,
 }
 
 #[derive(Default)]
@@ -29,7 +30,6 @@ struct Table {
     /// Threads for which the OS refused a joiner. The next joiner, or the owner, joins them too.
     left_over: Vec<JoinHandle>,
     owner_will_join: bool,
-    owner: WaitList,
 }
 
 #[derive(Default)]
@@ -45,7 +45,7 @@ impl Threads {
             pool,
             joiner_name: format!("{name}-joiner"),
             last_worker: Atomic::default(),
-            table: Mutex::default(),
+            table: Monitor::default(),
         })
     }
 
@@ -55,9 +55,9 @@ impl Threads {
 
     /// Whether so many threads are on their way out that no more workers should time out. Each of
     /// those could be replaced at once, while slow destructors keep its thread alive.
-    pub(super) fn are_piling_up(&self, max_workers: usize) -> bool {
+    pub(super) fn are_piling_up(&self, sizes: Sizes) -> bool {
         // Room for the workers, as many again that are ending, and the timer thread.
-        self.table.lock().entries.len() > 2 * max_workers + 1
+        self.table.with(|table| table.entries.len()) > 2 * sizes.max() as usize + 1
     }
 
     pub(super) fn spawn(
@@ -66,7 +66,7 @@ impl Threads {
         stack_size: Option<usize>,
         body: impl FnOnce() + Send + 'static,
     ) -> io::Result<()> {
-        let key = self.change(|table| {
+        let key = self.table.with(|table| {
             table.last_key += 1;
             table.entries.insert(table.last_key, Entry::default());
             table.last_key
@@ -77,101 +77,74 @@ impl Threads {
             body();
             threads.update(key, |entry| entry.has_returned = true);
         };
-        let handle = thread::spawn(name, stack_size, life);
-        let handle = handle.inspect_err(|_| _ = self.change(|table| table.entries.remove(&key)))?;
+        let handle = thread::spawn(name, stack_size, life).inspect_err(|_| self.remove(key))?;
         self.update(key, |entry| entry.handle = Some(handle));
         Ok(())
     }
 
     /// Starts a joiner if the change is the last that the thread needs for that.
     fn update(self: &Arc<Self>, key: u64, change: impl FnOnce(&mut Entry)) {
-        let needs_joiner = self.change(|table| {
-            let entry = table
-                .entries
-                .get_mut(&key)
-                .expect("a thread is listed until it is joined");
+        let needs_joiner = self.table.change(|table| {
+            let entry = table.entries.get_mut(&key).expect("it is not joined yet");
             change(entry);
             entry.has_returned && entry.handle.is_some() && !table.owner_will_join
         });
         let threads = Arc::clone(self);
         // The joiner runs no user code, so it may be detached.
-        if needs_joiner
-            && thread::spawn(self.joiner_name.clone(), Some(0), move || threads.join(key)).is_err()
-        {
-            self.change(|table| {
-                if let Some(handle) = table.take_handle(key) {
-                    table.entries.remove(&key);
-                    table.left_over.push(handle);
-                }
+        let start = || thread::spawn(self.joiner_name.clone(), Some(0), move || threads.join(key));
+        if needs_joiner && start().is_err() {
+            self.table.change(|table| {
+                let handle = table.entries.get_mut(&key)?.handle.take()?;
+                table.left_over.push(handle);
+                table.entries.remove(&key)
             });
         }
     }
 
     /// Joins the thread of `key`, unless another does.
     fn join(&self, key: u64) {
-        let taken =
-            self.change(|table| Some((table.take_handle(key)?, mem::take(&mut table.left_over))));
-        if let Some((handle, left_over)) = taken {
+        let take = |table: &mut Table| table.entries.get_mut(&key)?.handle.take();
+        if let Some(handle) = self.table.with(take) {
             handle.join(self.pool);
-            left_over
-                .into_iter()
-                .for_each(|handle| handle.join(self.pool));
-            self.change(|table| table.entries.remove(&key));
+            self.join_left_over();
+            self.remove(key);
         }
     }
 
-    fn change<R>(&self, change: impl FnOnce(&mut Table) -> R) -> R {
-        waking(|wakeups| {
-            let mut table = self.table.lock();
-            let result = change(&mut table);
-            wakeups.add_all(&mut table.owner);
-            result
-        })
+    fn join_left_over(&self) {
+        for handle in self.table.with(|table| mem::take(&mut table.left_over)) {
+            handle.join(self.pool);
+        }
+    }
+
+    fn remove(&self, key: u64) {
+        self.table.change(|table| table.entries.remove(&key));
     }
 
     /// From now on the owner joins the threads, by `join_started` and `await_all`.
     pub(super) fn leave_to_owner(&self) {
-        self.table.lock().owner_will_join = true;
+        self.table.with(|table| table.owner_will_join = true);
     }
 
     /// Joins the threads that have been started so far, of a pool that is ending. Until they end, the
     /// caller is on no list, so they are spared waking it at each step on their way out.
     pub(super) fn join_started(&self) {
-        let keys = Vec::from_iter(self.table.lock().entries.keys().copied());
-        keys.into_iter().for_each(|key| self.join(key));
+        let keys = |table: &mut Table| Vec::from_iter(table.entries.keys().copied());
+        (self.table.with(keys).into_iter()).for_each(|key| self.join(key));
     }
 
     /// Waits for every thread of a pool that has terminated, unless `deadline` passes first.
     pub(super) fn await_all(&self, deadline: Instant) {
-        let mut is_done = false;
-        while !is_done {
-            let has_news = |table: &mut Table, _| {
-                is_done = table.entries.is_empty();
-                is_done
-                    || table.owner_will_join
-                        && table.entries.values().any(|entry| entry.handle.is_some())
-            };
-            let reason = WaitsFor::Termination(self.pool);
-            if !wait::park_on(
-                &self.table,
-                |table| &mut table.owner,
-                deadline,
-                reason,
-                has_news,
-            ) {
-                return;
+        let has_news = |table: &mut Table| {
+            let has_handle = table.entries.values().any(|entry| entry.handle.is_some());
+            table.entries.is_empty() || table.owner_will_join && has_handle
+        };
+        let reason = WaitsFor::Termination(self.pool);
+        while self.table.wait(deadline, reason, has_news) {
+            if self.table.with(|table| table.entries.is_empty()) {
+                return self.join_left_over();
             }
             self.join_started();
         }
-        let left_over = self.change(|table| mem::take(&mut table.left_over));
-        left_over
-            .into_iter()
-            .for_each(|handle| handle.join(self.pool));
-    }
-}
-
-impl Table {
-    fn take_handle(&mut self, key: u64) -> Option<JoinHandle> {
-        self.entries.get_mut(&key)?.handle.take()
     }
 }

@@ -1,11 +1,10 @@
 //! A worker's life on its thread.
 
-use ctlpool_core::{LetGo, Priority, Start};
+use ctlpool_core::{LetGo, Start};
 
 use super::host::PoolHost;
-use super::launch::{FirstTask, Worker};
-use super::{Runtime, hot_path};
-use crate::sync::note;
+use super::{Runtime, Worker, hot_path};
+use crate::sync::tell;
 use crate::task::Task;
 use crate::task::context::{self, Frame};
 
@@ -17,16 +16,35 @@ impl Worker {
             return;
         };
         let runtime = &*self.runtime;
-        note::works(runtime.id);
+        tell!(note(Note::Works(runtime.id)));
         context::gain_permit(runtime.id);
-        let life = || runtime.record_worker(self.name(), || work(runtime, first_task));
-        if runtime.hooks.around_worker.is_none() {
+        let work = || context::within(Frame::Worker(runtime), || self.work(first_task));
+        let life = || runtime.record_worker(self.name(), work);
+        if runtime.settings.hooks.around_worker.is_none() {
             return life();
         }
         // The pool ends only once the wrapper has returned.
         runtime.queue.hold();
         runtime.in_wrapper(life);
-        PoolHost::new(runtime).drive(LetGo::Hold);
+        runtime.drive(LetGo::Hold);
+    }
+
+    fn work(&self, mut first_task: Option<Task>) {
+        let runtime = &*self.runtime;
+        runtime.run_hook(&runtime.settings.hooks.on_thread_start);
+        let start = first_task.as_ref().map_or(Start::Idle, |_| Start::WithTask);
+        first_task.iter_mut().for_each(|task| self.trade(task));
+        hot_path::run_worker(start, &mut PoolHost::of_worker(runtime, start, first_task));
+    }
+
+    /// Replaces `task` with a more urgent one, whose place in the queue it takes.
+    fn trade(&self, task: &mut Task) {
+        let (cell, class) = (task.cell().cloned(), task.class());
+        if self.runtime.queue.lock().trade(task, self.priority) {
+            self.runtime.observe_queue(class, 1);
+            self.runtime.observe_queue(task.class(), -1);
+            cell.inspect(|cell| cell.wake_waiters());
+        }
     }
 }
 
@@ -35,34 +53,9 @@ impl Runtime {
     pub(super) fn in_wrapper(&self, life: impl FnOnce()) {
         let mut life = Some(life);
         let mut live = || life.take().into_iter().for_each(|life| life());
-        if let Some(wrapper) = &self.hooks.around_worker {
+        if let Some(wrapper) = &self.settings.hooks.around_worker {
             self.call_out(|| wrapper(Box::new(&mut live)));
         }
         live();
     }
-}
-
-fn work(runtime: &Runtime, first_task: FirstTask) {
-    context::within(Frame::Worker(runtime), || {
-        runtime.run_hook(&runtime.hooks.on_thread_start);
-        let start = if first_task.is_some() {
-            Start::WithTask
-        } else {
-            Start::Idle
-        };
-        let first_task =
-            first_task.map(|(task, priority)| trade_first_task(runtime, task, priority));
-        hot_path::run_worker(start, &mut PoolHost::of_worker(runtime, start, first_task));
-    });
-}
-
-/// Returns `task`, or a more urgent one whose place in the queue it has taken.
-fn trade_first_task(runtime: &Runtime, mut task: Task, priority: Priority) -> Task {
-    let (cell, class) = (task.cell().cloned(), task.class());
-    if runtime.queue.trade(&mut task, priority) {
-        runtime.observe_queue(|| class, 1);
-        runtime.observe_queue(|| task.class(), -1);
-        cell.inspect(|cell| cell.wake_joiners());
-    }
-    task
 }

@@ -1,105 +1,65 @@
-//! Atomics, and data that an atomic guards.
+//! An atomic word, and data that such a word guards.
 
 use std::cell::UnsafeCell;
+use std::sync::atomic::AtomicU64;
 pub(crate) use std::sync::atomic::Ordering;
-use std::sync::atomic::{AtomicI32, AtomicU64, AtomicUsize};
 
 #[cfg(feature = "checker")]
 use super::checker::{self, Data, Word};
 
-/// An integer that has an atomic type.
-pub(crate) trait Integer {
-    type Std;
-}
-
-pub(crate) struct Atomic<T: Integer> {
-    value: T::Std,
+/// std's `AtomicU64`, or a checker's.
+pub(crate) struct Atomic {
+    value: AtomicU64,
     #[cfg(feature = "checker")]
     checked: Option<Box<dyn Word>>,
 }
 
-macro_rules! if_modelled {
-    ($atomic:ident, $word:ident => $then:expr) => {
-        #[cfg(feature = "checker")]
-        if let Some($word) = &$atomic.checked {
-            return $then;
-        }
-    };
-}
-
-macro_rules! atomic {
-    ($($integer:ty: $std:ty),*) => {$(
-        impl Integer for $integer {
-            type Std = $std;
-        }
-
-        impl Default for Atomic<$integer> {
-            fn default() -> Self {
-                Self::new(0)
-            }
-        }
-
-        #[allow(dead_code, reason = "not every width uses every operation")]
-        impl Atomic<$integer> {
-            #[inline(always)]
-            pub(crate) fn new(value: $integer) -> Self {
-                Self {
-                    value: <$std>::new(value),
-                    #[cfg(feature = "checker")]
-                    checked: checker::installed().and_then(|checker| checker.word(value as _)),
-                }
-            }
-
-            #[inline(always)]
-            #[cfg_attr(feature = "checker", track_caller)]
-            pub(crate) fn load(&self, order: Ordering) -> $integer {
-                if_modelled!(self, word => word.load(order) as _);
-                self.value.load(order)
-            }
-
-            #[inline(always)]
-            #[cfg_attr(feature = "checker", track_caller)]
-            pub(crate) fn store(&self, value: $integer, order: Ordering) {
-                if_modelled!(self, word => word.store(value as _, order));
-                self.value.store(value, order);
-            }
-
-            #[inline(always)]
-            #[cfg_attr(feature = "checker", track_caller)]
-            pub(crate) fn compare_exchange_weak(
-                &self,
-                old: $integer,
-                new: $integer,
-                won: Ordering,
-                lost: Ordering,
-            ) -> Result<$integer, $integer> {
-                if_modelled!(self, word => {
-                    let swapped = word.compare_exchange_weak(old as _, new as _, won, lost);
-                    swapped.map(|old| old as _).map_err(|old| old as _)
-                });
-                self.value.compare_exchange_weak(old, new, won, lost)
-            }
-
-            atomic!(@update $integer, fetch_add: <$integer>::wrapping_add);
-            atomic!(@update $integer, fetch_sub: <$integer>::wrapping_sub);
-            atomic!(@update $integer, swap: |_, new: $integer| new);
-            atomic!(@update $integer, fetch_max: <$integer>::max);
-            atomic!(@update $integer, fetch_or: std::ops::BitOr::bitor);
-        }
-    )*};
-    (@update $integer:ty, $name:ident: $change:expr) => {
+/// Defines a method of std's atomic, given what a checker's `word` does for it.
+macro_rules! method {
+    ($name:ident($($argument:ident: $type:ty),*) -> $result:ty, |$word:ident| $checked:expr) => {
         #[inline(always)]
         #[cfg_attr(feature = "checker", track_caller)]
-        pub(crate) fn $name(&self, value: $integer, order: Ordering) -> $integer {
-            if_modelled!(self, word => {
-                word.update(order, &|old| $change(old as $integer, value) as _) as _
-            });
-            self.value.$name(value, order)
+        pub(crate) fn $name(&self, $($argument: $type),*) -> $result {
+            #[cfg(feature = "checker")]
+            if let Some($word) = &self.checked {
+                return $checked;
+            }
+            self.value.$name($($argument),*)
         }
+    };
+    ($name:ident: $change:expr) => {
+        method!($name(value: u64, order: Ordering) -> u64, |word| word.update(order, &|old| $change(old, value)));
     };
 }
 
-atomic!(i32: AtomicI32, u64: AtomicU64, usize: AtomicUsize);
+impl Atomic {
+    #[inline(always)]
+    pub(crate) fn new(value: u64) -> Self {
+        Self {
+            value: AtomicU64::new(value),
+            #[cfg(feature = "checker")]
+            checked: checker::installed().and_then(|checker| checker.word(value)),
+        }
+    }
+
+    method!(load(order: Ordering) -> u64, |word| word.load(order));
+    method!(store(value: u64, order: Ordering) -> (), |word| word.store(value, order));
+    method!(
+        compare_exchange_weak(old: u64, new: u64, won: Ordering, lost: Ordering) -> Result<u64, u64>,
+        |word| word.compare_exchange_weak(old, new, won, lost)
+    );
+    method!(fetch_add: u64::wrapping_add);
+    method!(fetch_sub: u64::wrapping_sub);
+    method!(fetch_max: u64::max);
+    method!(fetch_or: std::ops::BitOr::bitor);
+    method!(swap: |_, new| new);
+}
+
+impl Default for Atomic {
+    fn default() -> Self {
+        Self::new(0)
+    }
+}
 
 /// An `UnsafeCell` whose accesses a checker can test for races.
 pub(crate) struct Unsynchronised<T> {

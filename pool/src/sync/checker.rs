@@ -100,7 +100,7 @@ pub trait Lock: Send + Sync {
     fn release(&self);
 }
 
-/// A checker's atomic. Narrower values are widened.
+/// A checker's atomic.
 pub trait Word: Send + Sync {
     /// As std's.
     #[track_caller]
@@ -138,6 +138,7 @@ pub trait Data: Send + Sync {
 
 /// What a thread is doing. Each opening note is closed by its twin, also during a panic.
 #[derive(Clone, Copy)]
+#[allow(missing_debug_implementations, reason = "a probe is a closure")]
 #[non_exhaustive]
 pub enum Note<'a> {
     /// A pool has been built.
@@ -195,14 +196,6 @@ pub enum Trace<'a> {
 
 /// Reads a pool's numbers. It takes the pool's locks, and does not park.
 pub type Probe = Arc<dyn Fn() -> Option<(Census, Sizes)> + Send + Sync>;
-
-impl std::fmt::Debug for Note<'_> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_tuple("Note")
-            .field(&std::mem::discriminant(self))
-            .finish()
-    }
-}
 
 /// What a checker that leaves pools their real threads needs of them.
 #[derive(Clone, Copy, Debug)]

@@ -8,10 +8,10 @@ use std::thread::LocalKey;
 /// Declares a thread-local as a function that lends it to a closure. It has no destructor, so it
 /// stays usable from the destructors of the user's thread-locals.
 macro_rules! per_thread {
-    ($(#[$doc:meta])* fn $name:ident: $type:ty = $init:expr;) => {
+    ($(#[$doc:meta])* $visibility:vis fn $name:ident: $type:ty = $init:expr;) => {
         $(#[$doc])*
         #[inline(always)]
-        fn $name<R>(access: impl FnOnce(&$type) -> R) -> R {
+        $visibility fn $name<R>(access: impl FnOnce(&$type) -> R) -> R {
             use std::mem::ManuallyDrop;
             std::thread_local!(static VALUE: ManuallyDrop<$type> = const { ManuallyDrop::new($init) });
             #[cfg(feature = "checker")]

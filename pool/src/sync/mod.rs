@@ -30,15 +30,17 @@ pub(crate) mod spin;
 pub(crate) mod thread;
 mod time;
 pub(crate) mod unwind;
-pub(crate) mod wait;
+mod wait;
 
 pub(crate) use self::atomic::{Atomic, Ordering, Unsynchronised};
 pub(crate) use self::brief::{stand_back, wait_briefly};
 pub(crate) use self::local::per_thread;
 pub(crate) use self::lock::{Mutex, MutexGuard};
 pub(crate) use self::names::{PoolId, TaskId, WaitsFor};
+pub(crate) use self::note::tell;
 pub(crate) use self::park::{Parker, Unparker};
 pub(crate) use self::time::Instant;
+pub(crate) use self::wait::{Entry, Monitor, Ticket, WaitList, Wake, Wakeups};
 
 /// std's own, for what outlives a checker's execution or takes no part in the protocol.
 pub(crate) mod unchecked {
@@ -47,7 +49,7 @@ pub(crate) mod unchecked {
     #[cfg(feature = "metrics")]
     pub(crate) use std::sync::atomic::AtomicI64;
     pub(crate) use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
-    pub(crate) use std::sync::{Mutex, MutexGuard, PoisonError};
+    pub(crate) use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
     /// Declares a thread-local of the OS thread, which unlike `per_thread` may have a destructor.
     pub(crate) use std::thread_local as with_destructor;
 

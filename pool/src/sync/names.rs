@@ -1,8 +1,17 @@
 //! How a wait names what it is for.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 /// A pool. Unique in the process: an address would not do, as a later pool may reuse it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PoolId(pub(crate) u64);
+
+impl PoolId {
+    pub(crate) fn next() -> Self {
+        static POOLS: AtomicU64 = AtomicU64::new(0);
+        Self(POOLS.fetch_add(1, Ordering::Relaxed))
+    }
+}
 
 /// A task that has a handle. Unique while the task or its handle exists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

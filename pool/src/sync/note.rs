@@ -10,7 +10,7 @@ use ctlpool_core::Event;
 
 #[cfg(feature = "checker")]
 use super::checker::Note;
-use super::{PoolId, TaskId, per_thread};
+use super::{TaskId, per_thread};
 
 /// A line of the user's code.
 pub(crate) type Line = &'static Location<'static>;
@@ -19,17 +19,20 @@ pub(crate) type Line = &'static Location<'static>;
 pub(crate) type Call = (&'static str, Line);
 
 per_thread! {
-    fn last: Cell<Option<Call>> = Cell::new(None);
+    /// The user's last call on this thread.
+    pub(crate) fn last_call: Cell<Option<Call>> = Cell::new(None);
 }
 
-pub(crate) fn last_call() -> Option<Call> {
-    last(Cell::get)
+/// Gives the checker, if there is one, a variant of its `Note` or of its `Trace`.
+macro_rules! tell {
+    ($method:ident($($variant:tt)*)) => {{
+        #[cfg(feature = "checker")]
+        if let Some(checker) = $crate::sync::checker::installed() {
+            checker.$method($crate::sync::checker::$($variant)*);
+        }
+    }};
 }
-
-#[inline(always)]
-pub(crate) fn set_last_call(call: Option<Call>) {
-    last(|last| last.set(call));
-}
+pub(crate) use tell;
 
 /// Closes the note that made it, when it is dropped.
 #[must_use]
@@ -42,31 +45,10 @@ impl Drop for Open {
     }
 }
 
-macro_rules! note {
-    ($note:expr) => {
-        #[cfg(feature = "checker")]
-        if let Some(checker) = super::checker::installed() {
-            checker.note($note);
-        }
-    };
-}
-
-/// Reports a variant of `checker::Trace`.
-macro_rules! trace {
-    ($($trace:tt)*) => {{
-        #[cfg(feature = "checker")]
-        if let Some(checker) = $crate::sync::checker::installed() {
-            checker.trace($crate::sync::checker::Trace::$($trace)*);
-        }
-    }};
-}
-
-pub(crate) use trace;
-
 /// As the core's `Host::trace`. Without a checker, `state` is not computed.
 #[inline(always)]
 pub(crate) fn step<M: Any>(state: impl Fn() -> M, answer: Option<Event>) {
-    trace!(Step(&state(), answer));
+    tell!(trace(Trace::Step(&state(), answer)));
 }
 
 /// The user calls the method `name`.
@@ -78,48 +60,25 @@ pub(crate) fn call(name: &'static str) -> Open {
 
 #[inline(always)]
 pub(crate) fn call_at(name: &'static str, at: Line) -> Open {
-    note!(Note::Call { name, at });
-    set_last_call(Some((name, at)));
+    tell!(note(Note::Call { name, at }));
+    resume_call(name, at);
     Open(
         #[cfg(feature = "checker")]
         Note::Return,
     )
 }
 
+/// This call goes on, after user code that may have made calls of its own.
 #[inline(always)]
-pub(crate) fn stops() {
-    note!(Note::Stops);
-}
-
-#[inline(always)]
-pub(crate) fn works(pool: PoolId) {
-    note!(Note::Works(pool));
+pub(crate) fn resume_call(name: &'static str, at: Line) {
+    last_call(|last| last.set(Some((name, at))));
 }
 
 #[inline(always)]
 pub(crate) fn task_starts(task: Option<TaskId>) -> Open {
-    note!(Note::TaskStarts(task));
+    tell!(note(Note::TaskStarts(task)));
     Open(
         #[cfg(feature = "checker")]
         Note::TaskEnds,
     )
-}
-
-#[inline(always)]
-pub(super) fn calls_out() {
-    note!(Note::CallsOut);
-}
-
-#[inline(always)]
-pub(super) fn caught(payload: &(dyn Any + Send)) {
-    note!(Note::Caught(payload));
-}
-
-#[inline(always)]
-pub(crate) fn panic_lost(payload: &(dyn Any + Send)) {
-    note!(Note::PanicLost(payload));
-    #[cfg(feature = "checker")]
-    if let Some(bystander) = super::checker::BYSTANDER.get() {
-        (bystander.panic_lost)(payload);
-    }
 }

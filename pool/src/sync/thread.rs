@@ -52,14 +52,11 @@ pub(crate) fn spawn(
 ) -> io::Result<JoinHandle> {
     if_checked!(checker => checker.spawn(name, Box::new(body)).map(JoinHandle::Checked));
     #[cfg(feature = "checker")]
-    if super::checker::BYSTANDER
-        .get()
-        .is_some_and(|bystander| (bystander.refuses_thread)())
+    if let Some(bystander) = super::checker::BYSTANDER.get()
+        && (bystander.refuses_thread)()
     {
-        return Err(io::Error::new(
-            io::ErrorKind::WouldBlock,
-            "the simulator refused the thread",
-        ));
+        let cause = "the simulator refused the thread";
+        return Err(io::Error::new(io::ErrorKind::WouldBlock, cause));
     }
     let life = move || {
         #[cfg(target_os = "linux")]

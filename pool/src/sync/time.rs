@@ -7,6 +7,12 @@ use std::time::{self, Duration};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Instant(u64);
 
+impl Default for Instant {
+    fn default() -> Self {
+        Self::NEVER
+    }
+}
+
 impl Instant {
     pub(crate) const NEVER: Self = Self(u64::MAX);
     /// The last instant that does come.

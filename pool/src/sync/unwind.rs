@@ -3,16 +3,21 @@
 use std::any::Any;
 use std::mem;
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::Arc;
 
-use super::{Mutex, note};
+use super::{Mutex, tell};
 
 /// What a panic carries.
 pub(crate) type Payload = Box<dyn Any + Send>;
 
+/// Where a panic goes that no handle receives.
+pub(crate) type Sink = Arc<dyn Fn(Payload) + Send + Sync>;
+
 #[inline(always)]
 pub(crate) fn catch<T>(user_code: impl FnOnce() -> T) -> Result<T, Payload> {
-    note::calls_out();
-    panic::catch_unwind(AssertUnwindSafe(user_code)).inspect_err(|payload| note::caught(&**payload))
+    tell!(note(Note::CallsOut));
+    let result = panic::catch_unwind(AssertUnwindSafe(user_code));
+    result.inspect_err(|_payload| tell!(note(Note::Caught(&**_payload))))
 }
 
 /// Runs `user_code`, and returns `None` if it panicked.
@@ -26,25 +31,29 @@ pub(crate) fn discard<T>(value: T) {
     contain(|| drop(value));
 }
 
-/// Stores a panic in `first`, or gives it to `later` if one is there already.
+/// Stores a panic in `first`, or gives it to the `later` sink if one is there already.
 #[cold]
 pub(crate) fn keep_first(
     first: &Mutex<Option<Payload>>,
     payload: Payload,
-    later: impl FnOnce(Payload),
+    later: impl Fn() -> Sink,
 ) {
     let mut first = first.lock();
     if first.is_none() {
         return *first = Some(payload);
     }
     drop(first);
-    later(payload);
+    later()(payload);
 }
 
 /// Ends a panic that nobody will receive.
 #[cold]
 pub(crate) fn lose(payload: Payload) {
-    note::panic_lost(&*payload);
+    tell!(note(Note::PanicLost(&*payload)));
+    #[cfg(feature = "checker")]
+    if let Some(bystander) = super::checker::BYSTANDER.get() {
+        (bystander.panic_lost)(&*payload);
+    }
     // A payload's destructor may panic too, and so on for ever. The third is leaked.
     if let Err(payload) = catch(|| drop(payload))
         && let Err(payload) = catch(|| drop(payload))

@@ -5,9 +5,9 @@
 //! A [`Waker`] is user code, so it is cloned, woken and dropped outside every lock.
 
 use std::collections::BTreeMap;
-use std::mem;
 use std::num::NonZero;
 use std::task::Waker;
+use std::{iter, mem};
 
 use super::{Instant, Mutex, Parker, Unparker, WaitsFor, unwind};
 
@@ -18,13 +18,11 @@ pub(crate) enum Wake {
     Future(Waker),
 }
 
-impl From<&Parker> for Wake {
-    fn from(parker: &Parker) -> Self {
+impl Wake {
+    pub(crate) fn of(parker: &Parker) -> Self {
         Self::Thread(parker.unparker())
     }
-}
 
-impl Wake {
     pub(crate) fn deliver(self) {
         match self {
             Self::Thread(thread) => thread.unpark(),
@@ -47,12 +45,6 @@ pub(crate) struct WaitList {
 }
 
 impl WaitList {
-    #[inline]
-    pub(crate) fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-
-    #[inline]
     pub(crate) fn len(&self) -> usize {
         usize::from(self.newest.is_some()) + self.older.len()
     }
@@ -67,142 +59,137 @@ impl WaitList {
 
     /// `None` means that someone else took the waiter off the list, to wake it.
     pub(crate) fn remove(&mut self, Ticket(ticket): Ticket) -> Option<Wake> {
-        if ticket.get() == self.last_ticket {
-            self.newest.take()
-        } else {
-            self.older.remove(&ticket.get())
+        match ticket.get() == self.last_ticket {
+            true => self.newest.take(),
+            false => self.older.remove(&ticket.get()),
         }
-    }
-
-    pub(crate) fn pop_oldest(&mut self) -> Option<Wake> {
-        let older = self.older.pop_first();
-        older.map(|(_, wake)| wake).or_else(|| self.newest.take())
     }
 
     pub(crate) fn pop_newest(&mut self) -> Option<Wake> {
         let newest = self.newest.take();
         newest.or_else(|| self.older.pop_last().map(|(_, wake)| wake))
     }
+
+    pub(crate) fn drain(&mut self) -> impl Iterator<Item = Wake> {
+        let older = iter::from_fn(|| self.older.pop_first().map(|(_, wake)| wake));
+        older.chain(self.newest.take())
+    }
 }
 
-/// Waiters that were taken off their lists under a lock, to be woken once it is released.
+/// Waiters that were taken off their lists under a lock. Dropping this wakes them, so declare it before the
+/// lock's guard.
 #[derive(Default)]
-#[must_use]
 pub(crate) struct Wakeups {
     first: Option<Wake>,
     rest: Vec<Wake>,
 }
 
 impl Wakeups {
-    pub(crate) fn add(&mut self, wake: Option<Wake>) {
-        match self.first {
-            None => self.first = wake,
-            Some(_) => self.rest.extend(wake),
+    pub(crate) fn add(&mut self, wakes: impl IntoIterator<Item = Wake>) {
+        for wake in wakes {
+            match self.first {
+                None => self.first = Some(wake),
+                Some(_) => self.rest.push(wake),
+            }
         }
+    }
+}
+
+impl Drop for Wakeups {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(first) = self.first.take() {
+            first.deliver();
+            mem::take(&mut self.rest)
+                .into_iter()
+                .for_each(Wake::deliver);
+        }
+    }
+}
+
+/// A state under a lock, and those who wait for a change of it.
+#[derive(Default)]
+pub(crate) struct Monitor<S>(Mutex<(S, WaitList)>);
+
+impl<S> Monitor<S> {
+    /// Reads the state, or changes it in a way that nobody waits for.
+    #[inline]
+    pub(crate) fn with<R>(&self, access: impl FnOnce(&mut S) -> R) -> R {
+        access(&mut self.0.lock().0)
+    }
+
+    /// Changes the state, and wakes every waiter.
+    pub(crate) fn change<R>(&self, change: impl FnOnce(&mut S) -> R) -> R {
+        let mut wakeups = Wakeups::default();
+        let (state, waiters) = &mut *self.0.lock();
+        wakeups.add(waiters.drain());
+        change(state)
+    }
+
+    /// Says whether the state is `ready`. If not, `wake` waits for the next change, in place of `ticket`. The
+    /// waiter must then `leave`.
+    pub(crate) fn look(
+        &self,
+        ticket: &mut Option<Ticket>,
+        wake: Wake,
+        ready: impl FnOnce(&mut S) -> bool,
+    ) -> bool {
+        let mut guard = self.0.lock();
+        let _outdated = ticket.take().and_then(|old| guard.1.remove(old));
+        if !ready(&mut guard.0) {
+            *ticket = Some(guard.1.add(wake));
+        }
+        drop(guard);
+        ticket.is_none()
     }
 
     #[inline]
-    pub(crate) fn add_all(&mut self, list: &mut WaitList) {
-        while !list.is_empty() {
-            self.add(list.pop_oldest());
-        }
+    pub(crate) fn leave(&self, ticket: Option<Ticket>) {
+        drop(ticket.map(|ticket| self.0.lock().1.remove(ticket)));
     }
 
-    #[inline(always)]
-    pub(crate) fn deliver(self) {
-        if self.first.is_some() {
-            self.deliver_each();
-        } else {
-            // Nothing is in it, and the call to drop that would show in the cost of every task.
-            mem::forget(self);
-        }
+    /// Calls `park` unless the state is `ready`. The next change unparks it.
+    pub(crate) fn park_once<R>(
+        &self,
+        ready: impl FnOnce(&mut S) -> bool,
+        park: impl FnOnce(&Parker) -> R,
+    ) -> Option<R> {
+        let (parker, mut ticket) = (Parker::new(), None);
+        let parked = (!self.look(&mut ticket, Wake::of(&parker), ready)).then(|| park(&parker));
+        self.leave(ticket);
+        parked
     }
 
-    fn deliver_each(self) {
-        let wakes = self.first.into_iter().chain(self.rest);
-        wakes.for_each(Wake::deliver);
-    }
-}
-
-/// Runs `change`, which takes and releases locks, and then wakes the waiters that it chose.
-#[inline(always)]
-pub(crate) fn waking<R>(change: impl FnOnce(&mut Wakeups) -> R) -> R {
-    let mut wakeups = Wakeups::default();
-    let result = change(&mut wakeups);
-    wakeups.deliver();
-    result
-}
-
-/// Parks this thread on `list` until `ready`, and returns false if `deadline` passes first.
-///
-/// `ready` runs under the lock. It is told whether this thread was taken off the list, for
-/// conditions that may be over by the time that the thread runs.
-pub(crate) fn park_on<S>(
-    lock: &Mutex<S>,
-    list: fn(&mut S) -> &mut WaitList,
-    deadline: Instant,
-    reason: WaitsFor,
-    mut ready: impl FnMut(&mut S, bool) -> bool,
-) -> bool {
-    let mut ticket = None;
-    loop {
-        let mut state = lock.lock();
-        let chosen = ticket.is_some_and(|ticket| list(&mut state).remove(ticket).is_none());
-        if ready(&mut state, chosen) {
-            return true;
-        }
-        if deadline.has_passed() {
-            return false;
-        }
-        let parker = Parker::new();
-        ticket = Some(list(&mut state).add(Wake::from(&parker)));
-        drop(state);
-        parker.park(deadline, reason);
+    /// Parks until the state is `ready`, and returns false if `deadline` passes first.
+    pub(crate) fn wait(
+        &self,
+        deadline: Instant,
+        reason: WaitsFor,
+        mut ready: impl FnMut(&mut S) -> bool,
+    ) -> bool {
+        let mut is_ready = false;
+        let park = |parker: &Parker| parker.park(deadline, reason);
+        let mut is_over = |state: &mut S| {
+            is_ready = ready(state);
+            is_ready || deadline.has_passed()
+        };
+        while self.park_once(&mut is_over, park).is_some() {}
+        is_ready
     }
 }
 
-/// One round of [`park_on`], for a caller that has more to do than to park. It calls `park` unless `ready`.
-pub(crate) fn park_once<S, R>(
-    lock: &Mutex<S>,
-    list: fn(&mut S) -> &mut WaitList,
-    ready: impl FnOnce(&mut S) -> bool,
-    park: impl FnOnce(&Parker) -> R,
-) -> Option<R> {
-    let mut state = lock.lock();
-    if ready(&mut state) {
-        return None;
+/// A place among a monitor's waiters, which a drop gives up.
+pub(crate) struct Entry<'a, S>(pub(crate) &'a Monitor<S>, pub(crate) Option<Ticket>);
+
+impl<'a, S> Entry<'a, S> {
+    /// The monitor's next change unparks `parker`.
+    pub(crate) fn of(monitor: &'a Monitor<S>, parker: &Parker) -> Self {
+        Self(monitor, Some(monitor.0.lock().1.add(Wake::of(parker))))
     }
-    let parker = Parker::new();
-    let ticket = list(&mut state).add(Wake::from(&parker));
-    drop(state);
-    let parked = park(&parker);
-    leave(lock, list, ticket);
-    Some(parked)
 }
 
-/// As [`park_on`], for a future, which keeps `ticket` between polls and gives it to [`leave`] if
-/// it is dropped.
-pub(crate) fn poll_on<S>(
-    lock: &Mutex<S>,
-    list: fn(&mut S) -> &mut WaitList,
-    ticket: &mut Option<Ticket>,
-    waker: &Waker,
-    ready: impl FnOnce(&mut S) -> bool,
-) -> bool {
-    // Declared before the guard, so that they are dropped after it.
-    let wake = Wake::Future(waker.clone());
-    let _outdated: Option<Wake>;
-    let mut state = lock.lock();
-    _outdated = ticket.take().and_then(|old| list(&mut state).remove(old));
-    let ready = ready(&mut state);
-    if !ready {
-        *ticket = Some(list(&mut state).add(wake));
+impl<S> Drop for Entry<'_, S> {
+    fn drop(&mut self) {
+        self.0.leave(self.1);
     }
-    ready
-}
-
-/// Takes a waiter off `list`, if it is still there.
-pub(crate) fn leave<S>(lock: &Mutex<S>, list: fn(&mut S) -> &mut WaitList, ticket: Ticket) {
-    let wake = list(&mut lock.lock()).remove(ticket);
-    drop(wake);
 }

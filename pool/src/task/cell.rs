@@ -6,45 +6,26 @@
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
-use std::mem::ManuallyDrop;
+use std::mem;
 use std::sync::{Arc, Weak};
 use std::task::Waker;
 
 use super::frames::{Frame, within};
-use super::panic::{Panic, PanicSink};
-use super::state::{Joined, Notify, Phase, ResultFate, Snapshot, State};
-use super::{JoinError, Name, Outcome, Owner, Signal, name_of};
-use crate::sync::wait::{self, Ticket, WaitList, Wake, Wakeups, waking};
-use crate::sync::{Mutex, Parker, TaskId, Unsynchronised, note, unwind};
+use super::panic::{OnPanic, Panic};
+use super::state::*;
+use super::{Holder, JoinError, Name, Outcome, Signal, name_of};
+use crate::sync::unchecked::OnceLock;
+use crate::sync::{Monitor, TaskId, Ticket, Unsynchronised, Wake, note, unwind};
 
-pub(crate) struct Cell<B: ?Sized> {
-    state: State,
+/// Wakes its waiters when the task finishes, is interrupted, or reaches a queue late. Its state is the pool to
+/// which the task has moved, if it has.
+type Watch = Monitor<Option<Weak<dyn Holder>>>;
+
+pub(crate) struct Cell<B: ?Sized = dyn Body> {
+    pub(super) state: State,
     /// Few tasks need it, and without it a cell with two words of captures fills one cache line.
-    watch: Mutex<Option<Box<Watch>>>,
+    watch: OnceLock<Box<Watch>>,
     body: B,
-}
-
-#[cfg(all(
-    target_os = "linux",
-    target_pointer_width = "64",
-    not(feature = "checker")
-))]
-const _: () =
-    assert!(size_of::<[usize; 2]>() + size_of::<Cell<Stages<(), [usize; 2], u64>>>() == 64);
-
-/// A cell as the pool sees it.
-pub(crate) type AnyCell = Cell<dyn Body>;
-
-#[derive(Default)]
-struct Watch {
-    /// Woken when the task finishes, is interrupted, or reaches a queue late.
-    waiters: WaitList,
-    /// The pool to which the task has moved, if it has.
-    new_owner: Option<Weak<dyn Owner>>,
-}
-
-fn waiters(watch: &mut Option<Box<Watch>>) -> &mut WaitList {
-    &mut watch.get_or_insert_default().waiters
 }
 
 /// The closure or the result. Every unsafe method requires that the caller owns it.
@@ -52,20 +33,17 @@ pub(crate) trait Body: Send + Sync {
     fn name(&self) -> Name;
 
     /// Calls the closure, and leaves the result in its place.
-    unsafe fn run(&self, on_panic: &dyn PanicSink) -> Outcome;
+    unsafe fn run(&self, on_panic: OnPanic<'_>) -> Outcome;
 
     /// Drops whichever is there.
     unsafe fn clear(&self);
 
-    unsafe fn take_panic(&self) -> Option<Box<Panic>>;
-}
-
-pub(crate) trait Output<T>: Body {
-    unsafe fn take_result(&self) -> Result<T, Box<Panic>>;
+    /// Moves the result to `place`, which is a `Result<T, JoinError>` for the closure's `T`.
+    unsafe fn take_result(&self, place: *mut ());
 }
 
 /// The task has the name of `N`.
-pub(crate) struct Stages<N, F, T>(Unsynchronised<Stage<F, T>>, PhantomData<fn() -> N>);
+struct Stages<N, F, T>(Unsynchronised<Stage<F, T>>, PhantomData<fn() -> N>);
 
 enum Stage<F, T> {
     Closure(F),
@@ -77,25 +55,14 @@ enum Stage<F, T> {
 // SAFETY: the stage has one owner at a time, and only moves between threads.
 unsafe impl<N, F: Send, T: Send> Sync for Stages<N, F, T> {}
 
-impl<N, F, T> Stages<N, F, T> {
-    /// # Safety
-    ///
-    /// The caller owns the stage.
-    #[inline(always)]
-    unsafe fn replace(&self, stage: Stage<F, T>) -> Stage<F, T> {
-        // SAFETY: no other thread accesses it, and no reference to it is alive.
-        unsafe { self.0.get().replace(stage) }
-    }
-}
-
 impl<N, F: FnOnce() -> T + Send, T: Send> Body for Stages<N, F, T> {
     fn name(&self) -> Name {
         name_of::<N>()
     }
 
-    unsafe fn run(&self, on_panic: &dyn PanicSink) -> Outcome {
+    unsafe fn run(&self, on_panic: OnPanic<'_>) -> Outcome {
         // SAFETY: the caller owns the stage.
-        let Stage::Closure(closure) = (unsafe { self.replace(Stage::Empty) }) else {
+        let Stage::Closure(closure) = (unsafe { self.0.get().replace(Stage::Empty) }) else {
             unreachable!("a task starts once");
         };
         let (result, outcome) = match unwind::catch(closure) {
@@ -105,8 +72,8 @@ impl<N, F: FnOnce() -> T + Send, T: Send> Body for Stages<N, F, T> {
                 Outcome::Panicked,
             ),
         };
-        // SAFETY: it still does.
-        unsafe { self.replace(result) };
+        // SAFETY: the caller still owns the stage, which is empty.
+        unsafe { self.0.get().write(result) };
         outcome
     }
 
@@ -115,176 +82,44 @@ impl<N, F: FnOnce() -> T + Send, T: Send> Body for Stages<N, F, T> {
         unsafe { *self.0.get() = Stage::Empty };
     }
 
-    unsafe fn take_panic(&self) -> Option<Box<Panic>> {
-        // SAFETY: the caller owns the stage.
-        unsafe { self.take_result() }.err()
-    }
-}
-
-impl<N, F: FnOnce() -> T + Send, T: Send> Output<T> for Stages<N, F, T> {
-    unsafe fn take_result(&self) -> Result<T, Box<Panic>> {
-        // SAFETY: the caller owns the stage.
-        match unsafe { self.replace(Stage::Empty) } {
-            Stage::Value(value) => Ok(value),
-            Stage::Panic(panic) => Err(panic),
-            Stage::Closure(_) | Stage::Empty => unreachable!("the state says that it has a result"),
+    unsafe fn take_result(&self, place: *mut ()) {
+        // SAFETY: the caller owns the stage, and answers for the type of `place`.
+        unsafe {
+            *place.cast::<Result<T, JoinError>>() = match self.0.get().replace(Stage::Empty) {
+                Stage::Value(value) => Ok(value),
+                Stage::Panic(panic) => Err(JoinError::panicked(panic.into_payload())),
+                Stage::Closure(_) | Stage::Empty => unreachable!("the state has a result"),
+            }
         }
     }
 }
 
-impl<N, F, T> Cell<Stages<N, F, T>> {
-    #[inline]
-    fn new(closure: F, first: Snapshot) -> Arc<Self> {
-        Arc::new(Self {
-            state: State::new(first),
-            watch: Mutex::default(),
-            body: Stages(Unsynchronised::new(Stage::Closure(closure)), PhantomData),
-        })
-    }
-}
-
-impl<T: Send> Cell<dyn Output<T>> {
+impl Cell {
     /// The task has the name of `N`.
-    #[inline]
-    pub(crate) fn named<N: 'static>(
-        closure: impl FnOnce() -> T + Send + 'static,
-        first: Snapshot,
-    ) -> Arc<Self>
-    where
-        T: 'static,
-    {
-        Cell::<Stages<N, _, _>>::new(closure, first)
-    }
-
-    /// As `named`, for a closure that may borrow.
     ///
     /// # Safety
     ///
-    /// What `closure` and its result borrow lasts until the cell has finished and its handle is gone, or
-    /// else the cell is leaked. Rule 4 says that neither is touched afterwards.
+    /// What `closure` and its result borrow lasts until the cell has finished and is detached, or else the
+    /// cell is leaked. Rule 4 says that neither is touched afterwards.
     #[inline]
-    pub(crate) unsafe fn borrowing<'a, N: 'a>(
-        closure: impl FnOnce() -> T + Send + 'a,
-        first: Snapshot,
-    ) -> Arc<Self>
-    where
-        T: 'a,
-    {
-        let cell: Arc<Cell<dyn Output<T> + 'a>> = Cell::<Stages<N, _, _>>::new(closure, first);
+    pub(super) unsafe fn new<N, T: Send>(
+        closure: impl FnOnce() -> T + Send,
+        class: Class,
+    ) -> Arc<Self> {
+        let cell: Arc<Cell<dyn Body + '_>> = Arc::new(Cell {
+            state: State::new(class),
+            watch: OnceLock::new(),
+            body: Stages::<N, _, _>(Unsynchronised::new(Stage::Closure(closure)), PhantomData),
+        });
         // SAFETY: this changes only a lifetime, for which the caller answers.
-        unsafe { std::mem::transmute(cell) }
-    }
-}
-
-/// The right to run a cell's closure. Only a transition to `Running` makes one.
-pub(crate) struct Claim(Arc<AnyCell>);
-
-impl Claim {
-    /// For the holder of the `Task`, which is in the phase `from`.
-    #[inline]
-    pub(super) fn as_holder(cell: Arc<AnyCell>, from: Phase) -> Option<Self> {
-        cell.state
-            .move_on(from, Phase::Running)
-            .then_some(Self(cell))
+        unsafe { mem::transmute(cell) }
     }
 
-    /// For a joiner, under the queue's lock. The task's entry there becomes a tombstone.
-    pub(crate) fn as_joiner(cell: &Arc<AnyCell>, seen: Snapshot) -> Option<Self> {
-        cell.state.claim(seen).then(|| Self(Arc::clone(cell)))
-    }
-
-    #[inline]
-    pub(super) fn cell(&self) -> &Arc<AnyCell> {
-        &self.0
-    }
-
-    /// Runs the closure, which is a job of `group` if there is one. The caller must then finish the cell.
-    #[inline(always)]
-    pub(crate) fn run(
-        self,
-        on_panic: &dyn PanicSink,
-        group: Option<&Arc<Signal>>,
-    ) -> (Finish, Outcome) {
-        let cell = self.0;
-        let _task = note::task_starts(Some(cell.id()));
-        // SAFETY: the claim owns the closure (rule 1), and is used up.
-        let run = || unsafe { cell.body.run(on_panic) };
-        let outcome = within(Frame::Task(Some(&cell), group), run);
-        match cell.state.produce(outcome == Outcome::Panicked) {
-            ResultFate::Leave => {}
-            // SAFETY: `HAS_RESULT` was not set, so the result is still the runner's (rule 2).
-            ResultFate::Drop => _ = unwind::contain(|| unsafe { cell.body.clear() }),
-        }
-        (Finish(cell, None), outcome)
-    }
-}
-
-/// The right to drop a cell's closure. Only a transition to `Cancelling` makes one.
-#[must_use]
-pub(crate) struct Cancel<'a>(&'a AnyCell);
-
-impl Cancel<'_> {
-    /// Drops the closure, and resolves the handle.
-    pub(crate) fn complete(self) {
-        // SAFETY: this owns the closure (rule 1), and is used up.
-        unwind::contain(|| unsafe { self.0.body.clear() });
-        let notify = self.0.state.finish();
-        waking(|wakeups| self.0.collect(notify, wakeups));
-    }
-}
-
-/// A cell whose closure has run, and whose handle does not know yet.
-pub(crate) struct Finish(Arc<AnyCell>, Option<Notify>);
-
-impl Finish {
-    pub(crate) fn cell(&self) -> &Arc<AnyCell> {
-        &self.0
-    }
-
-    /// Resolves the handle, and wakes its waiters.
-    pub(crate) fn complete(mut self) {
-        self.publish();
-        waking(|wakeups| self.notify(wakeups));
-    }
-
-    /// Resolves the handle. It takes no lock, so it can be part of an action on the queue.
-    #[inline]
-    pub(crate) fn publish(&mut self) {
-        self.1 = Some(self.0.state.finish());
-    }
-
-    #[inline]
-    pub(crate) fn is_published(&self) -> bool {
-        self.1.is_some()
-    }
-
-    /// Follows `publish`, outside the queue's locks.
-    #[inline(always)]
-    pub(crate) fn notify(&mut self, wakeups: &mut Wakeups) {
-        let notify = self.1.take().unwrap_or(Notify::Nobody);
-        self.0.collect(notify, wakeups);
-    }
-}
-
-impl AnyCell {
     #[inline]
     pub(crate) fn name(&self) -> Name {
         self.body.name()
     }
 
-    /// Wins the closure in order to drop it, if the task is still where it was `seen`.
-    pub(crate) fn begin_cancel(&self, seen: Snapshot) -> Option<Cancel<'_>> {
-        self.state.begin_cancel(seen).then_some(Cancel(self))
-    }
-
-    /// The panic that nobody has joined, if there is one.
-    pub(crate) fn take_panic(&self) -> Option<Box<Panic>> {
-        // SAFETY: the transition cleared `HAS_RESULT` (rule 3).
-        (self.state.take_panic()).then(|| unsafe { self.body.take_panic() })?
-    }
-}
-
-impl<B: ?Sized> Cell<B> {
     #[inline]
     pub(crate) fn state(&self) -> Snapshot {
         self.state.load()
@@ -294,123 +129,178 @@ impl<B: ?Sized> Cell<B> {
         TaskId((&raw const self.state).addr())
     }
 
-    /// Moves between `Loose` and `Queued`, under the queue's lock.
-    #[inline]
-    pub(super) fn set_queued(&self, queued: bool) -> bool {
-        match queued {
-            true => self.state.move_on(Phase::Loose, Phase::Queued),
-            false => self.state.move_on(Phase::Queued, Phase::Loose),
-        }
-    }
-
-    /// Moves between `Loose` and `Scheduled`, under the timers' lock.
+    /// See [`State::schedule`]. The caller holds the lock of the timers.
     #[inline]
     pub(crate) fn set_scheduled(&self, entry: Option<usize>) -> bool {
-        match entry {
-            Some(entry) => self.state.schedule(entry),
-            None => self.state.unschedule(),
+        self.state.schedule(entry)
+    }
+
+    /// For a waiter, which reads the state under this monitor's lock. A later change finds the flag.
+    pub(crate) fn watch(&self) -> &Watch {
+        let watch = self.watch.get_or_init(Box::default);
+        self.state.set(WATCHED);
+        watch
+    }
+
+    /// Says whether the task is finished. If not, `waker` waits in place of `ticket`.
+    pub(crate) fn poll(&self, ticket: &mut Option<Ticket>, waker: &Waker) -> bool {
+        let is_finished = || self.state().is_finished();
+        is_finished() || (self.watch()).look(ticket, Wake::Future(waker.clone()), |_| is_finished())
+    }
+
+    #[inline]
+    pub(super) fn unwatch(&self, ticket: Option<Ticket>) {
+        self.watch.get().inspect(|watch| watch.leave(ticket));
+    }
+
+    /// Follows a change of the state. After one to `Queued`, a worker that joins the task may have to run it.
+    #[inline]
+    pub(crate) fn wake_waiters(&self) {
+        if self.state().has(WATCHED) {
+            self.watch.get().inspect(|watch| watch.change(|_| ()));
         }
     }
 
-    pub(super) fn expect_cancel(&self) -> Snapshot {
-        self.state.expect_cancel()
-    }
-
-    pub(super) fn new_owner(&self) -> Option<Weak<dyn Owner>> {
-        self.watch.lock().as_ref()?.new_owner.clone()
-    }
-
-    /// For the holder of a loose task.
-    pub(super) fn move_to(&self, owner: Weak<dyn Owner>) {
-        // Stored before it is counted, so that the owner that goes with a count is never an older one.
-        self.watch.lock().get_or_insert_default().new_owner = Some(owner);
-        self.state.change_owner();
+    /// Tells the handle of a loose task whom to ask from now on.
+    pub(crate) fn move_to(&self, holder: Weak<dyn Holder>) {
+        // Stored before it is counted, so that the holder that goes with a count is never an older one.
+        self.watch().with(|moved_to| *moved_to = Some(holder));
+        self.state.change_holder();
     }
 
     pub(crate) fn interrupt(&self) {
-        let notify = self.state.interrupt();
-        waking(|wakeups| self.collect(notify, wakeups));
+        self.state.set(INTERRUPTED);
+        self.wake_waiters();
     }
 
-    /// The task has reached a queue after its handle was given out. A worker that joins it may have
-    /// to run it.
-    pub(crate) fn wake_joiners(&self) {
-        // A joiner that sets its flag after the change to `Queued` sees that change.
-        waking(|wakeups| self.collect(self.state().notify(), wakeups));
-    }
-
-    #[inline(always)]
-    fn collect(&self, notify: Notify, wakeups: &mut Wakeups) {
-        match notify {
-            Notify::Nobody => {}
-            Notify::Waiters => self.collect_waiters(wakeups),
-        }
-    }
-
-    fn collect_waiters(&self, wakeups: &mut Wakeups) {
-        if let Some(watch) = &mut *self.watch.lock() {
-            wakeups.add_all(&mut watch.waiters);
-        }
-    }
-
-    /// Calls `park` unless the state is `ready`. A later change of the state unparks it.
-    pub(super) fn park_once<R>(
-        &self,
-        ready: impl FnOnce(Snapshot) -> bool,
-        park: impl FnOnce(&Parker) -> R,
-    ) -> Option<R> {
-        wait::park_once(&self.watch, waiters, |_| ready(self.state.watch()), park)
-    }
-
-    pub(crate) fn poll(&self, ticket: &mut Option<Ticket>, waker: &Waker) -> bool {
-        let is_finished = |_: &mut _| self.state.watch().is_finished();
-        self.state().is_finished()
-            || wait::poll_on(&self.watch, waiters, ticket, waker, is_finished)
-    }
-
-    /// Has `parker` woken when the task is interrupted.
-    pub(super) fn watch(&self, parker: &Parker) -> Ticket {
-        let mut watch = self.watch.lock();
-        self.state.watch();
-        waiters(&mut watch).add(Wake::from(parker))
-    }
-
-    pub(super) fn unwatch(&self, ticket: Ticket) {
-        wait::leave(&self.watch, waiters, ticket);
-    }
-}
-
-impl<T> Cell<dyn Output<T>> {
-    /// Lends it as the pool sees it, without a change of its count.
-    #[inline(always)]
-    pub(crate) fn as_any<R>(self: &Arc<Self>, act: impl FnOnce(&Arc<AnyCell>) -> R) -> R {
-        // SAFETY: the copy is never dropped, and is lent only while `self` keeps the cell alive.
-        let copy = unsafe { std::ptr::read(self) } as Arc<AnyCell>;
-        act(&ManuallyDrop::new(copy))
+    /// Wins the closure in order to drop it, if the task is still where it was `seen`.
+    pub(crate) fn begin_cancel(&self, seen: Snapshot) -> Option<Cancel<'_>> {
+        self.state
+            .seize(seen, Phase::Cancelling)
+            .then(|| Cancel(self))
     }
 
     /// The result of a finished task.
+    ///
+    /// # Safety
+    ///
+    /// `T` is what the closure returns.
     #[inline]
     #[track_caller]
-    pub(crate) fn join(&self) -> Result<T, JoinError> {
-        match self.state.join() {
-            Joined::TakeResult => {
-                // SAFETY: the transition cleared `HAS_RESULT` (rule 3).
-                let result = unsafe { self.body.take_result() };
-                result.map_err(|panic| JoinError::panicked(panic.into_payload()))
-            }
-            Joined::Cancelled => Err(JoinError::CANCELLED),
-            Joined::NothingLeft => panic!("the handle has given out its result already"),
+    pub(super) unsafe fn join<T>(&self) -> Result<T, JoinError> {
+        let (before, mut result) = (self.state.set(DETACHED | KNOWN), Err(JoinError::CANCELLED));
+        if !before.has(CANCELLED) {
+            let has_result = before.has(HAS_RESULT) && !before.has(DETACHED);
+            assert!(has_result, "the handle has given out its result already");
+            // SAFETY: this thread has set the second flag (rule 3), and the caller answers for the type.
+            unsafe { self.body.take_result((&raw mut result).cast()) };
         }
+        result
     }
 
-    /// Gives up the result.
+    /// Gives up the result. A panic then goes to its sink.
     #[inline]
     pub(crate) fn detach(&self) {
-        match self.state.detach() {
-            ResultFate::Leave => {}
-            // SAFETY: the transition cleared `HAS_RESULT` (rule 3).
-            ResultFate::Drop => unsafe { self.body.clear() },
+        let before = self.state.set(DETACHED);
+        if before.has(HAS_RESULT) && !before.has(DETACHED) {
+            // SAFETY: this thread has set the second flag (rule 3).
+            unsafe { self.body.clear() };
         }
+    }
+}
+
+/// The right to drop a cell's closure. Dropping this does so, and resolves the handle.
+pub(crate) struct Cancel<'a>(&'a Cell);
+
+impl Drop for Cancel<'_> {
+    fn drop(&mut self) {
+        // SAFETY: only the transition to `Cancelling` makes a `Cancel`, which so owns the closure (rule 1).
+        unwind::contain(|| unsafe { self.0.body.clear() });
+        self.0.state.set(FINISHED);
+        self.0.wake_waiters();
+    }
+}
+
+/// The pool's end of a cell. Dropping it cancels a task that has not started, so every handle resolves.
+pub(crate) struct Held {
+    cell: Arc<Cell>,
+    /// Whether this has moved the phase to `Running`, and so owns the closure.
+    is_claimed: bool,
+}
+
+impl Held {
+    #[inline]
+    pub(crate) fn new(cell: &Arc<Cell>) -> Self {
+        let (cell, is_claimed) = (Arc::clone(cell), false);
+        Self { cell, is_claimed }
+    }
+
+    /// For a joiner, under the queue's lock. The task's entry there becomes a tombstone.
+    pub(crate) fn seize(cell: &Arc<Cell>, seen: Snapshot) -> Option<Self> {
+        let cell = cell
+            .state
+            .seize(seen, Phase::Running)
+            .then(|| Arc::clone(cell))?;
+        Some(Self {
+            cell,
+            is_claimed: true,
+        })
+    }
+
+    pub(crate) fn cell(&self) -> &Arc<Cell> {
+        &self.cell
+    }
+
+    /// Wins the closure of a task that is in the phase `from`, unless it was cancelled or run by its joiner.
+    #[inline]
+    pub(super) fn claim(&mut self, from: Phase) -> bool {
+        self.is_claimed = self.cell.state.move_on(from, Phase::Running);
+        self.is_claimed
+    }
+
+    /// Runs the closure, which is a job of `group` if there is one.
+    #[inline(always)]
+    pub(super) fn run(self, on_panic: OnPanic<'_>, group: Option<&Arc<Signal>>) -> (Ran, Outcome) {
+        assert!(self.is_claimed, "a task is claimed before it runs");
+        let cell = &self.cell;
+        let _task = note::task_starts(Some(cell.id()));
+        // SAFETY: the claim owns the closure (rule 1), and only a `Ran` keeps it, which runs nothing.
+        let run = || unsafe { cell.body.run(on_panic) };
+        let outcome = within(Frame::Task(Some(cell), group), run);
+        let panicked = u64::from(outcome == Outcome::Panicked) * PANICKED;
+        if cell.state.set(HAS_RESULT | panicked).has(DETACHED) {
+            // SAFETY: this thread has set the second flag (rule 3).
+            unwind::contain(|| unsafe { cell.body.clear() });
+        }
+        (Ran(self), outcome)
+    }
+}
+
+impl Drop for Held {
+    #[inline]
+    fn drop(&mut self) {
+        self.cell.begin_cancel(self.cell.state());
+    }
+}
+
+/// A task that has run. Its handle resolves at `publish`, and its drop then wakes the handle's waiters.
+pub(crate) struct Ran(Held);
+
+impl Ran {
+    pub(crate) fn cell(&self) -> &Arc<Cell> {
+        &self.0.cell
+    }
+
+    /// It takes no lock, so it can be part of an action on the queue.
+    #[inline]
+    pub(crate) fn publish(&self) {
+        self.0.cell.state.set(FINISHED);
+    }
+}
+
+impl Drop for Ran {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.cell.wake_waiters();
     }
 }

@@ -33,7 +33,7 @@ unsafe impl Sync for Closure {}
 impl Closure {
     /// It has the name of `N`.
     #[inline]
-    pub(super) fn new<N>(body: impl FnOnce() + Send + 'static) -> Self {
+    pub(crate) fn new<N>(body: impl FnOnce() + Send + 'static) -> Self {
         // SAFETY: it borrows nothing.
         unsafe { Self::borrowing::<N, _>(body) }
     }

@@ -1,11 +1,9 @@
 //! What this thread is doing for which pool, so that a call from inside never waits for itself.
 
-use std::any::Any;
 use std::cell::{Cell, RefCell};
 
 use super::Owner;
-pub(crate) use super::frames::innermost;
-pub(crate) use super::frames::{Frame, Level, within};
+pub(crate) use super::frames::{Frame, Level, innermost, within};
 use crate::sync::{PoolId, per_thread};
 
 struct Context {
@@ -51,8 +49,9 @@ pub(crate) fn holds_permit(pool: PoolId) -> bool {
     with(|context| context.permits.borrow().contains(&pool))
 }
 
-fn any_frame(accept: impl Fn(Frame<'_>) -> bool) -> bool {
-    innermost(|level| level.is_some_and(|level| level.frames().any(accept)))
+/// The first answer that `look` has for a frame, from the innermost.
+pub(crate) fn find_frame<R>(look: impl FnMut(Frame<'_>) -> Option<R>) -> Option<R> {
+    innermost(|level| level?.frames().find_map(look))
 }
 
 #[inline(always)]
@@ -64,7 +63,8 @@ pub(crate) fn is_inside_any() -> bool {
 #[inline]
 pub(crate) fn is_inside(pool: PoolId) -> bool {
     // Nested joins make many frames, and the first test spares them the search.
-    is_inside_any() && (holds_permit(pool) || any_frame(|frame| frame.pool() == Some(pool)))
+    let is_own = |frame: Frame<'_>| frame.pool().filter(|&id| id == pool);
+    is_inside_any() && (holds_permit(pool) || find_frame(is_own).is_some())
 }
 
 /// Whether an interrupt of all of `pool`'s tasks reaches the code that is running.
@@ -75,46 +75,17 @@ pub(crate) fn is_working_for(pool: &dyn Owner) -> bool {
 
 /// Whether this thread is running a task under `CallerRuns`.
 pub(crate) fn is_caller_run() -> bool {
-    any_frame(|frame| matches!(frame, Frame::CallerRuns(_)))
+    find_frame(|frame| matches!(frame, Frame::CallerRuns(_)).then_some(())).is_some()
 }
 
-/// Gives `act` the pool whose task this thread is running.
-pub(crate) fn if_in_task<R>(act: impl FnOnce(&dyn Owner) -> R) -> Option<R> {
-    innermost(|level| {
-        match level?
-            .frames()
-            .find(|frame| !matches!(frame, Frame::Task(..)))?
-        {
-            Frame::Worker(pool) | Frame::CallerRuns(pool) => Some(act(pool)),
-            Frame::Hook(_) | Frame::Spawner(..) | Frame::Task(..) => None,
-        }
-    })
-}
-
-/// If this thread is in the pool's spawner, gives `act` what stands for the worker that it starts.
-pub(crate) fn if_spawning(pool: PoolId, act: impl FnOnce(&dyn Any)) {
-    innermost(|level| {
-        let mut frames = level.into_iter().flat_map(|level| level.frames());
-        let spawner = frames.find(|frame| matches!(frame, Frame::Spawner(id, _) if *id == pool));
-        if let Some(Frame::Spawner(_, launch)) = spawner {
-            act(launch);
-        }
-    });
-}
-
-/// Runs a machine that may hold a permit or owe a step while it calls wakers and subscribers.
+/// Runs a machine that may hold a permit or owe a step while it calls wakers and subscribers. No panic of
+/// theirs unwinds through it.
 #[inline]
 pub(crate) fn mid_call<R>(pool: PoolId, machine: impl FnOnce() -> R) -> R {
-    struct Restore(Option<PoolId>);
-
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            with(|context| context.callee.set(self.0));
-        }
-    }
-
-    let _restore = Restore(with(|context| context.callee.replace(Some(pool))));
-    machine()
+    let outer = with(|context| context.callee.replace(Some(pool)));
+    let result = machine();
+    with(|context| context.callee.set(outer));
+    result
 }
 
 /// Marks this thread, to its very end, as one that the pool will join.

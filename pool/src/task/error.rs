@@ -4,7 +4,7 @@ use std::any::Any;
 use std::error::Error;
 use std::{fmt, io};
 
-use crate::sync::unchecked::{Mutex, PoisonError};
+use crate::sync::unchecked::{self, Mutex, PoisonError};
 use crate::sync::unwind::Payload;
 
 /// Why a pool did not accept a task.
@@ -19,18 +19,6 @@ pub enum RejectReason {
     SpawnFailed,
     /// A periodic task has a period of zero.
     ZeroPeriod,
-}
-
-impl RejectReason {
-    /// Its name in metrics.
-    pub(crate) fn label(self) -> &'static str {
-        match self {
-            Self::Saturated => "saturated",
-            Self::ShutDown => "shut_down",
-            Self::SpawnFailed => "spawn_failed",
-            Self::ZeroPeriod => "zero_period",
-        }
-    }
 }
 
 impl fmt::Display for RejectReason {
@@ -123,7 +111,7 @@ impl fmt::Display for JoinError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
             Failure::Panicked(payload) => {
-                let payload = payload.lock().unwrap_or_else(PoisonError::into_inner);
+                let payload = unchecked::lock(payload);
                 let literal = payload.downcast_ref::<&str>().copied();
                 match literal.or_else(|| payload.downcast_ref::<String>().map(String::as_str)) {
                     Some(message) => write!(f, "task panicked: {message}"),

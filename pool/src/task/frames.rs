@@ -3,11 +3,11 @@
 #![allow(unsafe_code)]
 
 use std::any::Any;
-use std::cell::Cell;
+use std::cell;
 use std::sync::Arc;
 use std::{iter, ptr};
 
-use super::{AnyCell, Owner, Signal};
+use super::{Cell, Owner, Signal};
 use crate::sync::{PoolId, per_thread};
 
 /// One level of those calls. They nest: a task may join another, or submit to a second pool whose
@@ -23,7 +23,7 @@ pub(crate) enum Frame<'a> {
     /// Runs a task that this pool had no room for, under `CallerRuns`.
     CallerRuns(&'a dyn Owner),
     /// Runs a task, with its cell if it has a handle, and its group's signal if it is a job.
-    Task(Option<&'a Arc<AnyCell>>, Option<&'a Arc<Signal>>),
+    Task(Option<&'a Arc<Cell>>, Option<&'a Arc<Signal>>),
 }
 
 impl Frame<'_> {
@@ -42,7 +42,7 @@ pub(crate) struct Level<'a> {
     /// The pool whose interrupts reach this level. None reaches a hook.
     pub(crate) worker_of: Option<&'a dyn Owner>,
     /// Where `join` keeps the forks that are made at this level. It is null outside a join.
-    pub(crate) forks: Cell<*const ()>,
+    pub(crate) forks: cell::Cell<*const ()>,
     outer: Option<&'a Level<'a>>,
 }
 
@@ -58,26 +58,24 @@ impl<'a> Level<'a> {
     }
 
     /// The fields of the [`Frame::Task`] that this level has, or would have.
-    pub(crate) fn task(&self) -> (Option<&'a Arc<AnyCell>>, Option<&'a Arc<Signal>>) {
+    pub(crate) fn task(&self) -> (Option<&'a Arc<Cell>>, Option<&'a Arc<Signal>>) {
         match self.frame {
             Frame::Task(cell, group) => (cell, group),
-            Frame::Worker(_) | Frame::Hook(_) | Frame::Spawner(..) | Frame::CallerRuns(_) => {
-                (None, None)
-            }
+            _ => (None, None),
         }
     }
 }
 
 per_thread! {
     /// Null, or a `Level` in a call of `within` that has not returned.
-    fn top: Cell<*const ()> = Cell::new(ptr::null());
+    fn top: cell::Cell<*const ()> = cell::Cell::new(ptr::null());
 }
 
 #[inline(always)]
 pub(crate) fn innermost<R>(look: impl for<'a> FnOnce(Option<&'a Level<'a>>) -> R) -> R {
     // SAFETY: the call of `within` that owns the level is below this one on the stack, and keeps it and
     // all that it borrows alive until `look`, which cannot keep a reference, has returned.
-    look(unsafe { top(Cell::get).cast::<Level<'_>>().as_ref() })
+    look(unsafe { top(cell::Cell::get).cast::<Level<'_>>().as_ref() })
 }
 
 #[inline(always)]
@@ -102,7 +100,7 @@ pub(crate) fn within<R>(frame: Frame<'_>, body: impl FnOnce() -> R) -> R {
             let level = Level {
                 frame,
                 worker_of,
-                forks: Cell::new(ptr::null()),
+                forks: cell::Cell::new(ptr::null()),
                 outer,
             };
             let _restore = Restore(top(|top| top.replace((&raw const level).cast())));

@@ -1,15 +1,17 @@
 //! The submitter's handle to a task.
 
+#![allow(unsafe_code)]
+
+use std::marker::PhantomData;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
-use std::sync::{Arc, Weak};
+use std::sync::Weak;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 use std::{fmt, mem};
 
-use super::{AnyCell, Cell, FirstHolder, JoinError, Output, Owner, Snapshot, Task, Tracked};
-use crate::sync::wait::Ticket;
-use crate::sync::{Instant, note, spin};
+use super::{Class, Holder, JoinError, Tracked};
+use crate::sync::{Instant, Ticket, note, spin, tell};
 
 /// The result to come of a task from [`submit`](crate::Handle::submit).
 ///
@@ -25,35 +27,52 @@ use crate::sync::{Instant, note, spin};
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct TaskHandle<T> {
-    cell: Arc<Cell<dyn Output<T>>>,
-    /// Kept here and not in the cell, so that workers never touch its count.
-    first_owner: Weak<dyn Owner>,
+    /// Its closure returns a `T`.
+    task: Tracked,
     /// The entry of the waker from the last poll.
     ticket: Option<Ticket>,
     /// Whether the last poll left no waker, but asked for another poll.
     has_yielded: bool,
     cancel_on_drop: bool,
+    result: PhantomData<fn(T) -> T>,
 }
 
-impl<T> TaskHandle<T> {
-    /// The two ends of a new cell.
+impl<T: Send> TaskHandle<T> {
+    /// The handle of a new task, which has the name of `N` and is to be given to `holder`.
     #[inline]
-    pub(crate) fn pair(cell: Arc<Cell<dyn Output<T>>>, owner: Weak<dyn Owner>) -> (Task, Self) {
-        let task = Task::tracked(Arc::clone(&cell) as Arc<AnyCell>);
-        (task, Self::new(cell, owner))
+    pub(crate) fn new<N>(
+        closure: impl FnOnce() -> T + Send + 'static,
+        class: Class,
+        holder: Weak<dyn Holder>,
+    ) -> Self
+    where
+        T: 'static,
+    {
+        // SAFETY: neither the closure nor its result borrows.
+        unsafe { Self::borrowing::<N>(closure, class, holder) }
     }
 
+    /// # Safety
+    ///
+    /// As for [`Tracked::new`].
     #[inline]
-    pub(crate) fn new(cell: Arc<Cell<dyn Output<T>>>, owner: Weak<dyn Owner>) -> Self {
+    pub(crate) unsafe fn borrowing<N>(
+        closure: impl FnOnce() -> T + Send,
+        class: Class,
+        holder: Weak<dyn Holder>,
+    ) -> Self {
         Self {
-            cell,
-            first_owner: owner,
+            // SAFETY: the caller answers for the borrows.
+            task: unsafe { Tracked::new::<N, T>(closure, class, holder) },
             ticket: None,
             has_yielded: false,
             cancel_on_drop: false,
+            result: PhantomData,
         }
     }
+}
 
+impl<T> TaskHandle<T> {
     /// Waits for the task, and returns its result.
     ///
     /// By then the pool's `after_task` hook has run and its stats count the task. A worker that
@@ -67,17 +86,15 @@ impl<T> TaskHandle<T> {
     #[track_caller]
     pub fn join(self) -> Result<T, JoinError> {
         let _call = note::call("join");
-        if !self.state().is_finished() {
-            self.tracked(|task| task.complete());
-        }
-        self.cell.join()
+        self.task.complete();
+        self.take_result()
     }
 
     /// Waits until the task is finished, and returns false if `timeout` passes first. It runs no task.
     #[track_caller]
     pub fn wait_timeout(&self, timeout: Duration) -> bool {
         let _call = note::call("wait_timeout");
-        self.tracked(|task| task.wait_until(Instant::after(timeout)))
+        self.task.wait_until(Instant::after(timeout))
     }
 
     /// Whether [`join`](Self::join) would return at once.
@@ -85,7 +102,7 @@ impl<T> TaskHandle<T> {
     #[track_caller]
     pub fn is_finished(&self) -> bool {
         let _call = note::call("is_finished");
-        self.state().is_finished()
+        self.task.is_finished()
     }
 
     /// Keeps the task from starting, and returns true if it never will. Its closure is dropped at
@@ -94,7 +111,7 @@ impl<T> TaskHandle<T> {
     #[track_caller]
     pub fn cancel(&self) -> bool {
         let _call = note::call("cancel");
-        self.tracked(|task| task.cancel())
+        self.task.cancel()
     }
 
     /// Sets the task's [`interrupted`](crate::interrupted) flag, and ends its
@@ -102,7 +119,7 @@ impl<T> TaskHandle<T> {
     #[track_caller]
     pub fn interrupt(&self) {
         let _call = note::call("interrupt");
-        self.cell.interrupt();
+        self.task.cell.interrupt();
     }
 
     /// Makes a drop of this handle [`cancel`](Self::cancel) the task, or
@@ -122,52 +139,40 @@ impl<T> TaskHandle<T> {
         self
     }
 
-    #[inline]
-    pub(crate) fn state(&self) -> Snapshot {
-        self.cell.state()
+    pub(crate) fn tracked(&self) -> &Tracked {
+        &self.task
     }
 
     /// The result of a task that is finished.
-    pub(crate) fn take_result(&mut self) -> Result<T, JoinError> {
-        self.cell.join()
+    #[inline]
+    #[track_caller]
+    pub(crate) fn take_result(&self) -> Result<T, JoinError> {
+        // SAFETY: `borrowing` has made the cell from a closure that returns a `T`.
+        unsafe { self.task.cell.join() }
     }
 
     /// As `Future::poll`, for a caller that has noted the user's line.
     #[track_caller]
     pub(crate) fn poll_result(&mut self, waker: &Waker) -> Poll<Result<T, JoinError>> {
-        let after_yield = mem::take(&mut self.has_yielded);
-        let is_finished = || self.state().is_finished();
-        if self.ticket.is_none() && spin::before_poll(self.cell.id(), after_yield, is_finished) {
+        let (task, after_yield) = (&self.task, mem::take(&mut self.has_yielded));
+        let is_finished = || task.is_finished();
+        if self.ticket.is_none() && spin::before_poll(task.cell.id(), after_yield, is_finished) {
             self.has_yielded = true;
             waker.wake_by_ref();
             return Poll::Pending;
         }
-        if !self.cell.poll(&mut self.ticket, waker) {
+        if !task.cell.poll(&mut self.ticket, waker) {
             return Poll::Pending;
         }
-        spin::after_last_poll(self.cell.id(), after_yield);
-        Poll::Ready(self.cell.join())
-    }
-
-    pub(crate) fn first_owner(&self) -> &Weak<dyn Owner> {
-        &self.first_owner
-    }
-
-    #[cfg(feature = "checker")]
-    pub(crate) fn any_cell(&self) -> Arc<AnyCell> {
-        Arc::clone(&self.cell) as _
-    }
-
-    pub(crate) fn tracked<R>(&self, act: impl FnOnce(Tracked<'_>) -> R) -> R {
-        let first = FirstHolder::Pool(&self.first_owner);
-        self.cell.as_any(|cell| act(Tracked { cell, first }))
+        spin::after_last_poll(task.cell.id(), after_yield);
+        Poll::Ready(self.take_result())
     }
 
     /// Cancels the task, or interrupts it if it has started.
     pub(crate) fn stop(&self) {
-        note::stops();
-        if !self.state().is_finished() && !self.tracked(|task| task.cancel()) {
-            self.cell.interrupt();
+        tell!(note(Note::Stops));
+        if !self.task.is_finished() && !self.task.cancel() {
+            self.task.cell.interrupt();
         }
     }
 }
@@ -185,13 +190,11 @@ impl<T> Future for TaskHandle<T> {
 impl<T> Drop for TaskHandle<T> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(ticket) = self.ticket {
-            self.cell.unwatch(ticket);
-        }
+        self.task.cell.unwatch(self.ticket);
         if self.cancel_on_drop {
             self.stop();
         }
-        self.cell.detach();
+        self.task.cell.detach();
     }
 }
 
@@ -202,7 +205,7 @@ impl<T> RefUnwindSafe for TaskHandle<T> {}
 impl<T> fmt::Debug for TaskHandle<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         (f.debug_struct("TaskHandle")
-            .field("finished", &self.state().is_finished()))
+            .field("finished", &self.task.is_finished()))
         .finish_non_exhaustive()
     }
 }

@@ -1,12 +1,12 @@
 //! Cooperative interruption, from inside a task.
 
-use std::sync::Weak;
 use std::time::Duration;
 
-use super::frames::{Level, innermost};
-use super::{AnyCell, Interrupted, Owner, Signal};
-use crate::sync::wait::Wake;
-use crate::sync::{Instant, Parker, WaitsFor, note};
+use super::Interrupted;
+use super::frames::innermost;
+use super::signal::Interrupters;
+use super::state::INTERRUPTED;
+use crate::sync::{Entry, Instant, Parker, WaitsFor, note};
 
 /// Whether the running task has been asked to stop: by
 /// [`TaskHandle::interrupt`](crate::TaskHandle::interrupt), by its scope or batch, by
@@ -30,59 +30,29 @@ pub fn interrupted() -> bool {
     innermost(|level| Interrupters::at(level).have_fired())
 }
 
-/// What can interrupt one task. A hook has none of these.
-#[derive(Clone, Copy)]
-struct Interrupters<'a> {
-    cell: Option<&'a AnyCell>,
-    group: Option<&'a Signal>,
-    pool: Option<&'a dyn Owner>,
-}
-
-impl<'a> Interrupters<'a> {
-    fn at(level: Option<&'a Level<'a>>) -> Self {
-        let (cell, group) = level.map(Level::task).unwrap_or_default();
-        Self {
-            cell: cell.map(|cell| &**cell),
-            group: group.map(|group| &**group),
-            pool: level.and_then(|level| level.worker_of),
-        }
-    }
-
-    /// Gives `look` the interrupters of the task that this task's group is inside of.
+impl Interrupters<'_> {
+    /// Gives `look` the interrupters of the task that this task's group is inside of. A map may outlast that
+    /// task, and is then inside none.
     fn if_outer<R>(self, look: impl FnOnce(Interrupters<'_>) -> R) -> Option<R> {
-        let outer = self.group?.outer();
-        let pool = outer.pool.as_ref().and_then(Weak::upgrade);
-        Some(look(Interrupters {
-            cell: outer.cell.as_deref(),
-            group: outer.group.as_deref(),
-            pool: pool.as_deref(),
-        }))
+        self.group?.with_outer(|outer| {
+            let has_ended = outer.cell.is_some_and(|cell| cell.state().is_finished());
+            (!has_ended).then(|| look(outer))
+        })
     }
 
     fn have_fired(self) -> bool {
-        self.cell.is_some_and(|cell| cell.state().is_interrupted())
-            || self.group.is_some_and(Signal::is_raised)
-            || self.pool.is_some_and(|pool| pool.is_interrupting())
+        self.cell.is_some_and(|cell| cell.state().has(INTERRUPTED))
+            || (self.group.iter().chain(&self.pool)).any(|signal| signal.is_raised())
             || self.if_outer(|outer| outer.have_fired()) == Some(true)
     }
 
     /// Calls `park` with the earliest deadline, while every interrupter along the chain would wake `parker`.
     fn watch(self, parker: &Parker, end: Instant, park: &dyn Fn(Instant)) {
-        let lists = [
-            self.pool.map(|pool| pool.sleeping_tasks()),
-            self.group.map(|group| &group.sleeping),
-        ];
-        let cell = self.cell.map(|cell| (cell, cell.watch(parker)));
-        let entries =
-            lists.map(|list| list.map(|list| (list, list.lock().add(Wake::from(parker)))));
+        let _in_cell = self.cell.map(|cell| Entry::of(cell.watch(), parker));
+        let _in_group = self.group.map(|group| Entry::of(&group.sleepers, parker));
+        let _in_pool = self.pool.map(|pool| Entry::of(&pool.sleepers, parker));
         let end = self.group.map_or(end, |group| group.deadline.min(end));
         (self.if_outer(|outer| outer.watch(parker, end, park))).unwrap_or_else(|| park(end));
-        if let Some((cell, ticket)) = cell {
-            cell.unwatch(ticket);
-        }
-        for (list, ticket) in entries.into_iter().flatten() {
-            list.lock().remove(ticket);
-        }
     }
 
     fn sleep_until(self, end: Instant) -> Result<(), Interrupted> {

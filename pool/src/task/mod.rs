@@ -8,7 +8,6 @@
 //! A cell and a [`Signal`] have locks for their waiters, under which no other is taken.
 
 mod cell;
-mod cells;
 mod closure;
 pub(crate) mod context;
 mod error;
@@ -24,17 +23,15 @@ mod spill;
 mod state;
 mod tracked;
 
-pub(crate) use self::cell::{AnyCell, Cell, Claim, Output};
-pub(crate) use self::cells::{Cells, push_pruning};
+pub(crate) use self::cell::{Cell, Held, Ran};
 pub(crate) use self::closure::Closure;
 pub use self::error::{Interrupted, JoinError, RejectReason};
 pub use self::handle::TaskHandle;
 pub use self::interrupt::{interrupted, sleep};
 pub use self::item::{Outcome, Task};
-pub(crate) use self::item::{Ran, Unclaimed};
 pub(crate) use self::name::{Name, name_of, name_of_val};
-pub(crate) use self::owner::{Awaited, Holder, LAST_RESORT_AFTER, Owner};
-pub(crate) use self::panic::{PanicHook, PanicSink};
-pub(crate) use self::signal::{Signal, Whereabouts};
+pub(crate) use self::owner::{Awaited, Holder, LAST_RESORT_AFTER, Owner, park_in};
+pub(crate) use self::panic::OnPanic;
+pub(crate) use self::signal::Signal;
 pub(crate) use self::state::{Class, Phase, Snapshot};
-pub(crate) use self::tracked::{FirstHolder, Tracked};
+pub(crate) use self::tracked::Tracked;

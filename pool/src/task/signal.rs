@@ -1,130 +1,121 @@
-//! What interrupts the jobs of a scope, a batch or a map.
+//! What interrupts many tasks at once: those of a pool, or the jobs of a scope, a batch or a map.
 //!
-//! Such a group lies inside the task that opened it, which may itself be a job. A job looks outwards along
+//! A group lies inside the task that opened it, which may itself be a job. A job looks outwards along
 //! that chain, so an interrupt needs no list of the groups inside its task.
 
-use std::borrow::Cow;
-use std::ptr;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
+use std::{mem, ptr};
 
-use super::frames::innermost;
-use super::{AnyCell, Owner};
+use super::Cell;
+use super::frames::{Level, innermost};
 use crate::sync::Ordering::{AcqRel, Acquire, Release};
-use crate::sync::wait::{WaitList, waking};
-use crate::sync::{Atomic, Instant, Mutex};
+use crate::sync::{Atomic, Instant, Monitor};
 
-const RAISED: usize = 1;
+const RAISED: u64 = 1;
 /// The group is a map that has moved to another task, or to none.
-const MOVED: usize = 2;
+const MOVED: u64 = 2;
 
-pub(crate) struct Signal {
-    flags: Atomic<usize>,
-    /// From then on it counts as raised.
-    pub(crate) deadline: Instant,
-    /// Jobs in `sleep`, also those of the groups inside.
-    pub(super) sleeping: Mutex<WaitList>,
-    first_outer: Outer,
-    /// It replaces `first_outer` once `MOVED`. Only then does a look at the chain take a lock.
-    later_outer: Mutex<Outer>,
+/// What can interrupt one task. A hook has none of these.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Interrupters<'a> {
+    pub(super) cell: Option<&'a Arc<Cell>>,
+    pub(super) group: Option<&'a Arc<Signal>>,
+    pub(super) pool: Option<&'a Arc<Signal>>,
 }
 
-/// What interrupts the task that a group is inside of.
+impl<'a> Interrupters<'a> {
+    pub(super) fn at(level: Option<&'a Level<'a>>) -> Self {
+        let (cell, group) = level.map(Level::task).unwrap_or_default();
+        let pool = level.and_then(|level| Some(level.worker_of?.signal()));
+        Self { cell, group, pool }
+    }
+
+    /// Without `pool`, which interrupts its own groups' jobs anyway.
+    fn besides(mut self, pool: &Arc<Signal>) -> Self {
+        self.pool.take_if(|own| Arc::ptr_eq(own, pool));
+        self
+    }
+
+    fn addresses(self) -> (Option<usize>, [Option<*const Signal>; 2]) {
+        let signals = [self.group, self.pool].map(|signal| signal.map(Arc::as_ptr));
+        (self.cell.map(|cell| cell.id().0), signals)
+    }
+
+    fn keep(self) -> Outer {
+        Outer(self.cell.cloned(), self.group.cloned(), self.pool.cloned())
+    }
+}
+
+/// The interrupters of the task that a group is inside of.
 #[derive(Clone, Default)]
-pub(super) struct Outer {
-    pub(super) cell: Option<Arc<AnyCell>>,
-    pub(super) group: Option<Arc<Signal>>,
-    /// That task's pool, if the group has another.
-    pub(super) pool: Option<Weak<dyn Owner>>,
-}
+pub(super) struct Outer(Option<Arc<Cell>>, Option<Arc<Signal>>, Option<Arc<Signal>>);
 
 impl Outer {
-    fn here(own_pool: &dyn Owner) -> Self {
-        let outer = innermost(|level| {
-            let (cell, group) = level?.task();
-            let pool = level?
-                .worker_of
-                .filter(|pool| !ptr::addr_eq(*pool, own_pool));
-            Some(Self {
-                cell: cell.cloned(),
-                group: group.cloned(),
-                pool: pool.map(Owner::downgrade),
-            })
-        });
-        outer.unwrap_or_default()
+    fn lend(&self) -> Interrupters<'_> {
+        let (cell, group, pool) = (self.0.as_ref(), self.1.as_ref(), self.2.as_ref());
+        Interrupters { cell, group, pool }
     }
 }
 
-/// Tells the running task from the others that a signal may be inside of.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Whereabouts(Option<[usize; 3]>);
-
-impl Whereabouts {
-    #[inline]
-    pub(crate) fn here() -> Self {
-        Self(innermost(|level| {
-            let (cell, group) = level?.task();
-            Some([
-                cell.map_or(0, |cell| Arc::as_ptr(cell).addr()),
-                group.map_or(0, |group| Arc::as_ptr(group).addr()),
-                (level?.worker_of).map_or(0, |pool| ptr::from_ref(pool).addr()),
-            ])
-        }))
-    }
+#[derive(Default)]
+pub(crate) struct Signal {
+    flags: Atomic,
+    /// From then on it counts as raised.
+    pub(crate) deadline: Instant,
+    first_outer: Outer,
+    /// Its waiters are tasks in `sleep`. Its state replaces `first_outer` once `MOVED`, and only then does a look
+    /// along the chain take a lock.
+    pub(super) sleepers: Monitor<Outer>,
 }
 
 impl Signal {
-    /// For a group of `pool` that the running task opens.
-    pub(crate) fn new(pool: &dyn Owner, deadline: Instant) -> Arc<Self> {
+    /// For a group that the running task opens, in the pool whose signal is `pool`.
+    pub(crate) fn inside_task(pool: &Arc<Self>, deadline: Instant) -> Arc<Self> {
         Arc::new(Self {
-            flags: Atomic::default(),
             deadline,
-            sleeping: Mutex::default(),
-            first_outer: Outer::here(pool),
-            later_outer: Mutex::default(),
+            first_outer: innermost(|level| Interrupters::at(level).besides(pool).keep()),
+            ..Self::default()
         })
     }
 
-    /// Says whether this call was the first. A job that sees the flag also sees what this thread wrote.
+    /// Says whether this call was the first. A task that sees the flag also sees what this thread wrote.
     pub(crate) fn raise(&self) -> bool {
         let is_first = self.flags.fetch_or(RAISED, AcqRel) & RAISED == 0;
-        self.wake_sleepers();
-        is_first
+        self.sleepers.change(|_| is_first)
     }
 
-    /// Whether this very group has been cancelled, or is past its deadline.
+    /// Whether this very signal has been raised, or is past its deadline.
     #[inline]
     pub(crate) fn is_raised(&self) -> bool {
         self.flags.load(Acquire) & RAISED != 0 || self.deadline.has_passed()
     }
 
-    /// Puts the group inside the running task.
-    pub(crate) fn move_here(&self, pool: &dyn Owner) {
-        let mut outer = Outer::here(pool);
-        // A map that one of its own jobs iterates would be inside itself.
-        outer.group.take_if(|group| group.lies_within(self));
-        std::mem::swap(&mut *self.later_outer.lock(), &mut outer);
-        self.flags.fetch_or(MOVED, Release);
-        self.wake_sleepers();
+    /// Puts the group inside the running task, unless it is there already.
+    #[inline]
+    pub(crate) fn move_here(&self, pool: &Arc<Self>) {
+        innermost(|level| {
+            let mut here = Interrupters::at(level).besides(pool);
+            if self.with_outer(|outer| outer.addresses() != here.addresses()) {
+                // A map that one of its own jobs iterates would be inside itself.
+                here.group.take_if(|group| group.lies_within(self));
+                let _former = self.sleepers.change(|outer| {
+                    self.flags.fetch_or(MOVED, Release);
+                    mem::replace(outer, here.keep())
+                });
+            }
+        });
     }
 
     fn lies_within(&self, other: &Self) -> bool {
-        let outer = self.outer();
-        ptr::eq(self, other) || (outer.group.as_ref()).is_some_and(|group| group.lies_within(other))
+        let is_within = |group: &Arc<Self>| group.lies_within(other);
+        ptr::eq(self, other) || self.with_outer(|outer| outer.group.is_some_and(is_within))
     }
 
-    /// A map may outlast the task that it was inside of, and is then inside none.
-    pub(super) fn outer(&self) -> Cow<'_, Outer> {
-        let outer = match self.flags.load(Acquire) & MOVED {
-            0 => Cow::Borrowed(&self.first_outer),
-            _ => Cow::Owned(self.later_outer.lock().clone()),
-        };
-        match &outer.cell {
-            Some(cell) if cell.state().is_finished() => Cow::default(),
-            Some(_) | None => outer,
+    #[inline]
+    pub(super) fn with_outer<R>(&self, look: impl FnOnce(Interrupters<'_>) -> R) -> R {
+        match self.flags.load(Acquire) & MOVED {
+            0 => look(self.first_outer.lend()),
+            _ => look(self.sleepers.with(|outer| outer.clone()).lend()),
         }
-    }
-
-    fn wake_sleepers(&self) {
-        waking(|wakeups| wakeups.add_all(&mut self.sleeping.lock()));
     }
 }

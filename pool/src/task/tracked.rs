@@ -1,11 +1,14 @@
 //! Cancelling a task, and waiting for it, wherever it is.
 
-use std::cell::Cell;
+#![allow(unsafe_code)]
+
+use std::cell;
 use std::sync::{Arc, Weak};
 
-use super::cell::Cancel;
-use super::{AnyCell, Awaited, Holder, LAST_RESORT_AFTER, Owner, Phase, Snapshot, context};
-use crate::sync::{Instant, Parker, PoolId, WaitsFor, per_thread, wait_briefly};
+use super::state::{CANCELLED, KNOWN};
+use super::{Awaited, Cell, Class, Held, Holder, Phase, Snapshot, Task};
+use super::{LAST_RESORT_AFTER, context, park_in};
+use crate::sync::{Instant, Parker, PoolId, per_thread, wait_briefly};
 
 /// A joiner that is running this many joined tasks, one inside another, runs more only as a last resort.
 /// Other workers then work through a chain of tasks that each join the one before, from its start.
@@ -14,70 +17,93 @@ const DEEP: usize = 64;
 const DEEPEST: usize = 256;
 
 per_thread! {
-    fn joined_tasks: Cell<usize> = Cell::new(0);
+    fn joined_tasks: cell::Cell<usize> = cell::Cell::new(0);
 }
 
-/// A task's cell, and what the task was first given to.
-#[derive(Clone, Copy)]
-pub(crate) struct Tracked<'a> {
-    pub(crate) cell: &'a Arc<AnyCell>,
-    pub(crate) first: FirstHolder<'a>,
+/// The submitter's end of a cell.
+#[derive(Clone)]
+pub(crate) struct Tracked {
+    pub(crate) cell: Arc<Cell>,
+    /// Kept here and not in the cell, so that workers never touch its count.
+    pub(crate) first_holder: Weak<dyn Holder>,
 }
 
-#[derive(Clone, Copy)]
-pub(crate) enum FirstHolder<'a> {
-    Pool(&'a Weak<dyn Owner>),
-    Borrowed(&'a dyn Holder),
-}
+impl Tracked {
+    /// A new task, which has the name of `N`.
+    ///
+    /// # Safety
+    ///
+    /// What `closure` and its result borrow lasts until the cell has finished and its handle, if it has one,
+    /// is gone; or else the cell is leaked.
+    #[inline]
+    pub(crate) unsafe fn new<N, T: Send>(
+        closure: impl FnOnce() -> T + Send,
+        class: Class,
+        first_holder: Weak<dyn Holder>,
+    ) -> Self {
+        // SAFETY: a handle's drop detaches the cell, and the caller answers for the rest.
+        let cell = unsafe { Cell::new::<N, T>(closure, class) };
+        Self { cell, first_holder }
+    }
 
-impl Tracked<'_> {
-    /// Asks the holder that had the task when it was `seen`, or a later one, if that still exists.
-    #[inline(always)]
-    fn ask<R>(self, seen: Snapshot, ask: impl FnOnce(&dyn Holder) -> R) -> Option<R> {
-        let has_moved = seen.phase() != Phase::Scheduled && seen.tag() > 0;
-        let pool = match self.first {
-            _ if has_moved => self.cell.new_owner()?.upgrade(),
-            FirstHolder::Pool(pool) => pool.upgrade(),
-            FirstHolder::Borrowed(holder) => return Some(ask(holder)),
-        };
-        pool.map(|pool| ask(&*pool))
+    /// The pool's end of a new cell.
+    #[inline]
+    pub(crate) fn task(&self) -> Task {
+        Task::held(Held::new(&self.cell))
+    }
+
+    #[inline]
+    pub(crate) fn is_finished(&self) -> bool {
+        self.cell.state().is_finished()
+    }
+
+    /// The holder that had the task when it was `seen`, or a later one, if that still exists.
+    #[inline]
+    fn holder(&self, seen: Snapshot) -> Option<Arc<dyn Holder>> {
+        match seen.phase() != Phase::Scheduled && seen.tag() > 0 {
+            true => self
+                .cell
+                .watch()
+                .with(|moved_to| moved_to.clone())?
+                .upgrade(),
+            false => self.first_holder.upgrade(),
+        }
     }
 
     /// The pool in whose queue the task is.
-    pub(crate) fn queued_in(self) -> Option<PoolId> {
-        let seen = self.cell.state();
-        (seen.phase() == Phase::Queued).then(|| self.ask(seen, |holder| holder.pool().id()))?
+    pub(crate) fn queued_in(&self) -> Option<PoolId> {
+        let seen = Some(self.cell.state()).filter(|seen| seen.phase() == Phase::Queued)?;
+        Some(self.holder(seen)?.pool().id())
     }
 
     /// Drops the closure unless it has started, and says whether it will never start.
-    pub(crate) fn cancel(self) -> bool {
-        let mut seen = self.cell.expect_cancel();
+    pub(crate) fn cancel(&self) -> bool {
+        let mut seen = self.cell.state.set(KNOWN);
         while seen.is_pending() {
-            let cancelled = self.ask(seen, |holder| holder.cancel(self.cell, seen));
-            let without_holder = || self.cell.begin_cancel(seen).map(Cancel::complete).is_some();
-            if cancelled.unwrap_or_else(without_holder) {
-                return true;
-            }
+            match self.holder(seen) {
+                Some(holder) => holder.cancel(&self.cell, seen),
+                None => self.cell.begin_cancel(seen).is_some(),
+            };
             seen = self.cell.state();
         }
-        seen.is_cancelled()
+        seen.has(CANCELLED)
     }
 
     /// Runs the task here if it is queued and this thread works for its pool. Returns the state that it
     /// went by.
     #[inline(always)]
-    pub(crate) fn run_here(self) -> Snapshot {
-        let seen = self.cell.state();
-        if seen.phase() == Phase::Queued && context::is_inside_any() {
+    pub(crate) fn run_here(&self) -> Snapshot {
+        let (cell, seen) = (&self.cell, self.cell.state());
+        if seen.phase() == Phase::Queued
+            && context::is_inside_any()
+            && let Some(holder) = self.holder(seen)
+        {
             // No user code unwinds through here.
-            let (cell, depth) = (
-                self.cell,
-                joined_tasks(|depth| depth.replace(depth.get() + 1)),
-            );
-            self.ask(seen, |holder| match depth < DEEPEST {
+            let depth = joined_tasks(|depth| depth.replace(depth.get() + 1));
+            match depth < DEEPEST {
                 true => holder.run_here(cell, seen),
                 false => holder.pool().on_new_stack(&|| holder.run_here(cell, seen)),
-            });
+            }
             joined_tasks(|now| now.set(depth));
         }
         seen
@@ -86,33 +112,30 @@ impl Tracked<'_> {
     /// Waits until the task is finished. A worker of its pool runs it if it is or becomes queued, since
     /// that worker could otherwise be waiting for itself.
     #[inline]
-    pub(crate) fn complete(self) {
-        loop {
-            if joined_tasks(Cell::get) >= DEEP {
+    pub(crate) fn complete(&self) {
+        while !self.is_finished() {
+            if joined_tasks(cell::Cell::get) >= DEEP {
                 self.await_last_resort();
             }
             let tried = self.run_here();
-            if self.cell.state().is_finished() {
-                return;
-            }
             self.await_change(tried);
         }
     }
 
     /// Waits until the task has finished, or has reached another queue than it was in when `tried`.
     #[inline(never)]
-    fn await_change(self, tried: Snapshot) {
+    fn await_change(&self, tried: Snapshot) {
         let is_inside = context::is_inside_any();
         let has_changed = |now: Snapshot| {
             now.is_finished() || is_inside && now.phase() == Phase::Queued && !now.is_where(tried)
         };
-        if !wait_briefly(|| has_changed(self.cell.state())) {
+        if !self.is_finished() && !wait_briefly(|| has_changed(self.cell.state())) {
             self.park(Instant::NEVER, false, has_changed);
         }
     }
 
     #[cold]
-    fn await_last_resort(self) {
+    fn await_last_resort(&self) {
         let deadline = Instant::after(LAST_RESORT_AFTER);
         while self.queued_in().is_some_and(context::is_inside)
             && !deadline.has_passed()
@@ -121,34 +144,26 @@ impl Tracked<'_> {
     }
 
     /// Waits until the task is finished, and returns false if `deadline` passes first. It runs nothing.
-    pub(crate) fn wait_until(self, deadline: Instant) -> bool {
-        let is_over = || self.cell.state().is_finished() || deadline.has_passed();
+    pub(crate) fn wait_until(&self, deadline: Instant) -> bool {
+        let is_over = || self.is_finished() || deadline.has_passed();
         wait_briefly(is_over);
         while !is_over() {
             self.park(deadline, false, Snapshot::is_finished);
         }
-        self.cell.state().is_finished()
+        self.is_finished()
     }
 
-    /// Parks once, unless the state is `ready`; see [`Owner::park`]. The task's end, an interrupt and
-    /// `wake_joiners` unpark it.
-    fn park(self, deadline: Instant, can_go_on: bool, ready: impl Fn(Snapshot) -> bool) -> bool {
-        let reason = WaitsFor::Task(self.cell.id());
+    /// Parks once, unless the state is `ready`; see [`Owner::park`](super::Owner::park). The task's end, an
+    /// interrupt and a late arrival in a queue unpark it.
+    fn park(&self, deadline: Instant, can_go_on: bool, ready: impl Fn(Snapshot) -> bool) -> bool {
         let park = |parker: &Parker| {
-            let in_pool = |holder: &dyn Holder| {
-                holder.pool().park(
-                    parker,
-                    deadline,
-                    Awaited::Task(Arc::clone(self.cell)),
-                    can_go_on,
-                )
-            };
-            let parked = context::is_inside_any().then(|| self.ask(self.cell.state(), in_pool));
-            parked.flatten().unwrap_or_else(|| {
-                parker.park(deadline, reason);
-                false
-            })
+            let holder = context::is_inside_any().then(|| self.holder(self.cell.state()));
+            let awaited = Awaited::Task(Arc::clone(&self.cell));
+            park_in(holder.flatten(), parker, deadline, awaited, can_go_on)
         };
-        self.cell.park_once(ready, park) == Some(true)
+        self.cell
+            .watch()
+            .park_once(|_| ready(self.cell.state()), park)
+            == Some(true)
     }
 }

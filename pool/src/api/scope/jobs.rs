@@ -3,20 +3,20 @@
 use std::mem;
 use std::sync::Arc;
 
-use crate::jobs::{Group, Work};
+use crate::jobs::{Group, Work, push_pruning};
 use crate::sync::Mutex;
-use crate::sync::unwind::{self, Payload};
-use crate::task::{AnyCell, Cells, JoinError, Name, Outcome, PanicSink, Ran, Task, push_pruning};
+use crate::sync::unwind::{self, Payload, Sink};
+use crate::task::{Cell, JoinError, Name, Outcome, Ran, Task};
 
 #[derive(Default)]
 pub(super) struct ScopeJobs {
     /// The first panic that no handle has received. Later ones go to the pool's hook at once.
     panic: Mutex<Option<Payload>>,
     /// The jobs whose handles have yet to report a failure, and whether one without a handle was abandoned.
-    failed: Mutex<(Cells, bool)>,
+    failed: Mutex<(Vec<Arc<Cell>>, bool)>,
 }
 
-fn has_unseen_failure(cell: &AnyCell) -> bool {
+fn has_unseen_failure(cell: &Arc<Cell>) -> bool {
     cell.state().has_unjoined_panic() || cell.state().is_cancelled_unnoticed()
 }
 
@@ -30,11 +30,9 @@ impl Work for ScopeJobs {
     }
 
     #[inline]
-    fn run(group: &Arc<Group<Self>>, job: Task, ran: &mut Ran) -> (Outcome, ()) {
-        (
-            Task::run_from(&mut Some(job), group, Some(&group.signal), ran),
-            (),
-        )
+    fn run(group: &Group<Self>, job: Task, ran: &mut Option<Ran>) -> (Outcome, ()) {
+        let (sink, signal) = (|| group.sink(), Some(&group.signal));
+        (Task::run_from(&mut Some(job), &sink, signal, ran), ())
     }
 
     fn abandon(&self, job: Task) {
@@ -48,50 +46,38 @@ impl Work for ScopeJobs {
 
     #[inline]
     fn with_handle(job: &mut Task) -> Option<&mut Task> {
-        (job.id() != 0).then_some(job)
+        job.cell().is_some().then_some(job)
     }
 
-    fn has_run(&self, cell: &Arc<AnyCell>) {
+    fn has_run(&self, cell: &Arc<Cell>) {
         // A cell that this prunes holds no result, so its drop runs no user code.
         if has_unseen_failure(cell) {
-            push_pruning(
-                &mut self.failed.lock().0,
-                Arc::clone(cell),
-                has_unseen_failure,
-            );
+            let cells = &mut self.failed.lock().0;
+            push_pruning(cells, Arc::clone(cell), has_unseen_failure);
         }
     }
 }
 
-impl PanicSink for Arc<Group<ScopeJobs>> {
-    fn receive(&self, payload: Payload) {
-        unwind::keep_first(&self.work.panic, payload, |later| {
-            self.runtime.hooks.on_panic.receive(later)
-        });
-    }
-
-    fn keep(&self) -> Box<dyn PanicSink> {
-        Box::new(Arc::clone(self))
-    }
-}
-
 impl Group<ScopeJobs> {
+    /// Where the panics go that no handle or map receives.
+    pub(super) fn sink(&self) -> Sink {
+        let scope = self.to_arc();
+        Arc::new(move |panic| unwind::keep_first(&scope.work.panic, panic, || scope.runtime.sink()))
+    }
+
     /// The failure that nobody has seen. Only at the scope's end is it certain that no job joins the one that
     /// failed.
     pub(super) fn take_failure(&self) -> Option<JoinError> {
-        let (cells, is_one_lost) = mem::take(&mut *self.work.failed.lock());
-        // The handles of these were leaked. Each panic's drop gives it to `receive`.
-        cells.iter().for_each(|cell| drop(cell.take_panic()));
-        let is_one_lost = is_one_lost
-            || cells
-                .iter()
-                .any(|cell| cell.state().is_cancelled_unnoticed());
+        let (cells, mut is_one_lost) = mem::take(&mut *self.work.failed.lock());
+        for cell in cells {
+            // The handle of such a job was leaked. The panic now goes to the sink.
+            if cell.state().has_unjoined_panic() {
+                cell.detach();
+            }
+            is_one_lost |= cell.state().is_cancelled_unnoticed();
+        }
         let cancelled = (is_one_lost && !self.signal.is_raised()).then_some(JoinError::CANCELLED);
-        self.work
-            .panic
-            .lock()
-            .take()
-            .map(JoinError::panicked)
-            .or(cancelled)
+        let panic = self.work.panic.lock().take();
+        panic.map(JoinError::panicked).or(cancelled)
     }
 }

@@ -13,16 +13,15 @@ use std::{fmt, mem, panic};
 pub use self::handle::ScopedTaskHandle;
 use self::jobs::ScopeJobs;
 use super::Handle;
-use crate::jobs::{Group, Helpers, Runs, Wanted, Work};
+use crate::jobs::{Borrows, Group, Helpers, Runs, Wanted, Work, push_pruning};
 use crate::sync::note::{self, Line};
-use crate::sync::{Instant, Mutex, unwind};
-use crate::task::{
-    Cell, Class, Closure, FirstHolder, JoinError, PanicSink, RejectReason, Snapshot, Task, Tracked,
-};
+use crate::sync::unwind::{self, Sink};
+use crate::sync::{Instant, Mutex};
+use crate::task::{Class, Closure, JoinError, RejectReason, Task, TaskHandle};
 
 /// Submits tasks that may borrow for `'env`. See [`Handle::scope`].
 pub struct Scope<'scope, 'env: 'scope> {
-    pub(super) pool: &'scope Handle,
+    pool: &'scope Handle,
     group: Arc<Group<ScopeJobs>>,
     maps: Mutex<Maps<'scope>>,
     /// Both lifetimes are invariant, as in `std::thread::Scope`. If `'scope` could shrink, a task
@@ -80,13 +79,10 @@ impl Handle {
         &self,
         body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
     ) -> R {
-        let failure = match self.try_scope(body) {
-            Ok(result) => return result,
-            Err(failure) => failure,
-        };
-        match failure.try_into_panic() {
-            Ok(payload) => panic::resume_unwind(payload),
-            Err(_) => panic!("the pool was stopped, and cancelled a task of the scope"),
+        match self.try_scope(body).map_err(JoinError::try_into_panic) {
+            Ok(result) => result,
+            Err(Ok(payload)) => panic::resume_unwind(payload),
+            Err(Err(_)) => panic!("the pool was stopped, and cancelled a task of the scope"),
         }
     }
 
@@ -116,11 +112,11 @@ impl Handle {
         at: Option<Line>,
         body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
     ) -> Result<R, JoinError> {
-        let pool = (&self.runtime, self.priority);
+        let (jobs, borrows) = (ScopeJobs::default(), Borrows::UntilDismissed);
         let scope = Scope {
             pool: self,
             // SAFETY: `end` closes the group and waits for its helpers, and nothing unwinds before that.
-            group: unsafe { Group::open(ScopeJobs::default(), pool, Instant::NEVER, true, None) },
+            group: unsafe { Group::open(jobs, self.pool(), Instant::NEVER, borrows) },
             maps: Mutex::default(),
             lifetimes: PhantomData,
         };
@@ -132,7 +128,7 @@ impl Handle {
             (Ok(result), failure) => failure.map_or(Ok(result), Err),
             (Err(payload), failure) => {
                 let panics = failure.into_iter().flat_map(JoinError::try_into_panic);
-                panics.for_each(|payload| self.runtime.hooks.on_panic.receive(payload));
+                panics.for_each(|payload| self.runtime.sink()(payload));
                 panic::resume_unwind(payload)
             }
         }
@@ -152,13 +148,8 @@ impl<'scope> Scope<'scope, '_> {
     /// shut down or cannot start a thread. The task is then dropped, since it must not leave the scope.
     #[inline]
     #[track_caller]
-    pub fn execute(&'scope self, task: impl FnOnce() + Send + 'scope) -> Result<(), RejectReason> {
+    pub fn execute<F: FnOnce() + Send + 'scope>(&'scope self, task: F) -> Result<(), RejectReason> {
         let _call = note::call("Scope::execute");
-        self.spawn_named(task)
-    }
-
-    #[inline]
-    fn spawn_named<F: FnOnce() + Send + 'scope>(&'scope self, task: F) -> Result<(), RejectReason> {
         self.spawn_plain::<F>(task)
     }
 
@@ -167,10 +158,9 @@ impl<'scope> Scope<'scope, '_> {
         &'scope self,
         task: impl FnOnce() + Send + 'scope,
     ) -> Result<(), RejectReason> {
+        let task = self.pool.runtime.observer.instrument(task, Instant::ORIGIN);
         // SAFETY: `spawn` drops the closure or gives it to the group, which ends within `'scope`.
-        let task =
-            unsafe { Closure::borrowing::<N, _>(self.pool.runtime.observer.instrument(task)) };
-        self.spawn(Task::of_closure(task))
+        self.spawn(Task::plain(unsafe { Closure::borrowing::<N, _>(task) }))
     }
 
     /// As [`execute`](Self::execute), with a handle for the result.
@@ -189,13 +179,13 @@ impl<'scope> Scope<'scope, '_> {
         &'scope self,
         task: F,
     ) -> Result<ScopedTaskHandle<'scope, T>, RejectReason> {
-        let task = self.pool.runtime.observer.instrument(task);
+        let task = self.pool.runtime.observer.instrument(task, Instant::ORIGIN);
+        let holder = self.group.this.clone();
         // SAFETY: the scope does not end until the cell has finished: `spawn` drops its task or gives it to the
         // group, and whoever cancels or joins it does so through the handle, whose type confines it to `'scope`.
-        let cell = unsafe { Cell::borrowing::<F>(task, Snapshot::new(Class::Ordinary)) };
-        let task = Task::tracked(Arc::clone(&cell) as _);
-        let handle = ScopedTaskHandle::new(cell, &self.group);
-        self.spawn(task).map(|()| handle)
+        let handle = unsafe { TaskHandle::borrowing::<F>(task, Class::Ordinary, holder) };
+        self.spawn(handle.tracked().task())?;
+        Ok(ScopedTaskHandle(handle, PhantomData))
     }
 
     /// Cancels the scope's unstarted tasks, and any that are submitted later, and
@@ -215,45 +205,27 @@ impl<'scope> Scope<'scope, '_> {
         let _call = note::call("Scope::cancel");
         if self.group.cancel() {
             let maps = self.maps.lock().groups.clone();
-            maps.iter()
-                .filter_map(Weak::upgrade)
-                .for_each(|map| map.cancel());
+            (maps.iter().filter_map(Weak::upgrade)).for_each(|map| map.cancel());
         }
     }
 
     #[inline(never)]
     fn spawn(&self, task: Task) -> Result<(), RejectReason> {
-        self.group.push(task).map_err(|(task, (reason, cause))| {
-            self.pool.runtime.count_rejected(reason);
-            unwind::discard(task);
-            unwind::discard(cause);
-            reason
-        })
+        (self.group.push(task)).map_err(|refused| self.pool.runtime.drop_refused(refused))
     }
 
     /// Opens the group of a map. `work` gets the sink for the panics that the map does not yield.
-    pub(super) fn open_map<W>(
-        &'scope self,
-        work: impl FnOnce(Box<dyn PanicSink>) -> W,
-    ) -> Arc<Group<W>>
+    pub(super) fn open_map<W>(&'scope self, work: impl FnOnce(Sink) -> W) -> Arc<Group<W>>
     where
         W: Work<Job: Send, Output: Send> + Send + Sync + 'scope,
     {
-        let (work, pool) = (
-            work(self.group.keep()),
-            (&self.pool.runtime, self.pool.priority),
-        );
-        let mut maps = self.maps.lock();
-        let helpers = Arc::clone(maps.helpers.get_or_insert_default());
-        // SAFETY: `end` waits for every cell in `helpers`, and by then nothing can reach the map to add a job.
-        let group = unsafe { Group::open(work, pool, Instant::NEVER, true, Some(helpers)) };
-        if maps.groups.len() == maps.groups.capacity() {
-            maps.groups.retain(|map| map.strong_count() > 0);
-            let live = maps.groups.len();
-            maps.groups.reserve(live);
-        }
-        maps.groups.push(Arc::<Group<W>>::downgrade(&group));
-        drop(maps);
+        let work = work(self.group.sink());
+        let borrows =
+            Borrows::UntilFinished(Arc::clone(self.maps.lock().helpers.get_or_insert_default()));
+        // SAFETY: `end` waits for all those helpers, and by then nothing can reach the map to add a job.
+        let group = unsafe { Group::open(work, self.pool.pool(), Instant::NEVER, borrows) };
+        let is_open = |map: &Weak<_>| map.strong_count() > 0;
+        push_pruning(&mut self.maps.lock().groups, group.this.clone(), is_open);
         if self.group.signal.is_raised() {
             group.cancel();
         }
@@ -269,9 +241,8 @@ impl<'scope> Scope<'scope, '_> {
         loop {
             self.group.wait(Wanted::End, Runs::All, Instant::NEVER);
             let helpers = self.maps.lock().helpers.clone();
-            if let Some(cell) = &helpers.and_then(|helpers| helpers.pop()) {
-                let first = FirstHolder::Borrowed(&*self.pool.runtime);
-                Tracked { cell, first }.complete();
+            if let Some(helper) = helpers.and_then(|helpers| helpers.lock().pop()) {
+                helper.complete();
                 continue;
             }
             let Some(map) = self.maps.lock().groups.pop() else {

@@ -6,9 +6,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::line::{Line, Turn};
-use crate::sync::Unparker;
-use crate::sync::wait::{Wake, Wakeups};
+use super::line::{Turn, Waiter};
+use crate::queue::{Locked, TaskQueue};
+use crate::sync::{Parker, Unparker, Wake, tell};
+use crate::task::context::thread_key;
 
 const MOST_IN_A_ROW: u32 = 256;
 
@@ -17,14 +18,9 @@ const MOST_IN_A_ROW: u32 = 256;
 pub(in crate::queue) struct Stalls {
     /// The waits for room that have no deadline. With futures, a worker may have several.
     blocked: BTreeMap<usize, BTreeSet<Turn>>,
-    joiners: BTreeMap<usize, Joiner>,
+    /// The waits for a task. One has a turn if its worker could go on without that task.
+    joiners: BTreeMap<usize, (Unparker, Option<Turn>)>,
     in_a_row: u32,
-}
-
-pub(super) struct Joiner {
-    pub(super) turn: Turn,
-    pub(super) unparker: Unparker,
-    pub(super) can_go_on: bool,
 }
 
 impl Stalls {
@@ -34,84 +30,97 @@ impl Stalls {
         if blocked + joining < workers {
             return (blocked, joining);
         }
-        let still_waits = |(thread, joiner): &(&usize, &Joiner)| {
-            !joiner.unparker.is_woken() && !self.blocked.contains_key(thread)
+        let still_waits = |(thread, (joiner, _)): &(_, &(Unparker, _))| {
+            !joiner.is_woken() && !self.blocked.contains_key(*thread)
         };
         (blocked, self.joiners.iter().filter(still_waits).count())
     }
 
-    /// Whether a worker that waits only for room has been woken. Its next look ends the gridlock, if there is one.
-    pub(super) fn is_one_woken(&self, line: &Line) -> bool {
-        self.blocked.iter().any(|(thread, turns)| {
-            !self.joiners.contains_key(thread) && !turns.iter().any(|&turn| line.is_parked(turn))
-        })
-    }
-
-    pub(super) fn block(&mut self, thread: usize, turn: Turn) {
-        self.blocked.entry(thread).or_default().insert(turn);
-    }
-
-    pub(super) fn unblock(&mut self, thread: usize, turn: Turn) {
-        if (self.blocked.get_mut(&thread))
-            .is_some_and(|turns| turns.remove(&turn) && turns.is_empty())
-        {
+    fn unblock(&mut self, thread: usize, turn: Turn) {
+        let turns = self.blocked.get_mut(&thread);
+        if turns.is_some_and(|turns| turns.remove(&turn) && turns.is_empty()) {
             self.blocked.remove(&thread);
-        }
-    }
-
-    pub(super) fn set_joiner(&mut self, thread: usize, joiner: Option<Joiner>) {
-        match joiner {
-            Some(joiner) => self.joiners.insert(thread, joiner),
-            None => self.joiners.remove(&thread),
-        };
-    }
-
-    /// Ends a gridlock, if there is one. Says whether the `awake` waiter does that; otherwise it wakes another.
-    pub(super) fn resolve(
-        &mut self,
-        workers: usize,
-        awake: Option<Turn>,
-        line: &mut Line,
-        wakeups: &mut Wakeups,
-    ) -> bool {
-        loop {
-            let (blocked, joining) = self.count(workers);
-            if blocked + joining < workers {
-                return false;
-            }
-            if awake.is_some() && self.in_a_row < MOST_IN_A_ROW {
-                self.in_a_row += 1;
-                return true;
-            }
-            let Some((oldest, thread)) = self.oldest() else {
-                return false;
-            };
-            self.in_a_row = 0;
-            if awake == Some(oldest) {
-                return true;
-            }
-            if let Some(joiner) = self
-                .joiners
-                .get(&thread)
-                .filter(|joiner| joiner.turn == oldest)
-            {
-                wakeups.add(Some(Wake::Thread(joiner.unparker.clone())));
-                return false;
-            }
-            // It may be a future that nobody polls, so it is not counted until it looks again. If its
-            // worker also waits for something else, the gridlock is still there.
-            self.unblock(thread, oldest);
-            line.wake(oldest, wakeups);
         }
     }
 
     /// The oldest wait that could end a gridlock, and its thread.
     fn oldest(&self) -> Option<(Turn, usize)> {
-        let blocked =
-            (self.blocked.iter()).filter_map(|(&thread, turns)| Some((*turns.first()?, thread)));
-        let joiners = self.joiners.iter().filter(|(_, joiner)| joiner.can_go_on);
-        blocked
-            .chain(joiners.map(|(&thread, joiner)| (joiner.turn, thread)))
-            .min()
+        let blocked = self.blocked.iter();
+        let blocked = blocked.filter_map(|(&thread, turns)| Some((*turns.first()?, thread)));
+        let joiners = (self.joiners.iter()).filter_map(|(&thread, it)| Some((it.1?, thread)));
+        blocked.chain(joiners).min()
+    }
+}
+
+impl TaskQueue {
+    pub(crate) fn end_join(&self) {
+        self.tail.lock.lock().stalls.joiners.remove(&thread_key());
+        tell!(trace(Trace::Resume));
+    }
+}
+
+impl Locked<'_> {
+    /// Counts this worker, which is about to park until a task of the pool ends. It says whether the worker,
+    /// which `can_go_on`, must end a gridlock instead. Either way `end_join` follows.
+    pub(crate) fn begin_join(&mut self, parker: &Parker, can_go_on: bool) -> bool {
+        let turn = can_go_on.then(|| self.tail.line.next_turn());
+        tell!(trace(Trace::Park));
+        self.tail
+            .stalls
+            .joiners
+            .insert(thread_key(), (parker.unparker(), turn));
+        !self.is_one_woken() && self.resolve_gridlock(turn)
+    }
+
+    /// Whether a worker that waits only for room has been woken. Its next look ends the gridlock, if there is one.
+    fn is_one_woken(&self) -> bool {
+        let (stalls, parked) = (&self.tail.stalls, &self.tail.line.parked);
+        let is_parked = |turn| parked.iter().any(|list| list.contains_key(turn));
+        stalls.blocked.iter().any(|(thread, turns)| {
+            !stalls.joiners.contains_key(thread) && !turns.iter().any(is_parked)
+        })
+    }
+
+    /// Counts this worker as waiting for room.
+    pub(super) fn block(&mut self, waiter: &mut Waiter, turn: Turn) {
+        let thread = *waiter.blocks.insert(thread_key());
+        let turns = self.tail.stalls.blocked.entry(thread).or_default();
+        turns.insert(turn);
+    }
+
+    pub(crate) fn unblock(&mut self, waiter: &mut Waiter) {
+        if let Some((thread, turn)) = waiter.blocks.take().zip(waiter.turn) {
+            self.tail.stalls.unblock(thread, turn);
+        }
+    }
+
+    /// Ends a gridlock, if there is one. Says whether the `awake` waiter does that; otherwise it wakes another.
+    pub(super) fn resolve_gridlock(&mut self, awake: Option<Turn>) -> bool {
+        loop {
+            let (workers, stalls) = (self.queue.control.workers(), &mut self.tail.stalls);
+            let (blocked, joining) = stalls.count(workers);
+            let is_gridlocked = blocked + joining >= workers;
+            if is_gridlocked && awake.is_some() && stalls.in_a_row < MOST_IN_A_ROW {
+                stalls.in_a_row += 1;
+                return true;
+            }
+            let Some((oldest, thread)) = is_gridlocked.then(|| stalls.oldest()).flatten() else {
+                return false;
+            };
+            stalls.in_a_row = 0;
+            if awake == Some(oldest) {
+                return true;
+            }
+            if let Some((joiner, turn)) = stalls.joiners.get(&thread)
+                && *turn == Some(oldest)
+            {
+                self.wakeups.add([Wake::Thread(joiner.clone())]);
+                return false;
+            }
+            // It may be a future that nobody polls, so it is not counted until it looks again. If its
+            // worker also waits for something else, the gridlock is still there.
+            stalls.unblock(thread, oldest);
+            self.wake(Some(oldest));
+        }
     }
 }

@@ -7,130 +7,114 @@ use std::sync::Arc;
 
 use super::activity::{Activity, Wait};
 use crate::runtime::Runtime;
-use crate::sync::Unparker;
+use crate::sync::unchecked::lock;
+use crate::sync::{Instant, PoolId, Unparker};
 use crate::task::{Awaited, Phase};
 
 /// A worker of the dumped pool, or of one that those wait for.
 pub(super) struct Node {
-    pub(super) pool: Arc<Runtime>,
+    pub(super) pool: PoolId,
     pub(super) activity: Arc<Activity>,
-    pub(super) wait: Option<Arc<Wait>>,
-    pub(super) awaited_pool: Option<Arc<Runtime>>,
-    /// The workers that run what it waits for.
-    pub(super) runners: Vec<usize>,
-    /// A worker that it waits for, if it can never go on.
-    pub(super) stuck_on: Option<usize>,
+    /// Its wait, and the pool that this is for.
+    pub(super) wait: Option<(Arc<Wait>, Arc<Runtime>)>,
 }
 
-/// The first nodes are the workers of `pool`.
-pub(super) fn analyse(pool: Arc<Runtime>) -> Vec<Node> {
-    let (mut pools, mut nodes) = (vec![pool], Vec::<Node>::new());
-    let mut next = 0;
-    while let Some(pool) = pools.get(next).cloned() {
-        for activity in pool.records.workers() {
-            let wait = activity.wait();
-            let awaited_pool = wait.as_ref().and_then(|wait| wait.pool.upgrade());
-            pools.extend(
-                awaited_pool
-                    .clone()
-                    .filter(|awaited| pools.iter().all(|known| known.id != awaited.id)),
-            );
-            let (pool, runners) = (Arc::clone(&pool), Vec::new());
-            nodes.push(Node {
-                pool,
-                activity,
-                wait,
-                awaited_pool,
-                runners,
-                stuck_on: None,
-            });
+/// Workers, which are named by their places here. The first are those of the dumped pool.
+pub(super) struct Graph(pub(super) Vec<Node>);
+
+impl Graph {
+    pub(super) fn of(pool: Arc<Runtime>) -> Self {
+        let (mut unread, mut known, mut nodes) = (vec![pool], Vec::new(), Vec::new());
+        while let Some(pool) = unread.pop() {
+            if !known.contains(&pool.id) {
+                known.push(pool.id);
+                let workers = lock(&pool.records.workers).clone();
+                for activity in workers {
+                    let wait = lock(&activity.wait).clone();
+                    let wait = wait.and_then(|wait| wait.pool.upgrade().map(|pool| (wait, pool)));
+                    unread.extend(wait.iter().map(|(_, pool)| Arc::clone(pool)));
+                    nodes.push(Node {
+                        pool: pool.id,
+                        activity,
+                        wait,
+                    });
+                }
+            }
         }
-        next += 1;
+        Self(nodes)
     }
-    for index in 0..nodes.len() {
-        let id = nodes[index]
-            .wait
-            .as_ref()
-            .and_then(|wait| wait.awaited.id());
-        nodes[index].runners = (0..nodes.len())
-            .filter(|&other| id.is_some_and(|id| nodes[other].activity.runs(id)))
-            .collect();
+
+    fn select(&self, wanted: impl Fn(&Node) -> bool) -> Vec<usize> {
+        Vec::from_iter((0..self.0.len()).filter(|&index| wanted(&self.0[index])))
     }
-    let needs = Vec::from_iter(nodes.iter().map(|node| needs(node, &nodes)));
-    // A wait that is still the same lasted all through the looks above, so those saw one instant.
-    let mut is_stuck = Vec::from_iter(nodes.iter().map(Node::still_waits));
-    let stuck_on = |index: usize, is_stuck: &[bool]| {
-        let (each, any) = &needs[index];
-        let all_stuck = any
-            .first()
-            .filter(|_| any.iter().all(|&other| is_stuck[other]));
-        each.iter()
-            .find(|&&other| is_stuck[other])
-            .or(all_stuck)
-            .copied()
-            .filter(|_| is_stuck[index])
-    };
-    while let Some(cleared) =
-        (0..nodes.len()).find(|&index| is_stuck[index] && stuck_on(index, &is_stuck).is_none())
-    {
-        is_stuck[cleared] = false;
+
+    /// The workers that run what is `awaited`.
+    pub(super) fn runners(&self, awaited: &Awaited) -> Vec<usize> {
+        self.select(|node| match awaited {
+            Awaited::Task(cell) => node.activity.runs(cell.id().0),
+            Awaited::AllJobs(id) | Awaited::AnyJob(id) => node.activity.runs(*id),
+            _ => false,
+        })
     }
-    (nodes.iter_mut().enumerate())
-        .for_each(|(index, node)| node.stuck_on = stuck_on(index, &is_stuck));
-    nodes
+
+    /// For each worker that can never go on, a worker that it waits for.
+    pub(super) fn stuck_on(&self) -> Vec<Option<usize>> {
+        let needs = |node: &Node| {
+            node.wait
+                .as_ref()
+                .map(|(wait, pool)| self.needs(wait, pool))
+        };
+        let needs = Vec::from_iter(self.0.iter().map(needs));
+        // A wait that is still the same lasted all through the looks above, so those saw one instant.
+        let mut is_stuck = Vec::from_iter(self.0.iter().map(Node::still_waits));
+        loop {
+            let stuck_on =
+                Vec::from_iter(needs.iter().zip(&is_stuck).map(|(needs, &is_suspect)| {
+                    let (each, any) = needs.as_ref().filter(|_| is_suspect)?;
+                    let of_any = any.first().filter(|_| any.iter().all(|&it| is_stuck[it]));
+                    each.iter().find(|&&it| is_stuck[it]).or(of_any).copied()
+                }));
+            let are_still_stuck = Vec::from_iter(stuck_on.iter().map(Option::is_some));
+            if are_still_stuck == is_stuck {
+                return stuck_on;
+            }
+            is_stuck = are_still_stuck;
+        }
+    }
+
+    /// The workers of which each must go on before `wait` can end, and those of which any one must.
+    fn needs(&self, wait: &Wait, pool: &Runtime) -> (Vec<usize>, Vec<usize>) {
+        let workers = self.select(|node| node.pool == pool.id);
+        let ((ctl, sizes), (bound, is_elastic)) = (pool.control.load(), pool.control.bound());
+        // These are all the workers that the pool has or would start. Until it stops, only they take its tasks.
+        let are_all = |wanted: u32| {
+            let count = ctl.worker_count();
+            count as usize == workers.len() && count >= wanted && !pool.has_stopped()
+        };
+        let is_full = || !is_elastic && pool.queue.lock().counts().1 >= bound;
+        let needs_any = match &wait.awaited {
+            Awaited::Task(cell) => cell.state().phase() == Phase::Queued && are_all(sizes.target()),
+            Awaited::AllJobs(_) | Awaited::AnyJob(_) => are_all(sizes.target()),
+            Awaited::Room => is_full() && are_all(sizes.max()),
+            Awaited::RoomForJob => are_all(sizes.max()),
+            Awaited::Idleness | Awaited::Termination | Awaited::Other => false,
+        };
+        let is_busy = |node: &Node| node.pool == pool.id && node.activity.task().is_some();
+        let each = match &wait.awaited {
+            Awaited::Task(_) | Awaited::AllJobs(_) => self.runners(&wait.awaited),
+            Awaited::Idleness | Awaited::Termination => self.select(is_busy),
+            Awaited::AnyJob(_) | Awaited::Room | Awaited::RoomForJob | Awaited::Other => Vec::new(),
+        };
+        (each, if needs_any { workers } else { Vec::new() })
+    }
 }
 
 impl Node {
     fn still_waits(&self) -> bool {
-        (self.wait.as_ref().zip(self.activity.wait())).is_some_and(|(wait, now)| {
-            Arc::ptr_eq(wait, &now)
-                && wait.is_endless
-                && !wait.unparker.as_ref().is_some_and(Unparker::is_woken)
+        let now = lock(&self.activity.wait).clone();
+        self.wait.as_ref().zip(now).is_some_and(|((wait, _), now)| {
+            let is_woken = wait.unparker.as_ref().is_some_and(Unparker::is_woken);
+            Arc::ptr_eq(wait, &now) && wait.deadline == Instant::NEVER && !is_woken
         })
-    }
-}
-
-/// The workers of which each must go on before the wait of `node` can end, and those of which any one must.
-fn needs(node: &Node, nodes: &[Node]) -> (Vec<usize>, Vec<usize>) {
-    let (Some(wait), Some(pool)) = (&node.wait, &node.awaited_pool) else {
-        return Default::default();
-    };
-    let workers = Vec::from_iter((0..nodes.len()).filter(|&index| nodes[index].pool.id == pool.id));
-    let (ctl, sizes, _) = pool.control.load();
-    let (bound, is_elastic) = pool.control.bound();
-    // These are all the workers that the pool has or would start. Until it stops, only they take its tasks.
-    let are_all = |wanted: u32| {
-        ctl.worker_count() as usize == workers.len()
-            && ctl.worker_count() >= wanted
-            && !pool.has_stopped()
-    };
-    let any_if = |is_needed: bool| {
-        if is_needed {
-            workers.clone()
-        } else {
-            Vec::new()
-        }
-    };
-    match &wait.awaited {
-        Awaited::Task(cell) => (
-            node.runners.clone(),
-            any_if(cell.state().phase() == Phase::Queued && are_all(sizes.target())),
-        ),
-        Awaited::AllJobs(_) => (node.runners.clone(), any_if(are_all(sizes.target()))),
-        Awaited::AnyJob(_) => (Vec::new(), any_if(are_all(sizes.target()))),
-        Awaited::Room => (
-            Vec::new(),
-            any_if(!is_elastic && pool.queue.counts().queued >= bound && are_all(sizes.max())),
-        ),
-        Awaited::RoomForJob => (Vec::new(), any_if(are_all(sizes.max()))),
-        Awaited::Idleness | Awaited::Termination => (
-            workers
-                .iter()
-                .copied()
-                .filter(|&index| nodes[index].activity.task().is_some())
-                .collect(),
-            Vec::new(),
-        ),
-        Awaited::Other => Default::default(),
     }
 }

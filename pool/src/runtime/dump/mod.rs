@@ -5,126 +5,117 @@
 
 mod activity;
 mod deadlock;
-mod recording;
 mod report;
 mod watcher;
 
 use std::time::Duration;
 
 pub(crate) use self::activity::Inside;
-pub(super) use self::activity::has_idled;
-use self::deadlock::Node;
-pub(super) use self::recording::Records;
+pub(super) use self::activity::{Records, has_idled};
+use self::deadlock::{Graph, Node};
 pub use self::report::{Dump, WorkerDump};
-pub(super) use self::watcher::Watcher;
 use super::Runtime;
 use crate::sync::Instant;
 use crate::sync::note::Call;
-use crate::task::{Awaited, Phase};
+use crate::sync::unchecked::lock;
+use crate::task::{Awaited, Name, Phase};
 
 /// How many tasks, timers and submitters a dump names.
 const SHOWN: usize = 5;
 
 impl Runtime {
     pub(crate) fn dump(&self) -> Dump {
-        let (nodes, now) = (deadlock::analyse(self.to_arc()), Instant::now());
-        let own = || nodes.iter().take_while(|node| node.pool.id == self.id);
-        let worker = |node: &Node| WorkerDump {
-            name: node.activity.thread.clone(),
-            task: (node.activity.task()).map(|(name, _, since)| (name, now.since(since))),
-            inner: (node.activity.innermost_task())
-                .map(|(name, call)| format!("runs `{}` {}", name(), within(call))),
-            wait: describe_wait(node, &nodes),
+        let (graph, now) = (Graph::of(self.to_arc()), Instant::now());
+        let own = graph.0.iter().take_while(|node| node.pool == self.id);
+        let workers = Vec::from_iter(own.map(|node| graph.describe(node, now)));
+        let mut queued = self.queue.lock().first_tasks(SHOWN);
+        queued.extend(self.groups.next_jobs(SHOWN));
+        let timer = |(due, name): (Instant, Name)| match due {
+            Instant::NEVER => (name(), Duration::MAX),
+            _ => (name(), due.since(now)),
         };
-        let mut queued = self.queue.first_tasks(SHOWN, |task| task.name()());
-        queued.extend(self.groups.next_jobs(SHOWN).into_iter().map(|name| name()));
-        let left = |due: Instant| {
-            if due == Instant::NEVER {
-                Duration::MAX
-            } else {
-                due.since(now)
-            }
-        };
-        let submitter = |(thread, call): (String, _)| format!("{thread} {}", waits_in(call));
+        let waits = |(thread, call): &(String, _)| format!("{thread} {}", doing("waits", *call));
+        let submitters = Vec::from_iter(
+            lock(&self.records.submitters)
+                .values()
+                .take(SHOWN)
+                .map(waits),
+        );
         Dump {
             name: self.name.clone(),
+            deadlock: graph.describe_cycle(workers.len()),
             stats: self.stats(),
-            workers: own().map(worker).collect(),
-            queued,
-            timers: (self.timers.first(SHOWN).into_iter())
-                .map(|(due, name)| (name(), left(due)))
-                .collect(),
-            submitters: self
-                .records
-                .submitters(SHOWN)
-                .into_iter()
-                .map(submitter)
-                .collect(),
-            deadlock: own()
-                .position(|node| node.stuck_on.is_some())
-                .map(|first| describe_cycle(first, &nodes)),
+            workers,
+            queued: queued.into_iter().map(|name| name()).collect(),
+            timers: self.timers.first(SHOWN).into_iter().map(timer).collect(),
+            submitters,
         }
     }
 }
 
-fn within((name, at): Call) -> String {
-    format!("in `{name}` at {}:{}", at.file(), at.line())
+/// Such as "waits in `join` at main.rs:7".
+fn doing(what: &str, call: Option<Call>) -> String {
+    match call {
+        Some((name, at)) => format!("{what} in `{name}` at {}:{}", at.file(), at.line()),
+        None => what.into(),
+    }
 }
 
-fn waits_in(call: Option<Call>) -> String {
-    call.map_or_else(|| "waits".into(), |call| format!("waits {}", within(call)))
-}
+impl Graph {
+    fn names(&self, workers: &[usize]) -> Vec<&str> {
+        Vec::from_iter(workers.iter().map(|&index| &*self.0[index].activity.thread))
+    }
 
-fn describe_wait(node: &Node, nodes: &[Node]) -> Option<String> {
-    let (wait, pool) = (node.wait.as_ref()?, &node.awaited_pool.as_ref()?.name);
-    let runners = Vec::from_iter(
-        node.runners
-            .iter()
-            .map(|&runner| &*nodes[runner].activity.thread),
-    );
-    let running = format!(
-        "{} {} running",
-        runners.join(" and "),
-        if runners.len() == 1 { "is" } else { "are" }
-    );
-    let what = match &wait.awaited {
-        Awaited::Task(cell) => {
-            let place = match cell.state().phase() {
-                _ if !runners.is_empty() => running,
-                Phase::Queued => format!("is queued in pool {pool:?}"),
-                Phase::Scheduled => "is not yet due".into(),
-                Phase::Loose => "no pool has".into(),
-                Phase::Running | Phase::Cancelling | Phase::Finished => "has started".into(),
-            };
-            format!("`{}`, which {place}", cell.name()())
-        }
-        Awaited::AllJobs(_) | Awaited::AnyJob(_) if !runners.is_empty() => {
-            format!("work that {running}")
-        }
-        Awaited::AllJobs(_) | Awaited::AnyJob(_) | Awaited::Other => {
-            format!("tasks of pool {pool:?}")
-        }
-        Awaited::Room | Awaited::RoomForJob => format!("room in pool {pool:?}"),
-        Awaited::Idleness => format!("pool {pool:?} to be idle"),
-        Awaited::Termination => format!("the end of pool {pool:?}"),
-    };
-    Some(format!("{} for {what}", waits_in(wait.call)))
-}
-
-/// Follows the waits from a worker that is stuck, until one comes again.
-fn describe_cycle(first: usize, nodes: &[Node]) -> String {
-    let mut path = vec![first];
-    while let Some(next) = nodes[path[path.len() - 1]].stuck_on {
-        let comes_again = path.contains(&next);
-        path.push(next);
-        if comes_again {
-            break;
+    fn describe(&self, Node { activity, wait, .. }: &Node, now: Instant) -> WorkerDump {
+        let inner = lock(&activity.inner).iter().rev().find_map(|inner| inner.1);
+        WorkerDump {
+            name: activity.thread.clone(),
+            task: (activity.task()).map(|(name, _, since)| (name, now.since(since))),
+            inner: inner.map(|(name, call)| doing(&format!("runs `{}`", name()), Some(call))),
+            wait: wait.as_ref().map(|(wait, pool)| {
+                let what = self.describe_awaited(&wait.awaited, &pool.name);
+                format!("{} for {what}", doing("waits", wait.call))
+            }),
         }
     }
-    let names = Vec::from_iter(path.iter().map(|&index| &*nodes[index].activity.thread));
-    format!(
-        "{} waits for {}",
-        names[0],
-        names[1..].join(", which waits for ")
-    )
+
+    fn describe_awaited(&self, awaited: &Awaited, pool: &str) -> String {
+        let runners = self.names(&self.runners(awaited));
+        let verb = if runners.len() == 1 { "is" } else { "are" };
+        let running = format!("{} {verb} running", runners.join(" and "));
+        match awaited {
+            Awaited::Task(cell) => {
+                let place = match cell.state().phase() {
+                    _ if !runners.is_empty() => running,
+                    Phase::Queued => format!("is queued in pool {pool:?}"),
+                    Phase::Scheduled => "is not yet due".into(),
+                    Phase::Loose => "no pool has".into(),
+                    Phase::Running | Phase::Cancelling | Phase::Finished => "has started".into(),
+                };
+                format!("`{}`, which {place}", cell.name()())
+            }
+            _ if !runners.is_empty() => format!("work that {running}"),
+            Awaited::Room | Awaited::RoomForJob => format!("room in pool {pool:?}"),
+            Awaited::Idleness => format!("pool {pool:?} to be idle"),
+            Awaited::Termination => format!("the end of pool {pool:?}"),
+            _ => format!("tasks of pool {pool:?}"),
+        }
+    }
+
+    /// Follows the waits from the first of the `own` workers that is stuck, until a worker comes again.
+    fn describe_cycle(&self, own: usize) -> Option<String> {
+        let stuck_on = self.stuck_on();
+        let (mut path, mut last) = (
+            Vec::new(),
+            stuck_on[..own].iter().position(Option::is_some)?,
+        );
+        while !path.contains(&last) {
+            path.push(last);
+            last = stuck_on[last]?;
+        }
+        path.push(last);
+        let names = self.names(&path);
+        let others = names[1..].join(", which waits for ");
+        Some(format!("{} waits for {others}", names[0]))
+    }
 }

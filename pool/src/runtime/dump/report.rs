@@ -76,79 +76,49 @@ impl Dump {
 }
 
 /// Writes a list, of which `lines` are the first of `total`.
-fn section(
-    f: &mut fmt::Formatter<'_>,
-    title: &str,
-    total: usize,
-    lines: impl ExactSizeIterator<Item = String>,
-) -> fmt::Result {
+fn section(f: &mut fmt::Formatter<'_>, title: &str, total: usize, lines: &[String]) -> fmt::Result {
     let more = total.saturating_sub(lines.len());
     if lines.len() + more > 0 {
         write!(f, "\n\n{title}:")?;
     }
     let rest = (more > 0).then(|| format!("{more} not shown"));
-    lines
-        .chain(rest)
-        .try_for_each(|line| write!(f, "\n  {line}"))
+    (lines.iter().chain(&rest)).try_for_each(|line| write!(f, "\n  {line}"))
 }
 
 impl fmt::Display for Dump {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let stats = &self.stats;
-        write!(f, "pool {:?}: {stats}", self.name)?;
-        self.deadlock
-            .iter()
-            .try_for_each(|cycle| write!(f, "\n\ndeadlock: {cycle}"))?;
-        section(
-            f,
-            "workers",
-            0,
-            self.workers.iter().map(WorkerDump::to_string),
-        )?;
-        section(
-            f,
-            "queued",
-            stats.queued,
-            self.queued.iter().map(|task| format!("`{task}`")),
-        )?;
-        let timer = |&(task, left): &(&str, Duration)| match left {
+        let workers = Vec::from_iter(self.workers.iter().map(WorkerDump::to_string));
+        let queued = Vec::from_iter(self.queued.iter().map(|task| format!("`{task}`")));
+        let timers = Vec::from_iter(self.timers.iter().map(|&(task, left)| match left {
             Duration::MAX => format!("`{task}` is never due"),
             _ => format!("`{task}` is due in {left:.1?}"),
-        };
-        section(f, "timers", stats.scheduled, self.timers.iter().map(timer))?;
+        }));
+        write!(f, "pool {:?}: {stats}", self.name)?;
+        (self.deadlock.iter()).try_for_each(|cycle| write!(f, "\n\ndeadlock: {cycle}"))?;
+        section(f, "workers", 0, &workers)?;
+        section(f, "queued", stats.queued, &queued)?;
+        section(f, "timers", stats.scheduled, &timers)?;
         section(
             f,
             "waiting for room",
             stats.waiting_submitters,
-            self.submitters.iter().cloned(),
+            &self.submitters,
         )?;
-        if !matches!(stats.run_state, RunState::Running | RunState::Terminated) {
-            let running = self
-                .workers
-                .iter()
-                .filter(|worker| worker.task.is_some())
-                .count();
-            let counts = [
-                (running, "running task"),
-                (stats.queued, "queued task"),
-                (stats.scheduled, "timer"),
-            ];
-            let words =
-                |(count, what)| format!("{count} {what}{}", if count == 1 { "" } else { "s" });
-            let left = Vec::from_iter(
-                counts
-                    .into_iter()
-                    .filter(|&(count, _)| count > 0)
-                    .map(words),
-            );
-            let left = if left.is_empty() {
-                String::from("its hooks")
-            } else {
-                left.join(", ")
-            };
-            write!(f, "\n\nthe pool is ending, and waits for {left}")?;
+        if matches!(stats.run_state, RunState::Running | RunState::Terminated) {
+            return Ok(());
         }
-        Ok(())
+        let running = self.workers.iter().flat_map(|worker| worker.task).count();
+        let counts = [
+            (running, "running task"),
+            (stats.queued, "queued task"),
+            (stats.scheduled, "timer"),
+        ];
+        let left = counts.into_iter().filter(|&(count, _)| count > 0);
+        let words = |(count, noun)| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+        let left = Vec::from_iter(left.map(words)).join(", ");
+        let left = if left.is_empty() { "its hooks" } else { &left };
+        write!(f, "\n\nthe pool is ending, and waits for {left}")
     }
 }
 

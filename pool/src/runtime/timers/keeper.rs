@@ -1,61 +1,47 @@
-//! The thread that sleeps until the next timer is due.
+//! The thread that sleeps until the next timer or patrol is due.
 
-use std::collections::VecDeque;
-use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
+use std::task::{self, Waker};
 use std::time::Duration;
+use std::{io, mem};
 
-use ctlpool_core::{Execute, Priority, Terms};
+use ctlpool_core::{Execute, Terms};
 
-use super::{State, Timer, Timers};
+use super::{State, Timers};
+use crate::queue::PATROL_INTERVAL;
 use crate::runtime::Runtime;
 use crate::runtime::host::PoolHost;
-use crate::sync::wait::{Wake, Wakeups, waking};
-use crate::sync::{Instant, MutexGuard, Parker, Unparker, WaitsFor, unwind};
-use crate::task::{Task, context};
+use crate::sync::{Instant, Parker, WaitsFor, Wake, unwind};
+use crate::task::{Awaited, Class, Phase, Snapshot, Task, context};
 
 /// How long the keeper stays without a timer, so that a stream of short ones starts one thread.
 const KEEP_ALIVE: Duration = Duration::from_secs(1);
-/// How many due tasks it takes at once. Until it has submitted them, patrols wait.
-const BATCH: usize = 64;
 
 #[derive(Default)]
 pub(super) struct Keeper {
-    last_number: u64,
-    /// The number of the thread that is the keeper. Any other that was started ends at once.
-    current: Option<u64>,
-    /// Its thread, and when that will wake by itself, while it is parked.
-    parked: Option<(Unparker, Instant)>,
+    /// Whether a caller is starting the thread, and whether there is one.
+    is_starting: bool,
+    exists: bool,
+    /// The thread's key, once it runs.
+    thread: Option<usize>,
+    /// When it will wake by itself, while it is parked.
+    wakes_at: Option<Instant>,
     /// It does not end while there is a pin.
     pins: usize,
-    /// The key of its thread, while it has due tasks in hand.
-    submitting: Option<usize>,
-    /// Those of them that it has yet to offer.
-    in_hand: VecDeque<(Task, Priority)>,
-    /// Whether it is running a task as the last resort, and the one that it was offering then.
-    is_standing_in: bool,
-    set_aside: Option<Task>,
+    /// The calls of `submit_due` in progress. They nest only through a task that it runs as the last resort.
+    pub(super) rounds: usize,
+    /// Whether it is in such a call, and not in such a task.
+    is_offering: bool,
+    /// Due tasks that `shutdown_now` must hand back, and whether that has come for them.
+    in_hand: Vec<Task>,
+    has_handed_back: bool,
 }
 
 impl Keeper {
-    #[inline]
-    pub(super) fn would_oversleep(&self, due: Instant) -> bool {
-        self.parked.as_ref().is_some_and(|(_, until)| due < *until)
-    }
-
-    pub(super) fn is_submitting(&self) -> bool {
-        self.submitting.is_some()
-    }
-
-    /// Whether it is another thread than `thread`, and will soon be done with its due tasks.
-    pub(super) fn is_submitting_unless(&self, thread: usize) -> bool {
-        !self.is_standing_in && self.submitting.is_some_and(|keeper| keeper != thread)
-    }
-
-    /// Takes the due tasks that it is not offering at this moment, in order.
-    pub(super) fn hand_back(&mut self) -> impl Iterator<Item = Task> {
-        let later = self.in_hand.drain(..).map(|(task, _)| task);
-        self.set_aside.take().into_iter().chain(later)
+    /// The due tasks of a pool that has stopped, unless another thread is still offering one.
+    pub(super) fn hand_back(&mut self) -> Option<Vec<Task>> {
+        self.has_handed_back |= !self.is_offering || self.thread == Some(context::thread_key());
+        self.has_handed_back.then(|| mem::take(&mut self.in_hand))
     }
 }
 
@@ -64,37 +50,40 @@ pub(crate) struct Pin(Arc<Runtime>);
 
 impl Drop for Pin {
     fn drop(&mut self) {
-        let timers = &self.0.timers;
-        timers.change(timers.state.lock(), |state| state.keeper.pins -= 1);
+        self.0.timers.update(|state| state.keeper.pins -= 1);
+    }
+}
+
+/// The waker by which the queue asks for a patrol.
+pub(in crate::runtime) fn alarm(runtime: Weak<Runtime>) -> Waker {
+    Arc::new(Alarm(runtime)).into()
+}
+
+struct Alarm(Weak<Runtime>);
+
+impl task::Wake for Alarm {
+    fn wake(self: Arc<Self>) {
+        let due = Some(Instant::after(PATROL_INTERVAL));
+        if let Some(runtime) = self.0.upgrade()
+            && runtime.with_keeper(|state| state.patrol = due).is_err()
+        {
+            runtime.queue.lock().patrol_without_timer();
+        }
     }
 }
 
 impl State {
-    /// When the keeper has something to do: at the next timer, or else at its own end.
+    /// When the keeper has something to do. `None` if it need not stay.
     fn next_due(&self) -> Option<Instant> {
-        let timer = self.tasks.first_due().into_iter().chain(self.patrol).min();
-        (timer.or((self.keeper.pins > 0).then_some(Instant::NEVER))).filter(|_| !self.terminated)
+        let pinned = (self.keeper.pins > 0).then_some(Instant::NEVER);
+        let times = [self.agenda.first_due(), self.patrol, pinned];
+        times.into_iter().flatten().min()
     }
 
-    pub(super) fn wake_keeper_if_needed(&mut self, wakeups: &mut Wakeups) {
-        let Some((_, until)) = self.keeper.parked else {
-            return;
-        };
-        let idle_until = || {
-            if self.terminated {
-                Instant::ORIGIN
-            } else {
-                Instant::after(KEEP_ALIVE)
-            }
-        };
-        if self.next_due().unwrap_or_else(idle_until) < until {
-            wakeups.add(
-                self.keeper
-                    .parked
-                    .take()
-                    .map(|(thread, _)| Wake::Thread(thread)),
-            );
-        }
+    /// Whether the keeper would oversleep the next timer, or its own end. The caller then wakes it.
+    pub(super) fn wakes_keeper(&mut self) -> bool {
+        let due = (self.next_due()).unwrap_or_else(|| Instant::after(KEEP_ALIVE));
+        self.keeper.wakes_at.take_if(|time| due < *time).is_some()
     }
 }
 
@@ -106,149 +95,116 @@ impl Timers {
         offered: &mut Option<Task>,
         run: impl FnOnce() -> R,
     ) -> R {
-        waking(|wakeups| {
-            let mut state = self.state.lock();
-            (state.keeper.is_standing_in, state.keeper.set_aside) = (true, offered.take());
-            wakeups.add_all(&mut state.stoppers);
+        let has_task = offered.is_some();
+        self.0.change(|State { keeper, .. }| {
+            keeper.is_offering = false;
+            keeper.in_hand.extend(offered.take());
         });
         let result = run();
-        let keeper = &mut self.state.lock().keeper;
-        (keeper.is_standing_in, *offered) = (false, keeper.set_aside.take());
+        self.0.with(|State { keeper, .. }| {
+            (keeper.is_offering, *offered) = (true, keeper.in_hand.pop_if(|_| has_task));
+        });
         result
     }
 }
 
 impl Runtime {
     pub(crate) fn pin_keeper(&self) -> Pin {
-        self.timers.state.lock().keeper.pins += 1;
+        self.timers.0.with(|state| state.keeper.pins += 1);
         Pin(self.to_arc())
     }
 
-    /// Locks the timers, once there is a keeper.
-    pub(super) fn lock_with_keeper(&self) -> io::Result<MutexGuard<'_, State>> {
-        let mut state = self.timers.state.lock();
-        if state.terminated {
-            return Err(io::Error::other("the pool has terminated"));
-        }
-        if state.keeper.current.is_some() {
-            return Ok(state);
-        }
-        state.keeper.last_number += 1;
-        state.keeper.pins += 1;
-        let (number, runtime) = (state.keeper.last_number, self.to_arc());
-        drop(state);
-        let spawned = self
-            .threads
-            .spawn(format!("{}-timer", self.name), None, move || {
-                runtime.keep_time(number)
+    /// Changes the state, once there is a keeper.
+    pub(super) fn with_keeper<R>(&self, change: impl FnOnce(&mut State) -> R) -> io::Result<R> {
+        let (_pin, mut starts) = (self.pin_keeper(), false);
+        (self.timers.0).wait(Instant::NEVER, WaitsFor::Alarm(self.id), |state| {
+            starts = !(state.keeper.exists || state.keeper.is_starting || state.terminated);
+            state.keeper.is_starting |= starts;
+            starts || !state.keeper.is_starting
+        });
+        if starts {
+            let (name, runtime) = (format!("{}-timer", self.name), self.to_arc());
+            let spawned = self.threads.spawn(name, None, move || runtime.keep_time());
+            self.timers.0.change(|State { keeper, .. }| {
+                (keeper.is_starting, keeper.exists) = (false, spawned.is_ok());
             });
-        let mut state = self.timers.state.lock();
-        state.keeper.pins -= 1;
-        if state.terminated {
-            return Err(io::Error::other("the pool has terminated"));
+            spawned?;
         }
-        // The pin has kept every keeper from ending. So if none is recorded, the new thread has not
-        // begun yet, and it is safe to record it.
-        match spawned {
-            Ok(()) => _ = state.keeper.current.get_or_insert(number),
-            Err(error) if state.keeper.current.is_none() => return Err(error),
-            Err(_) => {}
-        }
-        Ok(state)
+        let if_alive = |state: &mut State| (!state.terminated).then(|| change(state));
+        let changed = self.timers.update(if_alive);
+        changed.ok_or_else(|| io::Error::other("the pool has terminated"))
     }
 
-    fn keep_time(&self, number: u64) {
-        if *self
-            .timers
-            .state
-            .lock()
-            .keeper
-            .current
-            .get_or_insert(number)
-            != number
-        {
-            return;
-        }
-        let mut idle_until = None;
+    fn keep_time(&self) {
+        let (mut idle_until, mut ticket) = (None, None);
         loop {
-            let mut state = self.timers.state.lock();
-            state.keeper.parked = None;
-            let now = Instant::now();
-            let until = match state.next_due() {
-                Some(due) => {
-                    idle_until = None;
-                    due
-                }
-                None => *idle_until.get_or_insert(now.plus(KEEP_ALIVE)),
-            };
-            if idle_until.is_some() && (state.terminated || until <= now) {
-                state.keeper.current = None;
-                return;
+            let (now, parker) = (Instant::now(), Parker::new());
+            let (mut until, mut has_patrol) = (None, false);
+            let is_due = self.timers.0.look(&mut ticket, Wake::of(&parker), |state| {
+                let (due, ends_at) = (state.next_due(), idle_until.unwrap_or(now.plus(KEEP_ALIVE)));
+                idle_until = due.is_none().then_some(ends_at);
+                // `None` if the keeper ends.
+                until = (due.or(idle_until.filter(|&end| end > now))).filter(|_| !state.terminated);
+                has_patrol = state.patrol.take_if(|due| *due <= now).is_some();
+                state.keeper.exists &= until.is_some();
+                state.keeper.thread = until.map(|_| context::thread_key());
+                state.keeper.wakes_at = until.filter(|&until| until > now);
+                state.keeper.wakes_at.is_none()
+            });
+            match until {
+                None => return,
+                Some(until) if !is_due => parker.park(until, WaitsFor::Alarm(self.id)),
+                Some(_) if has_patrol => self.queue.lock().patrol(),
+                Some(_) => self.submit_due(now),
             }
-            if until > now {
-                let parker = Parker::new();
-                state.keeper.parked = Some((parker.unparker(), until));
-                drop(state);
-                parker.park(until, WaitsFor::Alarm(self.id));
-                continue;
-            }
-            let patrol = state.patrol.take_if(|due| *due <= now);
-            drop(state);
-            if patrol.is_some() {
-                self.queue.patrol(&self.loader());
-            }
-            self.submit_due(now);
         }
     }
 
-    /// Parks this thread if it is the keeper, inside a task that it runs as the last resort, and then submits
-    /// what is due. Nobody else would submit a timer which that task joins. Says whether it was the keeper.
-    pub(in crate::runtime) fn park_if_keeper(&self, park: impl FnOnce(Instant)) -> bool {
-        let state = self.timers.state.lock();
-        if !state.keeper.is_standing_in || state.keeper.submitting != Some(context::thread_key()) {
-            return false;
+    /// Parks this thread if it is the keeper, inside a task that joins a timer and that it runs as the last resort.
+    /// It then submits what is due, as nobody else would. Says whether it did so.
+    pub(in crate::runtime) fn park_if_keeper(
+        &self,
+        awaited: &Awaited,
+        park: impl FnOnce(Instant),
+    ) -> bool {
+        let is_timer = |seen: Snapshot| {
+            seen.class() == Class::Timer && matches!(seen.phase(), Phase::Scheduled | Phase::Loose)
+        };
+        let first_due = |state: &mut State| {
+            let is_keeper = state.keeper.thread == Some(context::thread_key());
+            is_keeper.then(|| state.agenda.first_due().unwrap_or(Instant::NEVER))
+        };
+        let is_parked = matches!(awaited, Awaited::Task(cell) if is_timer(cell.state()))
+            && self.timers.0.with(first_due).map(park).is_some();
+        if is_parked {
+            self.submit_due(Instant::now());
         }
-        let next_due = (state.keeper.in_hand.is_empty())
-            .then(|| state.tasks.first_due().unwrap_or(Instant::NEVER));
-        drop(state);
-        next_due.map(park);
-        self.submit_due(Instant::now());
-        true
+        is_parked
     }
 
     fn submit_due(&self, now: Instant) {
-        let mut state = self.timers.state.lock();
-        let due = state.tasks.take_due(now, BATCH);
-        // Loads alone come first, as their cache misses overlap and those of the swaps below would not.
-        let cells = due.iter().map(|timer| timer.0.cell());
-        let joinable = Vec::from_iter(cells.filter(|cell| !cell.state().is_detached()).cloned());
-        state
-            .keeper
-            .in_hand
-            .extend(due.into_iter().map(Timer::loosen));
-        let outer = state.keeper.submitting.replace(context::thread_key());
+        let was_offering = self.timers.0.with(|State { keeper, .. }| {
+            keeper.rounds += 1;
+            mem::replace(&mut keeper.is_offering, true)
+        });
+        let next = |state: &mut State| state.agenda.pop_due(now).map(|it| (it.loosen(), it));
         let mut refused = Vec::new();
-        // One by one, so that `shutdown_now` finds the rest while this thread runs a task as the last resort.
-        while let Some((task, priority)) = state.keeper.in_hand.pop_front() {
-            drop(state);
-            let mut host = PoolHost::new(self);
-            (host.submitted, host.priority, host.is_keeper) = (Some(task), priority, true);
+        while let Some((task, timer)) = self.timers.0.with(next) {
+            let mut host = PoolHost::offering(self, Some(task), timer.priority);
+            host.is_keeper = true;
             host.drive(Execute::on(Terms::Due));
-            refused.extend(host.submitted.take().filter(Task::is_live));
-            drop(host);
-            state = self.timers.state.lock();
+            refused.extend(host.submitted.take());
+            timer.cell.wake_waiters();
         }
-        drop(state);
-        joinable.into_iter().for_each(|cell| cell.wake_joiners());
-        waking(|wakeups| {
-            let mut state = self.timers.state.lock();
-            state.keeper.submitting = outer;
-            // `shutdown_now` hands these back. But it may have returned already, if this thread called it
-            // or was running a task meanwhile. Then they are cancelled below.
-            if !state.handed_back {
-                state.refused.append(&mut refused);
+        self.timers.0.change(|State { keeper, .. }| {
+            (keeper.rounds, keeper.is_offering) = (keeper.rounds - 1, was_offering);
+            // `shutdown_now` may have returned already, if this thread called it or was running a task
+            // meanwhile. Then the tasks are cancelled below.
+            if !keeper.has_handed_back {
+                keeper
+                    .in_hand
+                    .extend(refused.extract_if(.., |task| task.is_live()));
             }
-            wakeups.add_all(&mut state.stoppers);
         });
         unwind::discard(refused);
         self.end_deferral_if_no_timers();

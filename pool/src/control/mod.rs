@@ -1,27 +1,25 @@
 //! The `ctl` word and the settings that can change. Every task reads them, and none writes them.
+//!
+//! The settings have one lock, under which the queue's may be taken.
 
-use std::time::Duration;
+mod limits;
 
-use ctlpool_core::{Ctl, Growth, RunState, Sizes};
+use ctlpool_core::{Ctl, Growth, RunState, Seen, Sizes};
 
-use super::limits::{ConfigError, Limits, Queue};
+pub(crate) use self::limits::Limits;
+pub use self::limits::{ConfigError, Queue};
 use crate::sync::Ordering::SeqCst;
-use crate::sync::note::trace;
-use crate::sync::{Atomic, Mutex};
-
-/// Counts the changes of the limits.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct Epoch(u64);
+use crate::sync::{Atomic, Mutex, tell};
 
 /// All accesses are `SeqCst`, because the core's contract wants one order of all actions.
+#[repr(align(128))]
 pub(crate) struct Control {
-    ctl: Atomic<i32>,
-    sizes: Atomic<u64>,
-    keep_alive_nanos: Atomic<u64>,
+    ctl: Atomic,
+    sizes: Atomic,
     /// The queue's capacity, above a bit that says whether it is elastic.
-    bound: Atomic<u64>,
-    /// Raised after the three above are stored.
-    epoch: Atomic<u64>,
+    bound: Atomic,
+    /// Counts the changes of the limits. It is raised after the two above are stored.
+    epoch: Atomic,
     /// The source of the copies above. Its lock lets one change through at a time.
     limits: Mutex<Limits>,
 }
@@ -29,55 +27,60 @@ pub(crate) struct Control {
 impl Control {
     pub(crate) fn new(limits: Limits) -> Result<Self, ConfigError> {
         Ok(Self {
-            ctl: Atomic::<i32>::new(Ctl::INITIAL.bits()),
-            sizes: Atomic::<u64>::new(pack(limits.validate()?)),
-            keep_alive_nanos: Atomic::<u64>::new(nanos(limits.keep_alive)),
-            bound: Atomic::<u64>::new(pack_bound(limits)),
-            epoch: Atomic::<u64>::new(0),
+            ctl: Atomic::new(Ctl::INITIAL.bits() as u64),
+            sizes: Atomic::new(pack(limits.validate()?)),
+            bound: Atomic::new(pack_bound(limits)),
+            epoch: Atomic::default(),
             limits: Mutex::new(limits),
         })
     }
 
-    /// The word and the sizes at one instant, and an epoch that is no newer than these sizes.
+    /// The word and the sizes at one instant.
     #[inline(always)]
-    pub(crate) fn load(&self) -> (Ctl, Sizes, Epoch) {
+    pub(crate) fn load(&self) -> (Ctl, Sizes) {
         loop {
-            let epoch = self.epoch();
-            let sizes = self.sizes.load(SeqCst);
-            let ctl = self.ctl();
+            let (epoch, sizes, ctl) = (self.epoch(), self.sizes.load(SeqCst), self.ctl());
             // Equal sizes alone could be a change and its reversal, but those raise the epoch in
             // between.
             if self.sizes.load(SeqCst) == sizes && self.epoch() == epoch {
-                return (ctl, unpack(sizes), epoch);
+                return (ctl, unpack(sizes));
             }
         }
     }
 
     #[inline(always)]
-    pub(crate) fn ctl(&self) -> Ctl {
-        Ctl::from_bits(self.ctl.load(SeqCst)).expect("only valid words are stored")
+    pub(crate) fn seen(&self) -> Seen {
+        let (ctl, sizes) = self.load();
+        Seen::new(ctl, sizes)
     }
 
+    #[inline]
+    pub(crate) fn sizes(&self) -> Sizes {
+        unpack(self.sizes.load(SeqCst))
+    }
+
+    #[inline(always)]
+    pub(crate) fn ctl(&self) -> Ctl {
+        Ctl::from_bits(self.ctl.load(SeqCst) as i32).expect("only valid words are stored")
+    }
+
+    pub(crate) fn workers(&self) -> usize {
+        self.ctl().worker_count() as usize
+    }
+
+    #[inline]
     pub(crate) fn is_at_least(&self, state: RunState) -> bool {
         self.ctl().run_state() >= state
     }
 
     pub(crate) fn compare_exchange(&self, current: Ctl, new: Ctl) -> bool {
-        (self.ctl)
-            .compare_exchange_weak(current.bits(), new.bits(), SeqCst, SeqCst)
-            .is_ok()
+        let (current, new) = (current.bits() as u64, new.bits() as u64);
+        (self.ctl.compare_exchange_weak(current, new, SeqCst, SeqCst)).is_ok()
     }
 
     #[inline(always)]
-    pub(crate) fn epoch(&self) -> Epoch {
-        Epoch(self.epoch.load(SeqCst))
-    }
-
-    pub(crate) fn keep_alive(&self) -> Duration {
-        match self.keep_alive_nanos.load(SeqCst) {
-            u64::MAX => Duration::MAX,
-            nanos => Duration::from_nanos(nanos),
-        }
+    pub(crate) fn epoch(&self) -> u64 {
+        self.epoch.load(SeqCst)
     }
 
     /// The queue's capacity, and whether it is elastic.
@@ -102,8 +105,10 @@ impl Control {
         change(&mut new);
         let sizes = new.validate()?;
         self.sizes.store(pack(sizes), SeqCst);
-        trace!(Store(sizes, new.finishing != limits.finishing));
-        self.keep_alive_nanos.store(nanos(new.keep_alive), SeqCst);
+        tell!(trace(Trace::Store(
+            sizes,
+            new.finishing != limits.finishing
+        )));
         self.bound.store(pack_bound(new), SeqCst);
         self.epoch.fetch_add(1, SeqCst);
         follow(new);
@@ -114,11 +119,6 @@ impl Control {
 
 fn pack_bound(limits: Limits) -> u64 {
     (limits.capacity().min(usize::MAX >> 1) as u64) << 1 | u64::from(limits.queue == Queue::Elastic)
-}
-
-/// 584 years and more count as never.
-fn nanos(duration: Duration) -> u64 {
-    u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX)
 }
 
 // Each size takes 29 bits of its half of the word, which leaves room for the flags.
