@@ -72,26 +72,33 @@ impl Agenda {
     }
 
     /// Other timers may get new entries.
-    pub(super) fn remove(&mut self, entry: usize) -> Option<Timer> {
-        let timer = self.entries[entry].take()?;
-        self.len -= 1;
+    pub(super) fn remove(&mut self, entry: usize) {
+        self.entries[entry] = None;
+        self.count_removed(1);
+    }
+
+    /// Removes up to `most` timers that are due by `now`, and returns them in order.
+    pub(super) fn take_due(&mut self, now: Instant, most: usize) -> Vec<Timer> {
+        let mut entries = Vec::new();
+        while let Some(&Reverse((due, entry))) = self.keys.peek()
+            && entries.len() < most
+            && (due <= now || self.entries[entry].is_none())
+        {
+            entries.extend(self.keys.pop().map(|_| entry));
+        }
+        // The entries are scattered. In a loop of their own, their cache misses overlap.
+        let due = Vec::from_iter(entries.iter().flat_map(|&it| self.entries[it].take()));
+        self.count_removed(due.len());
+        due
+    }
+
+    fn count_removed(&mut self, count: usize) {
+        self.len -= count;
         if self.entries.len() > SPARSENESS * self.len + SLACK {
             self.rebuild();
         } else if self.len == 0 {
             self.entries.clear();
             self.keys.clear();
-        }
-        Some(timer)
-    }
-
-    /// Removes the first timer, if it is due by `now`.
-    pub(super) fn pop_due(&mut self, now: Instant) -> Option<Timer> {
-        loop {
-            let &Reverse((due, entry)) = self.keys.peek()?;
-            (due <= now || self.entries[entry].is_none()).then(|| self.keys.pop())?;
-            if let Some(timer) = self.remove(entry) {
-                return Some(timer);
-            }
         }
     }
 
@@ -135,10 +142,7 @@ mod tests {
         let due = |id: usize| Instant::from_nanos(id as u64 * 7919 % 13);
         (0..10_000).for_each(|id| assert!(agenda.insert(due(id), cell(id), Priority::Low)));
         for cell in (0..10_000).filter(|id| id % 100 != 0).map(cell) {
-            assert_eq!(
-                agenda.remove(cell.state().tag()).unwrap().cell.id(),
-                cell.id()
-            );
+            agenda.remove(cell.state().tag());
         }
         assert!(agenda.entries.capacity() < 1000);
 
@@ -146,7 +150,7 @@ mod tests {
         left.sort_by_key(|&id| due(id));
         let expected = || left.iter().map(|&id| cell(id).id());
         assert!((agenda.first(3).map(|it| it.cell.id())).eq(expected().take(3)));
-        let mut popped = Vec::from_iter(iter::from_fn(|| agenda.pop_due(Instant::from_nanos(5))));
+        let mut popped = agenda.take_due(Instant::from_nanos(5), usize::MAX);
         assert_eq!(agenda.first_due(), Some(Instant::from_nanos(6)));
         popped.extend(agenda.extract(|_| true));
         assert!(popped.iter().map(|timer| timer.cell.id()).eq(expected()));

@@ -1,11 +1,12 @@
 //! The thread that sleeps until the next timer or patrol is due.
 
+use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
 use std::task::{self, Waker};
 use std::time::Duration;
 use std::{io, mem};
 
-use ctlpool_core::{Execute, Terms};
+use ctlpool_core::{Execute, Priority, Terms};
 
 use super::{State, Timers};
 use crate::queue::PATROL_INTERVAL;
@@ -16,6 +17,8 @@ use crate::task::{Awaited, Class, Phase, Snapshot, Task, context};
 
 /// How long the keeper stays without a timer, so that a stream of short ones starts one thread.
 const KEEP_ALIVE: Duration = Duration::from_secs(1);
+/// How many due tasks it takes at once. Until it has submitted them, patrols wait.
+const BATCH: usize = 64;
 
 #[derive(Default)]
 pub(super) struct Keeper {
@@ -32,8 +35,10 @@ pub(super) struct Keeper {
     pub(super) rounds: usize,
     /// Whether it is in such a call, and not in such a task.
     is_offering: bool,
-    /// Due tasks that `shutdown_now` must hand back, and whether that has come for them.
-    in_hand: Vec<Task>,
+    /// The due tasks that it has yet to offer, and those that a stopped pool has refused.
+    in_hand: VecDeque<(Task, Priority)>,
+    refused: Vec<Task>,
+    /// Whether `shutdown_now` has come for those.
     has_handed_back: bool,
 }
 
@@ -41,7 +46,10 @@ impl Keeper {
     /// The due tasks of a pool that has stopped, unless another thread is still offering one.
     pub(super) fn hand_back(&mut self) -> Option<Vec<Task>> {
         self.has_handed_back |= !self.is_offering || self.thread == Some(context::thread_key());
-        self.has_handed_back.then(|| mem::take(&mut self.in_hand))
+        self.has_handed_back.then(|| {
+            let later = self.in_hand.drain(..).map(|(task, _)| task);
+            self.refused.drain(..).chain(later).collect()
+        })
     }
 }
 
@@ -98,11 +106,11 @@ impl Timers {
         let has_task = offered.is_some();
         self.0.change(|State { keeper, .. }| {
             keeper.is_offering = false;
-            keeper.in_hand.extend(offered.take());
+            keeper.refused.extend(offered.take());
         });
         let result = run();
         self.0.with(|State { keeper, .. }| {
-            (keeper.is_offering, *offered) = (true, keeper.in_hand.pop_if(|_| has_task));
+            (keeper.is_offering, *offered) = (true, keeper.refused.pop_if(|_| has_task));
         });
         result
     }
@@ -172,7 +180,12 @@ impl Runtime {
         };
         let first_due = |state: &mut State| {
             let is_keeper = state.keeper.thread == Some(context::thread_key());
-            is_keeper.then(|| state.agenda.first_due().unwrap_or(Instant::NEVER))
+            let in_hand = state.keeper.in_hand.front().map(|_| Instant::ORIGIN);
+            is_keeper.then(|| {
+                in_hand
+                    .or(state.agenda.first_due())
+                    .unwrap_or(Instant::NEVER)
+            })
         };
         let is_parked = matches!(awaited, Awaited::Task(cell) if is_timer(cell.state()))
             && self.timers.0.with(first_due).map(park).is_some();
@@ -183,27 +196,29 @@ impl Runtime {
     }
 
     fn submit_due(&self, now: Instant) {
-        let was_offering = self.timers.0.with(|State { keeper, .. }| {
+        let (due, was_offering) = self.timers.0.with(|State { agenda, keeper, .. }| {
+            let due = agenda.take_due(now, BATCH);
+            // Loads alone come first, as their cache misses overlap and those of the swaps below would not.
+            due.iter().for_each(|timer| _ = timer.cell.state());
+            (keeper.in_hand).extend(due.iter().map(|timer| (timer.loosen(), timer.priority)));
             keeper.rounds += 1;
-            mem::replace(&mut keeper.is_offering, true)
+            (due, mem::replace(&mut keeper.is_offering, true))
         });
-        let next = |state: &mut State| state.agenda.pop_due(now).map(|it| (it.loosen(), it));
         let mut refused = Vec::new();
-        while let Some((task, timer)) = self.timers.0.with(next) {
-            let mut host = PoolHost::offering(self, Some(task), timer.priority);
+        // One by one, so that `shutdown_now` finds the rest while this thread runs a task as the last resort.
+        while let Some((task, priority)) = self.timers.0.with(|it| it.keeper.in_hand.pop_front()) {
+            let mut host = PoolHost::offering(self, Some(task), priority);
             host.is_keeper = true;
             host.drive(Execute::on(Terms::Due));
-            refused.extend(host.submitted.take());
-            timer.cell.wake_waiters();
+            refused.extend(host.submitted.take().filter(Task::is_live));
         }
+        due.into_iter().for_each(|timer| timer.cell.wake_waiters());
         self.timers.0.change(|State { keeper, .. }| {
             (keeper.rounds, keeper.is_offering) = (keeper.rounds - 1, was_offering);
             // `shutdown_now` may have returned already, if this thread called it or was running a task
             // meanwhile. Then the tasks are cancelled below.
             if !keeper.has_handed_back {
-                keeper
-                    .in_hand
-                    .extend(refused.extract_if(.., |task| task.is_live()));
+                keeper.refused.append(&mut refused);
             }
         });
         unwind::discard(refused);
