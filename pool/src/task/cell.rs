@@ -201,8 +201,8 @@ impl Cell {
     /// Gives up the result. A panic then goes to its sink.
     #[inline]
     pub(crate) fn detach(&self) {
-        let before = self.state.set(DETACHED);
-        if before.has(HAS_RESULT) && !before.has(DETACHED) {
+        let is_second = |before: Snapshot| before.has(HAS_RESULT) && !before.has(DETACHED);
+        if !self.state().has(DETACHED) && is_second(self.state.set(DETACHED)) {
             // SAFETY: this thread has set the second flag (rule 3).
             unsafe { self.body.clear() };
         }
