@@ -10,7 +10,7 @@ use ctlpool_core::Priority;
 use crate::runtime::{Refusal, Runtime};
 use crate::sync::Atomic;
 use crate::sync::Ordering::Relaxed;
-use crate::task::{Class, Tracked};
+use crate::task::{Cell, Class, Tracked};
 
 pub(super) struct Crew {
     pub(super) priority: Priority,
@@ -50,6 +50,8 @@ impl Crew {
 ///
 /// What `help` borrows lasts until the task has finished.
 pub(super) unsafe fn helper(runtime: &Runtime, help: impl FnOnce() + Send) -> Tracked {
-    // SAFETY: the caller answers for the borrows, and a helper has no handle.
-    unsafe { Tracked::new::<Crew, ()>(help, Class::Helper, runtime.this.clone()) }
+    // SAFETY: the caller answers for the borrows, and a helper is detached from the start.
+    let cell = unsafe { Cell::new::<Crew, ()>(help, Class::Helper) };
+    let first_holder = runtime.this.clone();
+    Tracked { cell, first_holder }
 }

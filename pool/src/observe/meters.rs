@@ -90,7 +90,7 @@ impl Meters {
     }
 
     fn refresh_gauges(&self, now: Instant) {
-        let period = (now.since_origin().as_nanos() / REFRESH.as_nanos()) as u64;
+        let period = now.0 / REFRESH.as_nanos() as u64;
         if self.refreshed.load(Relaxed) != period {
             self.refreshed.store(period, Relaxed);
             self.threads.add(0);

@@ -20,7 +20,6 @@ const KEPT_LIST_LEN: usize = 128;
 
 /// For each priority, the tasks behind the front block that the workers own.
 #[derive(Default)]
-#[repr(C)] // See `Tail`.
 pub(super) struct Blocks {
     filling: [Vec<Task>; 3],
     /// Oldest first. No block here is empty.
@@ -28,19 +27,14 @@ pub(super) struct Blocks {
     spares: Vec<Vec<Task>>,
 }
 
-/// `Normal` is first, and so shares the lock's cache line.
-fn index(level: Priority) -> usize {
-    [1, 0, 2][level as usize]
-}
-
 impl Blocks {
     /// The task leaves `slot` only once there is room for it, so that it is copied once.
     #[inline(always)]
     pub(super) fn push(&mut self, slot: &mut Option<Task>, level: Priority) {
-        if self.filling[index(level)].len().is_multiple_of(STRIDE) {
-            self.begin_stride(index(level));
+        if self.filling[level as usize].len().is_multiple_of(STRIDE) {
+            self.begin_stride(level as usize);
         }
-        let filling = &mut self.filling[index(level)];
+        let filling = &mut self.filling[level as usize];
         if filling.len() == filling.capacity() {
             filling.extend(slot.take());
         } else if let Some(task) = slot.take() {
@@ -62,17 +56,17 @@ impl Blocks {
     }
 
     pub(super) fn iter(&self, level: Priority) -> impl Iterator<Item = &Task> {
-        let filled = self.filled[index(level)].iter().flatten();
-        filled.chain(&self.filling[index(level)])
+        let filled = self.filled[level as usize].iter().flatten();
+        filled.chain(&self.filling[level as usize])
     }
 
     pub(super) fn has_tasks(&self, level: Priority) -> bool {
-        !self.filling[index(level)].is_empty() || !self.filled[index(level)].is_empty()
+        !self.filling[level as usize].is_empty() || !self.filled[level as usize].is_empty()
     }
 
     /// Trades the empty `front` for the level's oldest block, and says whether there was one.
     pub(super) fn refill(&mut self, front: &mut Block, level: Priority) -> bool {
-        let lane = index(level);
+        let lane = level as usize;
         let (filling, filled) = (&mut self.filling[lane], &mut self.filled[lane]);
         if let Some(oldest) = filled.pop_front() {
             self.spares.push(mem::replace(front, oldest).into());

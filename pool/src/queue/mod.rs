@@ -59,7 +59,6 @@ struct Hints {
 }
 
 #[derive(Default)]
-#[repr(C)] // See `Tail`.
 struct End<S> {
     /// Live tasks that have passed this end. Written under `lock`.
     passed: Atomic,
@@ -75,9 +74,7 @@ struct Head {
     tally: Tally,
 }
 
-/// In this order, so that what a push writes shares a cache line with the lock.
 #[derive(Default)]
-#[repr(C)]
 struct Tail {
     /// `head.passed` when it was last read. An old value only makes the queue look longer.
     popped: u64,

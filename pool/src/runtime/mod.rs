@@ -29,6 +29,7 @@ mod waiting;
 mod worker;
 
 use std::any::Any;
+use std::mem;
 use std::sync::{Arc, Weak};
 
 use crossbeam_utils::CachePadded;
@@ -49,7 +50,7 @@ pub(crate) use self::waiting::WhenFull;
 use crate::control::{ConfigError, Control, Limits, Queue};
 use crate::observe::Observer;
 use crate::queue::TaskQueue;
-use crate::sync::{Monitor, PoolId};
+use crate::sync::{Monitor, Mutex, PoolId};
 use crate::task::Signal;
 
 /// The state that a pool's handles and workers share.
@@ -67,7 +68,8 @@ pub(crate) struct Runtime {
     pub(crate) counters: CachePadded<stats::Counters>,
     /// Raised by `shutdown_now`, and by a drop during a panic.
     pub(crate) signal: Arc<Signal>,
-    saturation: saturation::LiveSaturation,
+    /// No other lock is taken under this one.
+    saturation: CachePadded<Mutex<Saturation>>,
     /// Its waiters wait for `Terminated`.
     ending: CachePadded<Monitor<()>>,
     threads: Arc<threads::Threads>,
@@ -107,7 +109,7 @@ impl Runtime {
             settings,
             queue: TaskQueue::new(id, Arc::clone(&control), timers::alarm(this.clone())),
             control,
-            saturation: saturation::LiveSaturation::new(saturation),
+            saturation: Mutex::new(saturation).into(),
             signal: Arc::default(),
             ending: CachePadded::default(),
             timers: CachePadded::default(),
@@ -163,7 +165,7 @@ impl Runtime {
     }
 
     pub(crate) fn set_saturation(&self, saturation: Saturation) {
-        let _former = self.saturation.replace(saturation);
+        let _former = mem::replace(&mut *self.saturation.lock(), saturation);
         self.queue.lock().wake_submitters();
     }
 

@@ -1,13 +1,11 @@
 //! What becomes of a task that finds no room.
 
+use std::fmt;
 use std::sync::Arc;
-use std::{fmt, mem};
 
 use ctlpool_core::Policy;
 
 use super::stats::Stats;
-use crate::sync::Ordering::Relaxed;
-use crate::sync::{Atomic, Mutex};
 use crate::task::Task;
 
 /// What becomes of a task when the queue is full and the pool cannot grow.
@@ -70,14 +68,6 @@ impl fmt::Debug for SaturationHandler {
     }
 }
 
-/// The policy in force. Every submission reads the core's part of it, and so that takes no lock.
-pub(super) struct LiveSaturation {
-    policy: Atomic,
-    saturation: Mutex<Saturation>,
-}
-
-const POLICIES: [Policy; 3] = [Policy::Refuse, Policy::Block, Policy::DiscardOldest];
-
 impl Saturation {
     pub(super) fn policy(&self) -> Policy {
         match self {
@@ -85,30 +75,5 @@ impl Saturation {
             Self::DiscardOldest => Policy::DiscardOldest,
             Self::Abort | Self::CallerRuns | Self::Discard | Self::Custom(_) => Policy::Refuse,
         }
-    }
-}
-
-impl LiveSaturation {
-    pub(super) fn new(saturation: Saturation) -> Self {
-        Self {
-            policy: Atomic::new(saturation.policy() as u64),
-            saturation: Mutex::new(saturation),
-        }
-    }
-
-    /// A waiter reads it under the queue's locks, which order it after a change that has woken all.
-    #[inline(always)]
-    pub(super) fn policy(&self) -> Policy {
-        POLICIES[self.policy.load(Relaxed) as usize]
-    }
-
-    pub(super) fn get(&self) -> Saturation {
-        self.saturation.lock().clone()
-    }
-
-    pub(super) fn replace(&self, new: Saturation) -> Saturation {
-        let mut saturation = self.saturation.lock();
-        self.policy.store(new.policy() as u64, Relaxed);
-        mem::replace(&mut *saturation, new)
     }
 }

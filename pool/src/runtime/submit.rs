@@ -117,7 +117,7 @@ impl Runtime {
     /// The policy that a call follows, and its terms.
     fn terms(&self, when_full: WhenFull) -> (Policy, Terms) {
         let policy = match when_full {
-            WhenFull::Policy => self.saturation.policy(),
+            WhenFull::Policy => self.saturation.lock().policy(),
             WhenFull::Reject => Policy::Refuse,
             WhenFull::Wait(_) => Policy::Block,
         };
@@ -151,7 +151,8 @@ impl Runtime {
     /// Applies the pool's policy to a task that has found no room under `policy`.
     fn apply(&self, policy: Policy, task: Task, priority: Priority) -> Offered {
         let reject = |task| self.reject(task, (RejectReason::Saturated, None));
-        match self.saturation.get() {
+        let saturation = self.saturation.lock().clone();
+        match saturation {
             // The policy has changed while this call ran, so it tries again under the new one.
             // `Block` gives up only if the policy was another for a moment.
             now if now.policy() != policy => self.offer(task, WhenFull::Policy, priority),

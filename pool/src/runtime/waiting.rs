@@ -60,7 +60,7 @@ impl<'a> Waiting<'a> {
             deadline != Instant::NEVER,
             self.when_full == WhenFull::Policy,
         );
-        let is_unblocked = || by_policy && runtime.saturation.policy() != Policy::Block;
+        let is_unblocked = || by_policy && runtime.saturation.lock().policy() != Policy::Block;
         let request = Request {
             terms,
             until,

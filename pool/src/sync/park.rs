@@ -62,7 +62,7 @@ impl Parker {
     /// Parks until `deadline` at the latest. It may return early, for no reason.
     pub(crate) fn park(&self, deadline: Instant, _reason: WaitsFor) {
         let deadline = (deadline != Instant::NEVER).then_some(deadline);
-        if_checked!(checker => checker.park(deadline.map(Instant::since_origin), _reason));
+        if_checked!(checker => checker.park(deadline.map(|it| it.since(Instant::ORIGIN)), _reason));
         let token = &*self.0.0;
         let guard = token.lock.lock().unwrap_or_else(PoisonError::into_inner);
         if token.state.fetch_max(PARKED, AcqRel) == WOKEN {

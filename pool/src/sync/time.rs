@@ -5,7 +5,7 @@ use std::time::{self, Duration};
 
 /// Nanoseconds since the clock was first read. What lies 584 years ahead never comes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Instant(u64);
+pub(crate) struct Instant(pub(crate) u64);
 
 impl Default for Instant {
     fn default() -> Self {
@@ -40,19 +40,6 @@ impl Instant {
     /// The time since `earlier`, or zero if that is later.
     pub(crate) fn since(self, earlier: Self) -> Duration {
         Duration::from_nanos(self.0.saturating_sub(earlier.0))
-    }
-
-    pub(crate) fn to_nanos(self) -> u64 {
-        self.0
-    }
-
-    pub(crate) fn from_nanos(nanos: u64) -> Self {
-        Self(nanos)
-    }
-
-    #[cfg(any(feature = "checker", feature = "metrics"))]
-    pub(crate) fn since_origin(self) -> Duration {
-        self.since(Self::ORIGIN)
     }
 
     #[inline]

@@ -102,7 +102,7 @@ impl Cell {
     /// What `closure` and its result borrow lasts until the cell has finished and is detached, or else the
     /// cell is leaked. Rule 4 says that neither is touched afterwards.
     #[inline]
-    pub(super) unsafe fn new<N, T: Send>(
+    pub(crate) unsafe fn new<N, T: Send>(
         closure: impl FnOnce() -> T + Send,
         class: Class,
     ) -> Arc<Self> {

@@ -44,11 +44,15 @@ impl Closure {
     #[inline]
     pub(crate) unsafe fn borrowing<N, F: FnOnce() + Send>(body: F) -> Self {
         let fits = size_of::<F>() <= size_of::<Storage>() && align_of::<F>() <= align_of::<Word>();
-        // SAFETY: the caller answers for the borrows, and what is stored fits: a `Spilled` is one pointer.
+        // SAFETY: the caller answers for the borrows, and what is stored fits: a `Spilled` is two words, and a
+        // box one.
         unsafe {
-            match fits {
-                true => Self::store::<N, _>(body),
-                false => Self::store::<N, _>(Spilled::new(body).into_call()),
+            if fits {
+                return Self::store::<N, _>(body);
+            }
+            match Spilled::new(body) {
+                Ok(mut body) => Self::store::<N, _>(move || body.take().map_or((), |body| body())),
+                Err(body) => Self::store::<N, _>(Box::new(body)),
             }
         }
     }

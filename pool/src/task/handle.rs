@@ -10,7 +10,7 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 use std::{fmt, mem};
 
-use super::{Class, Holder, JoinError, Tracked};
+use super::{Cell, Class, Holder, JoinError, Tracked};
 use crate::sync::{Instant, Ticket, note, spin, tell};
 
 /// The result to come of a task from [`submit`](crate::Handle::submit).
@@ -54,16 +54,17 @@ impl<T: Send> TaskHandle<T> {
 
     /// # Safety
     ///
-    /// As for [`Tracked::new`].
+    /// What `closure` and its result borrow lasts until the task has finished and this handle is gone or leaked.
     #[inline]
     pub(crate) unsafe fn borrowing<N>(
         closure: impl FnOnce() -> T + Send,
         class: Class,
-        holder: Weak<dyn Holder>,
+        first_holder: Weak<dyn Holder>,
     ) -> Self {
+        // SAFETY: this handle's drop detaches the cell, and the caller answers for the rest.
+        let cell = unsafe { Cell::new::<N, T>(closure, class) };
         Self {
-            // SAFETY: the caller answers for the borrows.
-            task: unsafe { Tracked::new::<N, T>(closure, class, holder) },
+            task: Tracked { cell, first_holder },
             ticket: None,
             has_yielded: false,
             cancel_on_drop: false,

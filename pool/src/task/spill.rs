@@ -6,156 +6,83 @@
 
 #![allow(unsafe_code)]
 
-use std::alloc::{self, Layout};
-use std::cell::Cell;
-use std::mem::ManuallyDrop;
+use std::cell::{RefCell, UnsafeCell};
+use std::mem::MaybeUninit;
 use std::ptr::NonNull;
+use std::sync::Arc;
 
-use crate::sync::Ordering::AcqRel;
-use crate::sync::unchecked::{AtomicUsize, with_destructor};
+use crate::sync::unchecked::with_destructor;
 
 /// One task that waits long keeps its whole page, so pages are small.
-const PAGE: usize = 1024;
+const PAGE_WORDS: usize = 120;
 /// Larger captures are boxed.
 const LARGEST: usize = 128;
-/// A page begins with its count, on a cache line of its own.
-const HEADER: usize = 64;
-const LAYOUT: Layout = match Layout::from_size_align(PAGE, align_of::<Page>()) {
-    Ok(layout) => layout,
-    Err(_) => unreachable!(),
-};
 
-/// The bytes after the header that have not been given up. Each value, and the unused rest of the
-/// page, owns its own.
-type Page = AtomicUsize;
+struct Page(UnsafeCell<[MaybeUninit<usize>; PAGE_WORDS]>);
 
-/// The page that this thread is filling, and how much of it is used.
-struct Filling(Cell<Option<(NonNull<Page>, usize)>>);
+// SAFETY: each word is reached only through the one `Spilled` that it was reserved for.
+unsafe impl Sync for Page {}
 
 with_destructor! {
-    static FILLING: Filling = const { Filling(Cell::new(None)) };
+    /// The page that this thread is filling, and how many of its words are used.
+    static FILLING: RefCell<Option<(Arc<Page>, usize)>> = const { RefCell::new(None) };
 }
 
-impl Filling {
-    /// Room for `size` bytes, which is a multiple of the word.
-    #[inline]
-    fn reserve(&self, size: usize) -> (NonNull<Page>, usize) {
-        let (page, used) = match self.0.get() {
-            Some((page, used)) if used + size < PAGE => (page, used),
-            Some(_) | None => (self.turn_page(), HEADER),
-        };
-        self.0.set(Some((page, used + size)));
-        (page, used)
-    }
-
-    #[cold]
-    fn turn_page(&self) -> NonNull<Page> {
-        drop(Self(Cell::new(self.0.take())));
-        // SAFETY: the layout is not empty.
-        let page = NonNull::new(unsafe { alloc::alloc(LAYOUT) }.cast::<Page>());
-        let page = page.unwrap_or_else(|| alloc::handle_alloc_error(LAYOUT));
-        // Another core read these lines last. Writing them all at once makes the waits for them overlap.
-        // SAFETY: it has just been allocated, with this size and a `Page`'s alignment.
-        unsafe {
-            page.cast::<u8>().write_bytes(0xff, PAGE);
-            page.write(Page::new(PAGE - HEADER));
-        }
-        page
-    }
-}
-
-impl Drop for Filling {
-    fn drop(&mut self) {
-        if let Some((page, used)) = self.0.take() {
-            // SAFETY: the rest of the page is this thread's, and is never empty.
-            unsafe { give_up(page, PAGE - used) };
-        }
-    }
-}
-
-/// # Safety
-///
-/// The caller owns so many bytes of `page`, at least one, and does not use them again.
 #[inline]
-unsafe fn give_up(page: NonNull<Page>, bytes: usize) {
-    // SAFETY: the caller's bytes keep the page alive up to this access. Whoever gives up the last has
-    // seen every other owner's, by `AcqRel`, and is alone with the page.
-    unsafe {
-        if page.as_ref().fetch_sub(bytes, AcqRel) == bytes {
-            alloc::dealloc(page.as_ptr().cast(), LAYOUT);
-        }
-    }
+fn reserve(filling: &mut Option<(Arc<Page>, usize)>, words: usize) -> (Arc<Page>, usize) {
+    filling.take_if(|(_, used)| *used + words > PAGE_WORDS);
+    let (page, used) = filling.get_or_insert_with(|| (new_page(), 0));
+    *used += words;
+    (Arc::clone(page), *used - words)
 }
 
-/// What a `Spilled` points to. With no page, it is in a box of its own.
-#[repr(C)]
-struct Record<F> {
-    page: Option<NonNull<Page>>,
-    value: F,
+/// Another core read these lines last. Writing them all at once makes the waits for them overlap.
+#[cold]
+fn new_page() -> Arc<Page> {
+    Arc::new(Page([MaybeUninit::new(usize::MAX); PAGE_WORDS].into()))
 }
 
-/// Owns an `F`, as a box does.
-pub(super) struct Spilled<F>(NonNull<Record<F>>);
+/// Owns an `F` in a page, until that is taken out.
+pub(super) struct Spilled<F>(
+    Option<NonNull<F>>,
+    #[expect(dead_code, reason = "it keeps the page")] Arc<Page>,
+);
 
-// SAFETY: it owns the value, and a page may be given up from any thread.
+// SAFETY: it owns the value.
 unsafe impl<F: Send> Send for Spilled<F> {}
 
 impl<F> Spilled<F> {
+    /// The value comes back if it suits no page, or if this thread's locals are being destroyed.
     #[inline]
-    pub(super) fn new(value: F) -> Self {
-        let fits = size_of::<F>() <= LARGEST && align_of::<Record<F>>() == align_of::<Page>();
-        // It fails only in the destructor of another thread-local.
-        let reserve = || {
+    pub(super) fn new(value: F) -> Result<Self, F> {
+        let words = size_of::<F>().div_ceil(size_of::<usize>());
+        let fits = size_of::<F>() <= LARGEST && align_of::<F>() <= align_of::<usize>();
+        let place = || {
             FILLING
-                .try_with(|filling| filling.reserve(size_of::<Record<F>>()))
+                .try_with(|it| reserve(&mut it.borrow_mut(), words))
                 .ok()
         };
-        let Some((page, offset)) = fits.then(reserve).flatten() else {
-            return Self(NonNull::from(Box::leak(Box::new(Record {
-                page: None,
-                value,
-            }))));
+        let Some((page, offset)) = fits.then(place).flatten() else {
+            return Err(value);
         };
-        // SAFETY: these bytes are inside the page, are aligned to a word, and are reserved for this.
+        // SAFETY: these words are inside the page, are aligned for an `F`, and are reserved for this.
         unsafe {
-            let record = page.byte_add(offset).cast::<Record<F>>();
-            record.write(Record {
-                page: Some(page),
-                value,
-            });
-            Self(record)
+            let place = page.0.get().cast::<usize>().add(offset).cast::<F>();
+            place.write(value);
+            Ok(Self(NonNull::new(place), page))
         }
     }
 
-    /// # Safety
-    ///
-    /// It is not used again.
+    /// The value, the first time.
     #[inline]
-    unsafe fn take(&mut self) -> F {
-        // SAFETY: the record is live, and was made by `new` in the way that its `page` tells.
-        unsafe {
-            let Some(page) = self.0.as_ref().page else {
-                return Box::from_raw(self.0.as_ptr()).value;
-            };
-            let value = self.0.read().value;
-            give_up(page, size_of::<Record<F>>());
-            value
-        }
-    }
-}
-
-impl<F: FnOnce() + Send> Spilled<F> {
-    /// A closure of one word that calls this one.
-    #[inline]
-    pub(super) fn into_call(self) -> impl FnOnce() + Send {
-        // SAFETY: `ManuallyDrop` keeps it from being used again.
-        move || (unsafe { ManuallyDrop::new(self).take() })()
+    pub(super) fn take(&mut self) -> Option<F> {
+        // SAFETY: the value is live while the pointer is here, and this keeps the page.
+        self.0.take().map(|value| unsafe { value.read() })
     }
 }
 
 impl<F> Drop for Spilled<F> {
     fn drop(&mut self) {
-        // SAFETY: this is its last use.
-        drop(unsafe { self.take() });
+        self.take();
     }
 }

@@ -1,12 +1,10 @@
 //! Cancelling a task, and waiting for it, wherever it is.
 
-#![allow(unsafe_code)]
-
 use std::cell;
 use std::sync::{Arc, Weak};
 
 use super::state::{CANCELLED, KNOWN};
-use super::{Awaited, Cell, Class, Held, Holder, Phase, Snapshot, Task};
+use super::{Awaited, Cell, Held, Holder, Phase, Snapshot, Task};
 use super::{LAST_RESORT_AFTER, context, park_in};
 use crate::sync::{Instant, Parker, PoolId, per_thread, wait_briefly};
 
@@ -29,23 +27,6 @@ pub(crate) struct Tracked {
 }
 
 impl Tracked {
-    /// A new task, which has the name of `N`.
-    ///
-    /// # Safety
-    ///
-    /// What `closure` and its result borrow lasts until the cell has finished and its handle, if it has one,
-    /// is gone; or else the cell is leaked.
-    #[inline]
-    pub(crate) unsafe fn new<N, T: Send>(
-        closure: impl FnOnce() -> T + Send,
-        class: Class,
-        first_holder: Weak<dyn Holder>,
-    ) -> Self {
-        // SAFETY: a handle's drop detaches the cell, and the caller answers for the rest.
-        let cell = unsafe { Cell::new::<N, T>(closure, class) };
-        Self { cell, first_holder }
-    }
-
     /// The pool's end of a new cell.
     #[inline]
     pub(crate) fn task(&self) -> Task {

@@ -78,7 +78,7 @@ impl Activity {
     pub(super) fn task(&self) -> Option<(&'static str, u64, Instant)> {
         // SAFETY: it is null or comes from a `Name`, which is `'static`.
         let name = unsafe { self.name.load(Acquire).as_ref() }?;
-        let since = Instant::from_nanos(self.read_at.load(Relaxed));
+        let since = Instant(self.read_at.load(Relaxed));
         Some((name(), self.started.load(Relaxed), since))
     }
 
@@ -107,7 +107,7 @@ impl Activity {
     #[cold]
     fn read_clock(&self) {
         let now = Instant::now();
-        let before = Instant::from_nanos(self.read_at.swap(now.to_nanos(), Relaxed));
+        let before = Instant(self.read_at.swap(now.0, Relaxed));
         let skipped = 2 * self.skipped.load(Relaxed) * u64::from(now.since(before) < QUICK);
         self.skipped.store(skipped.clamp(1, MOST_SKIPPED), Relaxed);
     }

@@ -139,7 +139,7 @@ mod tests {
         let new = |_| TaskHandle::new::<()>(|| (), Class::Timer, Weak::<Runtime>::new());
         let (handles, mut agenda) = (Vec::from_iter((0..10_000).map(new)), Agenda::default());
         let cell = |id: usize| &handles[id].tracked().cell;
-        let due = |id: usize| Instant::from_nanos(id as u64 * 7919 % 13);
+        let due = |id: usize| Instant(id as u64 * 7919 % 13);
         (0..10_000).for_each(|id| assert!(agenda.insert(due(id), cell(id), Priority::Low)));
         for cell in (0..10_000).filter(|id| id % 100 != 0).map(cell) {
             agenda.remove(cell.state().tag());
@@ -150,8 +150,8 @@ mod tests {
         left.sort_by_key(|&id| due(id));
         let expected = || left.iter().map(|&id| cell(id).id());
         assert!((agenda.first(3).map(|it| it.cell.id())).eq(expected().take(3)));
-        let mut popped = agenda.take_due(Instant::from_nanos(5), usize::MAX);
-        assert_eq!(agenda.first_due(), Some(Instant::from_nanos(6)));
+        let mut popped = agenda.take_due(Instant(5), usize::MAX);
+        assert_eq!(agenda.first_due(), Some(Instant(6)));
         popped.extend(agenda.extract(|_| true));
         assert!(popped.iter().map(|timer| timer.cell.id()).eq(expected()));
         assert_eq!(agenda.first_due(), None);
