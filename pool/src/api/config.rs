@@ -154,13 +154,8 @@ fn parse_time(text: &str) -> Option<Duration> {
 }
 
 fn choose<T: Clone>(text: &str, names: &[(&str, T)]) -> Option<T> {
-    Some(
-        names
-            .iter()
-            .find(|(name, _)| is_name(text, name))?
-            .1
-            .clone(),
-    )
+    let (_, value) = names.iter().find(|(name, _)| is_name(text, name))?;
+    Some(value.clone())
 }
 
 fn is_name(text: &str, name: &str) -> bool {

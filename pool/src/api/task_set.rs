@@ -168,6 +168,7 @@ impl<T> TaskSet<T> {
         let at = Location::caller();
         poll_fn(move |context| {
             let _call = note::call_at("TaskSet::join_next_async", at);
+            self.has_next();
             let (wake, is_empty) = (Wake::Future(context.waker().clone()), self.is_empty());
             let has_next = |news: &mut News| is_empty || !news.finished.is_empty();
             match self.news.look(&mut self.ticket, wake, has_next) {
@@ -197,11 +198,9 @@ impl<T> TaskSet<T> {
     }
 
     fn take(&mut self) -> Option<Result<T, JoinError>> {
-        let number = self.news.with(|News { finished, queued }| {
+        let number = self.news.with(|News { finished, .. }| {
             finished.shrink_to((finished.len() + 64).next_power_of_two() * 4);
-            finished
-                .pop_front()
-                .inspect(|number| _ = queued.remove(number))
+            finished.pop_front()
         })?;
         if self.unstarted.remove(&number) {
             self.stuck_since = None;

@@ -96,9 +96,7 @@ impl Limits {
             true => self.growth.unwrap_or(Growth::ThreadsFirst),
             false => self.growth.unwrap_or(Growth::QueueFirst),
         };
-        sizes
-            .with_core_timeout(self.core_timeout)
-            .with_growth(growth)
+        (sizes.with_growth(growth)).with_core_timeout(self.core_timeout)
     }
 }
 

@@ -124,26 +124,18 @@ impl Forks<'_> {
         // The list is read anew each time, since an offer may run a spawner or a waker that joins too.
         let oldest = || iter::successors(private(self.newest.get()), |it| private(it.older)).last();
         while let Some(fork) = oldest() {
-            let pointers = (
-                &raw const **runtime,
-                &raw const self.frame,
-                fork.run,
-                fork.name,
-            );
+            let (pool, frame) = (&raw const **runtime, &raw const self.frame);
+            let (run, name) = (fork.run, fork.name);
             // SAFETY: the offer's taker calls this once, while the fork's own thread leaves the half alone. That
             // thread's `join` calls `settle` before the fork, the frame or its borrow of the pool ends.
             let (offer, count) = unsafe {
                 let half: Half<'_> = Box::new(move |offer| {
-                    let (runtime, frame, run, name) = pointers;
-                    let _running = (*runtime).record_task(name, Arc::as_ptr(offer).addr());
+                    let _running = (*pool).record_task(name, Arc::as_ptr(offer).addr());
                     let run = |level: &Level<'_>| with_forks(level, Some(offer), |_| (*run)());
                     context::within(*frame, || context::innermost(|level| level.map(run)));
                 });
-                offers.add(
-                    mem::transmute::<Half<'_>, Half<'static>>(half),
-                    priority,
-                    self.inside,
-                )
+                let half = mem::transmute::<Half<'_>, Half<'static>>(half);
+                offers.add(half, priority, self.inside)
             };
             let former = self.surplus.get();
             if count > spare {

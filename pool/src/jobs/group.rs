@@ -182,9 +182,8 @@ impl<W: Work> Group<W> {
     }
 
     pub(super) fn settle(&self, state: &mut State<W>, wakeups: &mut Wakeups) {
-        self.runtime
-            .counters
-            .add(mem::take(&mut state.backlog.tally));
+        let tally = mem::take(&mut state.backlog.tally);
+        self.runtime.counters.add(tally);
         let (waiting, limit) = (state.backlog.slots(), self.limit(state));
         while waiting < limit.saturating_add(state.submitters.len())
             && let Some((_, submitter)) = state.submitters.pop_first()

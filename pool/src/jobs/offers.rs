@@ -105,10 +105,8 @@ impl Offers {
         });
         let mut state = self.state.lock();
         state.offers.push_back(Arc::clone(&offer));
-        let (joiner, count) = (
-            state.take_joiner(|it| offer.is_inside(it)),
-            state.offers.len(),
-        );
+        let joiner = state.take_joiner(|joined| offer.is_inside(joined));
+        let count = state.offers.len();
         drop(state);
         joiner.inspect(Unparker::unpark);
         (offer, count)

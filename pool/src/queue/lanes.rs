@@ -129,11 +129,8 @@ impl Locked<'_> {
     /// The live tasks go to new blocks, which keeps their order and packs them.
     fn sweep(&mut self, level: Priority) {
         self.head.fronts.spared[level as usize].retain(Task::is_live);
-        let (front, rest) = (
-            &mut self.head.fronts.blocks[level as usize],
-            &mut self.tail.blocks,
-        );
-        let mut live = Vec::new();
+        let front = &mut self.head.fronts.blocks[level as usize];
+        let (rest, mut live) = (&mut self.tail.blocks, Vec::new());
         while !front.is_empty() || rest.refill(front, level) {
             live.extend(front.drain(..).filter(Task::is_live));
         }

@@ -54,9 +54,7 @@ impl Locked<'_> {
         waiter: &Waiter,
     ) -> Push {
         // Exempt tasks see each other, so that a backlog of them still makes the pool grow.
-        let is_exempt = slot
-            .as_ref()
-            .is_some_and(|task| task.class() >= Class::Timer);
+        let is_exempt = slot.as_ref().map(Task::class) >= Some(Class::Timer);
         let mut queue = match is_exempt {
             true => self.occupancy(),
             false => self.bounded(),
@@ -102,19 +100,14 @@ impl Locked<'_> {
         // The number of tasks that count against the bound must not rise.
         let is_fair =
             |&(_, class): &(_, Class)| task.class() >= Class::Timer || class < Class::Timer;
-        let Some((level, _)) = self
-            .above(priority)
-            .filter(is_fair)
-            .filter(|_| task.enter())
-        else {
+        let urgent = self.above(priority).filter(is_fair);
+        let Some((level, _)) = urgent.filter(|_| task.enter()) else {
             return false;
         };
         let urgent = self.pop_at(level).filter(Task::release);
         tell!(trace(Trace::Trade));
-        self.put_first(
-            mem::replace(task, urgent.expect("`above` has found it")),
-            priority,
-        );
+        let own = mem::replace(task, urgent.expect("`above` has found it"));
+        self.put_first(own, priority);
         // The trade of a helper or a timer for an ordinary task frees a slot.
         self.made_room();
         true

@@ -205,12 +205,11 @@ impl Locked<'_> {
     #[inline(never)]
     fn announce(mut self, worker: &mut WorkerState, ran: &Option<Ran>) -> Option<Task> {
         let status = mem::take(&mut worker.status);
-        let task = (status == Status::Busy)
-            .then(|| self.pop_for(worker))
-            .flatten();
+        let was_busy = status == Status::Busy;
+        let task = if was_busy { self.pop_for(worker) } else { None };
         if task.is_none() && status != Status::StillTaker {
             self.tail.takers += 1;
-            self.tail.busy -= usize::from(status == Status::Busy);
+            self.tail.busy -= usize::from(was_busy);
             if self.occupancy().len == 0 {
                 self.tail.line.elastic = self.tail.line.elastic.and(Some(Elastic::NONE));
             }

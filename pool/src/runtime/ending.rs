@@ -105,10 +105,7 @@ impl Runtime {
         poll_fn(|context| {
             let _call = note::call_at("terminated", at);
             let wake = Wake::Future(context.waker().clone());
-            match self
-                .ending
-                .look(&mut entry.1, wake, |_| self.is_terminated())
-            {
+            match entry.0.look(&mut entry.1, wake, |_| self.is_terminated()) {
                 true => Poll::Ready(()),
                 false => Poll::Pending,
             }

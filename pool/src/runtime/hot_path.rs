@@ -8,7 +8,7 @@ use ctlpool_core::ensure_worker::{EnsureWorker, Role};
 use ctlpool_core::get_task::GetTask;
 use ctlpool_core::{
     Driver, Event, Execute, Executed, Machine, Patience, Policy, Priority, Push, RunWorker, Start,
-    Step, Terms,
+    Terms,
 };
 
 use super::Runtime;
@@ -70,7 +70,7 @@ pub(super) fn run_worker(start: Start, host: &mut PoolHost<'_>) {
     let mut driver = Driver::new();
     let mut position = Next(RunWorker::new(start));
     while let Next(state) = position {
-        position = any_step(&mut driver, state, host);
+        position = driver.step(state, host);
         while let Next(RunWorker::Run) = position {
             follow!(driver, host, position: RunWorker, [
                 RunWorker::Run,
@@ -82,9 +82,4 @@ pub(super) fn run_worker(start: Start, host: &mut PoolHost<'_>) {
             ]);
         }
     }
-}
-
-#[inline(never)]
-fn any_step(driver: &mut Driver, state: RunWorker, host: &mut PoolHost<'_>) -> Step<RunWorker, ()> {
-    driver.step(state, host)
 }

@@ -56,10 +56,8 @@ impl<'a> Waiting<'a> {
 
     pub(super) fn wait(&mut self, terms: Terms, until: Until) -> Wait {
         let (runtime, deadline) = (self.runtime, self.when_full.deadline());
-        let (has_deadline, by_policy) = (
-            deadline != Instant::NEVER,
-            self.when_full == WhenFull::Policy,
-        );
+        let has_deadline = deadline != Instant::NEVER;
+        let by_policy = self.when_full == WhenFull::Policy;
         let is_unblocked = || by_policy && runtime.saturation.lock().policy() != Policy::Block;
         let request = Request {
             terms,

@@ -5,9 +5,9 @@
 //! A [`Waker`] is user code, so it is cloned, woken and dropped outside every lock.
 
 use std::collections::BTreeMap;
+use std::iter;
 use std::num::NonZero;
 use std::task::Waker;
-use std::{iter, mem};
 
 use super::{Instant, Mutex, Parker, Unparker, WaitsFor, unwind};
 
@@ -100,9 +100,7 @@ impl Drop for Wakeups {
     fn drop(&mut self) {
         if let Some(first) = self.first.take() {
             first.deliver();
-            mem::take(&mut self.rest)
-                .into_iter()
-                .for_each(Wake::deliver);
+            self.rest.drain(..).for_each(Wake::deliver);
         }
     }
 }

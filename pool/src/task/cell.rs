@@ -175,9 +175,8 @@ impl Cell {
 
     /// Wins the closure in order to drop it, if the task is still where it was `seen`.
     pub(crate) fn begin_cancel(&self, seen: Snapshot) -> Option<Cancel<'_>> {
-        self.state
-            .seize(seen, Phase::Cancelling)
-            .then(|| Cancel(self))
+        let is_won = self.state.seize(seen, Phase::Cancelling);
+        is_won.then(|| Cancel(self))
     }
 
     /// The result of a finished task.
@@ -237,14 +236,8 @@ impl Held {
 
     /// For a joiner, under the queue's lock. The task's entry there becomes a tombstone.
     pub(crate) fn seize(cell: &Arc<Cell>, seen: Snapshot) -> Option<Self> {
-        let cell = cell
-            .state
-            .seize(seen, Phase::Running)
-            .then(|| Arc::clone(cell))?;
-        Some(Self {
-            cell,
-            is_claimed: true,
-        })
+        let (is_claimed, cell) = (cell.state.seize(seen, Phase::Running), Arc::clone(cell));
+        is_claimed.then(|| Self { cell, is_claimed })
     }
 
     pub(crate) fn cell(&self) -> &Arc<Cell> {

@@ -43,10 +43,10 @@ fn new_page() -> Arc<Page> {
 }
 
 /// Owns an `F` in a page, until that is taken out.
-pub(super) struct Spilled<F>(
-    Option<NonNull<F>>,
-    #[expect(dead_code, reason = "it keeps the page")] Arc<Page>,
-);
+pub(super) struct Spilled<F> {
+    value: Option<NonNull<F>>,
+    _page: Arc<Page>,
+}
 
 // SAFETY: it owns the value.
 unsafe impl<F: Send> Send for Spilled<F> {}
@@ -57,19 +57,16 @@ impl<F> Spilled<F> {
     pub(super) fn new(value: F) -> Result<Self, F> {
         let words = size_of::<F>().div_ceil(size_of::<usize>());
         let fits = size_of::<F>() <= LARGEST && align_of::<F>() <= align_of::<usize>();
-        let place = || {
-            FILLING
-                .try_with(|it| reserve(&mut it.borrow_mut(), words))
-                .ok()
-        };
-        let Some((page, offset)) = fits.then(place).flatten() else {
+        let place = || FILLING.try_with(|filling| reserve(&mut filling.borrow_mut(), words));
+        let Some(Ok((_page, offset))) = fits.then(place) else {
             return Err(value);
         };
         // SAFETY: these words are inside the page, are aligned for an `F`, and are reserved for this.
         unsafe {
-            let place = page.0.get().cast::<usize>().add(offset).cast::<F>();
+            let place = _page.0.get().cast::<usize>().add(offset).cast::<F>();
             place.write(value);
-            Ok(Self(NonNull::new(place), page))
+            let value = NonNull::new(place);
+            Ok(Self { value, _page })
         }
     }
 
@@ -77,7 +74,7 @@ impl<F> Spilled<F> {
     #[inline]
     pub(super) fn take(&mut self) -> Option<F> {
         // SAFETY: the value is live while the pointer is here, and this keeps the page.
-        self.0.take().map(|value| unsafe { value.read() })
+        self.value.take().map(|value| unsafe { value.read() })
     }
 }
 

@@ -179,11 +179,8 @@ impl State {
     /// Gives the task this `entry` of the timers, or with `None` takes it from them. It fails after a cancel.
     #[inline]
     pub(super) fn schedule(&self, entry: Option<usize>) -> bool {
-        let phase = entry.map_or(Phase::Loose, |_| Phase::Scheduled);
-        self.transition(|now| {
-            now.is_pending()
-                .then(|| now.placed(phase, entry.unwrap_or(0)))
-        })
+        let (phase, tag) = entry.map_or((Phase::Loose, 0), |entry| (Phase::Scheduled, entry));
+        self.transition(|now| now.is_pending().then(|| now.placed(phase, tag)))
     }
 
     /// Counts a move to another pool, where a timer is an ordinary task.

@@ -42,11 +42,7 @@ impl Tracked {
     #[inline]
     fn holder(&self, seen: Snapshot) -> Option<Arc<dyn Holder>> {
         match seen.phase() != Phase::Scheduled && seen.tag() > 0 {
-            true => self
-                .cell
-                .watch()
-                .with(|moved_to| moved_to.clone())?
-                .upgrade(),
+            true => self.cell.watch().with(|it| it.clone())?.upgrade(),
             false => self.first_holder.upgrade(),
         }
     }
@@ -142,9 +138,7 @@ impl Tracked {
             let awaited = Awaited::Task(Arc::clone(&self.cell));
             park_in(holder.flatten(), parker, deadline, awaited, can_go_on)
         };
-        self.cell
-            .watch()
-            .park_once(|_| ready(self.cell.state()), park)
-            == Some(true)
+        let is_ready = |_: &mut _| ready(self.cell.state());
+        self.cell.watch().park_once(is_ready, park) == Some(true)
     }
 }

@@ -121,12 +121,9 @@ impl Line {
 
     /// The time at which an elastic queue stretches, which this sets if it must. `NEVER` for a chosen bound.
     pub(super) fn next_stretch(&mut self) -> Instant {
-        let Some(wait) = self.elastic.map(Elastic::next_wait) else {
-            return Instant::NEVER;
-        };
-        *self
-            .stretches_at
-            .get_or_insert_with(|| Instant::after(wait))
+        let next = self.elastic.map(|it| Instant::after(it.next_wait()));
+        self.stretches_at = next.and(self.stretches_at.or(next));
+        self.stretches_at.unwrap_or(Instant::NEVER)
     }
 
     pub(super) fn stretch_if_due(&mut self) {

@@ -166,9 +166,7 @@ impl Locked<'_> {
             && line.elastic.is_none()
             && has_room(queue, 0)
         {
-            let lapses_at = line
-                .lapses_at
-                .get_or_insert_with(|| Instant::after(RESERVATION));
+            let lapses_at = line.lapses_at.get_or_insert(Instant::after(RESERVATION));
             if lapses_at.has_passed() || would_idle {
                 line.pass_over_first();
                 self.wake_oldest(ALL);

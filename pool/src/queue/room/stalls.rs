@@ -65,10 +65,8 @@ impl Locked<'_> {
     pub(crate) fn begin_join(&mut self, parker: &Parker, can_go_on: bool) -> bool {
         let turn = can_go_on.then(|| self.tail.line.next_turn());
         tell!(trace(Trace::Park));
-        self.tail
-            .stalls
-            .joiners
-            .insert(thread_key(), (parker.unparker(), turn));
+        let joiner = (parker.unparker(), turn);
+        self.tail.stalls.joiners.insert(thread_key(), joiner);
         !self.is_one_woken() && self.resolve_gridlock(turn)
     }
 

@@ -59,11 +59,7 @@ impl Graph {
 
     /// For each worker that can never go on, a worker that it waits for.
     pub(super) fn stuck_on(&self) -> Vec<Option<usize>> {
-        let needs = |node: &Node| {
-            node.wait
-                .as_ref()
-                .map(|(wait, pool)| self.needs(wait, pool))
-        };
+        let needs = |node: &Node| Some(self.needs(node.wait.as_ref()?));
         let needs = Vec::from_iter(self.0.iter().map(needs));
         // A wait that is still the same lasted all through the looks above, so those saw one instant.
         let mut is_stuck = Vec::from_iter(self.0.iter().map(Node::still_waits));
@@ -83,7 +79,7 @@ impl Graph {
     }
 
     /// The workers of which each must go on before `wait` can end, and those of which any one must.
-    fn needs(&self, wait: &Wait, pool: &Runtime) -> (Vec<usize>, Vec<usize>) {
+    fn needs(&self, (wait, pool): &(Arc<Wait>, Arc<Runtime>)) -> (Vec<usize>, Vec<usize>) {
         let workers = self.select(|node| node.pool == pool.id);
         let ((ctl, sizes), (bound, is_elastic)) = (pool.control.load(), pool.control.bound());
         // These are all the workers that the pool has or would start. Until it stops, only they take its tasks.

@@ -35,12 +35,8 @@ impl Runtime {
             _ => (name(), due.since(now)),
         };
         let waits = |(thread, call): &(String, _)| format!("{thread} {}", doing("waits", *call));
-        let submitters = Vec::from_iter(
-            lock(&self.records.submitters)
-                .values()
-                .take(SHOWN)
-                .map(waits),
-        );
+        let waiting = &self.records.submitters;
+        let submitters = Vec::from_iter(lock(waiting).values().take(SHOWN).map(waits));
         Dump {
             name: self.name.clone(),
             deadlock: graph.describe_cycle(workers.len()),
@@ -105,10 +101,8 @@ impl Graph {
     /// Follows the waits from the first of the `own` workers that is stuck, until a worker comes again.
     fn describe_cycle(&self, own: usize) -> Option<String> {
         let stuck_on = self.stuck_on();
-        let (mut path, mut last) = (
-            Vec::new(),
-            stuck_on[..own].iter().position(Option::is_some)?,
-        );
+        let mut last = stuck_on[..own].iter().position(Option::is_some)?;
+        let mut path = Vec::new();
         while !path.contains(&last) {
             path.push(last);
             last = stuck_on[last]?;

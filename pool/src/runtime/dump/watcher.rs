@@ -57,15 +57,13 @@ impl Runtime {
             is_asleep.swap(1, SeqCst);
             let (now, seen) = (Instant::now(), mem::take(&mut tasks));
             let workers = lock(&self.records.workers).clone();
-            for (worker, task) in workers
-                .iter()
-                .filter_map(|it| Some((&it.thread, it.task()?)))
-            {
-                let key = (worker.clone(), task.1);
+            for worker in workers {
+                let Some(task) = worker.task() else { continue };
+                let key = (worker.thread.clone(), task.1);
                 let mut stalls_at = seen.get(&key).copied().unwrap_or(now.plus(*period));
                 if stalls_at <= now {
                     stalls_at = Instant::NEVER;
-                    self.observer.stalled(worker, task.0, *period);
+                    self.observer.stalled(&worker.thread, task.0, *period);
                     let dump = self.dump();
                     self.call_out(|| hook(&dump));
                 }

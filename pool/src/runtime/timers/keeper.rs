@@ -181,11 +181,8 @@ impl Runtime {
         let first_due = |state: &mut State| {
             let is_keeper = state.keeper.thread == Some(context::thread_key());
             let in_hand = state.keeper.in_hand.front().map(|_| Instant::ORIGIN);
-            is_keeper.then(|| {
-                in_hand
-                    .or(state.agenda.first_due())
-                    .unwrap_or(Instant::NEVER)
-            })
+            let due = in_hand.or(state.agenda.first_due());
+            is_keeper.then(|| due.unwrap_or(Instant::NEVER))
         };
         let is_parked = matches!(awaited, Awaited::Task(cell) if is_timer(cell.state()))
             && self.timers.0.with(first_due).map(park).is_some();

@@ -180,9 +180,8 @@ impl Runtime {
         self.timers.update(|state| {
             state.refuses_periodic = true;
             state.refuses_all |= ends(Instant::LAST, Class::Timer);
-            let removed = state
-                .agenda
-                .extract(|it| ends(it.due, it.cell.state().class()));
+            let is_ended = |timer: &Timer| ends(timer.due, timer.cell.state().class());
+            let removed = state.agenda.extract(is_ended);
             (removed.iter()).for_each(|_| tell!(trace(Trace::CancelTimer)));
             removed.iter().map(Timer::loosen).collect()
         })
