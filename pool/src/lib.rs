@@ -55,7 +55,7 @@
 //! |---|---|---|
 //! | `ctlpool_threads` | gauge | Workers. |
 //! | `ctlpool_queued_tasks` | gauge | Tasks in the queue. |
-//! | `ctlpool_rejected_total` | counter | By `reason`: `saturated`, `shut_down`, `spawn_failed` or `zero_period`. |
+//! | `ctlpool_rejected_total` | counter | By `reason`: `saturated`, `shut_down` or `spawn_failed`. |
 //! | `ctlpool_discarded_total` | counter | Tasks that the policy dropped. |
 //! | `ctlpool_queue_wait_seconds` | histogram | From the submitting call, or a timer's due time, to the task's start. |
 //! | `ctlpool_run_seconds` | histogram | From the task's start to its end. |
@@ -63,11 +63,11 @@
 // The layers, in the order of `docs/architecture.md`. Each imports only those above it.
 mod sync;
 
+mod control;
+
 mod task;
 
 mod observe;
-
-mod control;
 
 mod queue;
 

@@ -75,6 +75,8 @@ fn rejections_are_counted_by_reason() {
     (0..2).for_each(|_| drop(pool.execute(|| ())));
     drop(pool.shutdown_now());
     (0..3).for_each(|_| drop(pool.execute(|| ())));
+    let zero = Duration::ZERO;
+    assert!(pool.schedule_at_fixed_rate(zero, zero, || ()).is_err());
     let rejected =
         |reason| readings.value(&format!("ctlpool_rejected_total pool=p reason={reason}"));
     assert_eq!(

@@ -143,6 +143,12 @@ impl<T> Actor<T> {
         self.result.lock().unwrap().take().unwrap()
     }
 
+    /// Ends its park for no reason, as the late unpark of an earlier wait would.
+    #[track_caller]
+    pub fn unpark(&self) {
+        world::unpark(self.id);
+    }
+
     /// For use at rest.
     pub fn is_blocked(&self) -> bool {
         self.result.lock().unwrap().is_none()

@@ -51,8 +51,11 @@ impl Handle {
     pub fn wait_idle(&self, timeout: Duration) -> bool {
         let _call = note::call("wait_idle");
         let (runtime, deadline) = (&self.runtime, Instant::after(timeout));
+        if context::is_inside(runtime.id) {
+            return false;
+        }
         let _wait = runtime.record_wait(Awaited::Idleness, deadline, None);
-        !context::is_inside(runtime.id) && runtime.queue.wait_idle(deadline)
+        runtime.queue.wait_idle(deadline)
     }
 
     /// Whether a shutdown or the pool's drop has begun.

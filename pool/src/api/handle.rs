@@ -135,7 +135,10 @@ impl Handle {
         task: impl FnOnce() -> T + Send + 'static,
     ) -> impl Future<Output = Result<TaskHandle<T>, Rejected>> {
         let call = ("submit_async", Location::caller());
-        async move { self.submit_as(task, Class::Ordinary, call).await }
+        async move {
+            let handle = self.tracked(task, Class::Ordinary, Instant::ORIGIN);
+            self.accept(handle, call).await
+        }
     }
 
     /// As [`execute`](Self::execute), for a task that this or another pool rejected or drained. If
@@ -255,13 +258,12 @@ impl Handle {
         (self.offer(handle.tracked().task(), when_full)).map(|()| handle)
     }
 
-    pub(super) async fn submit_as<T: Send + 'static>(
+    /// Offers the new task of `handle`, and waits for room without blocking the thread.
+    pub(super) async fn accept<T>(
         &self,
-        task: impl FnOnce() -> T + Send + 'static,
-        class: Class,
+        handle: TaskHandle<T>,
         call: Call,
     ) -> Result<TaskHandle<T>, Rejected> {
-        let handle = self.tracked(task, class, Instant::ORIGIN);
         let offered = (self.runtime).offer_async(handle.tracked().task(), self.priority, call);
         offered.await.map(|()| handle)
     }

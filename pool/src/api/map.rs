@@ -70,8 +70,9 @@ impl Handle {
         input: I,
         task: impl Fn(I::Item) -> T + Send + Sync + 'static,
     ) -> Map<'static, I::IntoIter, T> {
-        let group = Calls::new(task, self.runtime.sink()).open(self, Instant::NEVER);
-        Map::new(input.into_iter(), group)
+        let calls = Calls::new(task, self.runtime.sink());
+        // `into_iter` may panic, so it comes before the group that only a `Map` closes.
+        Map::new(input.into_iter(), calls.open(self, Instant::NEVER))
     }
 
     /// As [`map`](Self::map), in the order in which the tasks finish. A slow item then holds up no
@@ -104,8 +105,8 @@ impl<'scope> Scope<'scope, '_> {
         input: I,
         task: impl Fn(I::Item) -> T + Send + Sync + 'scope,
     ) -> Map<'scope, I::IntoIter, T> {
-        let group = self.open_map(|on_panic| Calls::new(task, on_panic));
-        Map::new(input.into_iter(), group)
+        let calls = |on_panic| Calls::new(task, on_panic);
+        Map::new(input.into_iter(), self.open_map(calls))
     }
 
     /// As [`map`](Self::map), in the order in which the tasks finish.

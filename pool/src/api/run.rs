@@ -4,7 +4,7 @@ use std::future::poll_fn;
 use std::panic::Location;
 
 use super::Handle;
-use crate::sync::note;
+use crate::sync::{Instant, note};
 use crate::task::{Class, JoinError};
 
 impl Handle {
@@ -36,7 +36,8 @@ impl Handle {
     {
         let (pool, at) = (self.clone(), Location::caller());
         async move {
-            let handle = pool.submit_as(task, Class::Protected, ("run", at)).await;
+            let handle = pool.tracked(task, Class::Protected, Instant::ORIGIN);
+            let handle = pool.accept(handle, ("run", at)).await;
             let handle = handle.map_err(|rejected| JoinError::rejected(rejected.reason()))?;
             let mut handle = handle.cancel_on_drop();
             poll_fn(|context| {

@@ -1,4 +1,4 @@
-//! The `ctl` word and the settings that can change. Every task reads them, and none writes them.
+//! The `ctl` word and the settings that can change. Every task reads the word and the sizes, and none writes them.
 //!
 //! The settings have one lock, under which the queue's may be taken.
 

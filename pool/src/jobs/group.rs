@@ -78,7 +78,7 @@ pub(super) struct Books<B> {
 }
 
 impl<W: Work> Group<W> {
-    /// A group inside the running task. From `deadline` on it counts as cancelled.
+    /// A group inside the running task. From `deadline` on it counts as cancelled. Its pool keeps it until `close`.
     ///
     /// # Safety
     ///
@@ -193,8 +193,9 @@ impl<W: Work> Group<W> {
         }
         state.overflow = state.overflow.min(waiting.saturating_sub(limit));
         if waiting == 0 {
-            (state.elastic, state.stretches_at) = (Elastic::NONE, None);
+            state.elastic = Elastic::NONE;
         }
+        state.stretches_at.take_if(|_| state.submitters.is_empty());
         wakeups.add(self.take_owner_to_wake(state));
     }
 

@@ -15,8 +15,8 @@ use crate::sync::unchecked::{AtomicI64, AtomicU64, Mutex, MutexGuard, lock};
 /// evicted for that.
 const REFRESH: Duration = Duration::from_millis(1);
 
-/// In the order of `RejectReason`.
-const REASONS: [&str; 4] = ["saturated", "shut_down", "spawn_failed", "zero_period"];
+/// In the order of `RejectReason`. A period of zero is the caller's mistake, and has no series.
+const REASONS: [&str; 3] = ["saturated", "shut_down", "spawn_failed"];
 
 type Identity = (RecorderId, Arc<str>);
 
@@ -32,7 +32,7 @@ pub(super) struct Meters {
     /// When both were last refreshed, in units of `REFRESH`.
     refreshed: AtomicU64,
     pub(super) discarded: Series<Counter>,
-    pub(super) rejected: [Series<Counter>; 4],
+    pub(super) rejected: [Series<Counter>; 3],
     queue_wait: Series<Histogram>,
     run_time: Series<Histogram>,
 }

@@ -109,7 +109,7 @@ impl Observer {
     pub(crate) fn rejected(&self, reason: RejectReason) {
         event!(debug, self, ?reason, "task rejected");
         #[cfg(feature = "metrics")]
-        self.meters.count(&self.meters.rejected[reason as usize]);
+        (self.meters.rejected.get(reason as usize)).inspect(|series| self.meters.count(series));
     }
 
     pub(crate) fn discarded(&self) {

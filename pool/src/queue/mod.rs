@@ -95,7 +95,7 @@ struct Tail {
     idle_waiters: WaitList,
 }
 
-/// The queue under both locks, where nothing changes.
+/// The queue under both locks. Its drop wakes waiters, and so runs user code.
 pub(crate) struct Locked<'a> {
     queue: &'a TaskQueue,
     head: MutexGuard<'a, Head>,
@@ -158,19 +158,18 @@ impl TaskQueue {
 
     /// Waits for an instant at which no task is queued or running.
     pub(crate) fn wait_idle(&self, deadline: Instant) -> bool {
+        let mut ticket = None;
         loop {
             let (parker, mut locked) = (Parker::new(), self.lock());
-            let is_idle = locked.is_idle();
+            // Only `announce_idleness` takes a waiter off this list.
+            let was_idle = ticket.is_some_and(|it| locked.tail.idle_waiters.remove(it).is_none());
+            let is_idle = was_idle || locked.is_idle();
             if is_idle || deadline.has_passed() {
                 return is_idle;
             }
-            let ticket = locked.tail.idle_waiters.add(Wake::of(&parker));
+            ticket = Some(locked.tail.idle_waiters.add(Wake::of(&parker)));
             drop(locked);
             parker.park(deadline, WaitsFor::Idleness(self.pool));
-            // Only `announce_idleness` takes a waiter off this list.
-            if self.tail.lock.lock().idle_waiters.remove(ticket).is_none() {
-                return true;
-            }
         }
     }
 

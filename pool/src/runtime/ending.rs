@@ -20,8 +20,6 @@ impl Runtime {
     pub(crate) fn shutdown_now(&self) -> Vec<Task> {
         let mut host = PoolHost::new(self);
         host.drive(Shutdown::NOW);
-        // The call that stopped the pool may be another, which has yet to raise the signal.
-        self.signal.raise();
         let mut tasks = mem::take(&mut host.drained);
         let jobs = self.groups.stop(&mut tasks);
         self.observer.queued(-(jobs as isize));
@@ -93,11 +91,12 @@ impl Runtime {
     }
 
     pub(crate) fn await_termination(&self, deadline: Instant) -> bool {
+        if context::is_awaited_by(self.id) {
+            return false;
+        }
         let _wait = self.record_wait(Awaited::Termination, deadline, None);
-        let (reason, is_over) = (WaitsFor::Termination(self.id), |_: &mut _| {
-            self.is_terminated()
-        });
-        !context::is_awaited_by(self.id) && self.ending.wait(deadline, reason, is_over)
+        let reason = WaitsFor::Termination(self.id);
+        self.ending.wait(deadline, reason, |_| self.is_terminated())
     }
 
     pub(crate) async fn terminated(&self, at: Line) {

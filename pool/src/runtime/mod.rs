@@ -6,7 +6,7 @@
 //! in the same action as the worker's next announcement. [`ending`] shuts the pool down.
 //!
 //! The threads, the timers, the groups and the ending each have one lock. A group's own may be taken under
-//! that of the groups.
+//! that of the groups, and the policy's under the queue's.
 
 #[cfg(feature = "checker")]
 pub(crate) mod bare_host;
@@ -108,9 +108,9 @@ impl Runtime {
             name,
             settings,
             queue: TaskQueue::new(id, Arc::clone(&control), timers::alarm(this.clone())),
+            signal: Signal::of_pool(&control),
             control,
             saturation: Mutex::new(saturation).into(),
-            signal: Arc::default(),
             ending: CachePadded::default(),
             timers: CachePadded::default(),
             records: CachePadded::default(),

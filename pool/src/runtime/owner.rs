@@ -55,19 +55,16 @@ impl Holder for Runtime {
     }
 
     fn cancel(&self, cell: &Cell, seen: Snapshot) -> bool {
-        let (begin, mut was_last_timer) = (|| cell.begin_cancel(seen), false);
+        let (is_counted, mut was_last_timer) = (seen.class() != Class::Helper, false);
+        let count = |_: &_| _ = (self.counters.cancelled).fetch_add(is_counted.into(), Relaxed);
+        let begin = || cell.begin_cancel(seen).inspect(count);
         // The submitters are woken first: the closure's destructor may be slow, or wait for one of them.
-        let is_cancelled = context::mid_call(self.id, || {
-            let cancel = match seen.phase() {
-                Phase::Queued => self.queue.lock().remove(seen.class(), begin),
-                Phase::Scheduled => self.timers.remove(seen.tag(), begin, &mut was_last_timer),
-                Phase::Loose | Phase::Running | Phase::Cancelling | Phase::Finished => begin(),
-            };
-            if cancel.is_some() && seen.class() != Class::Helper {
-                self.counters.cancelled.fetch_add(1, Relaxed);
-            }
-            cancel.is_some()
-        });
+        let mut cancel = || match seen.phase() {
+            Phase::Queued => self.queue.lock().remove(seen.class(), begin),
+            Phase::Scheduled => self.timers.remove(seen.tag(), begin, &mut was_last_timer),
+            Phase::Loose | Phase::Running | Phase::Cancelling | Phase::Finished => begin(),
+        };
+        let is_cancelled = context::mid_call(self.id, || cancel().is_some());
         if is_cancelled && seen.phase() == Phase::Queued {
             self.observe_queue(seen.class(), -1);
             self.drive(TryTerminate::START);

@@ -51,7 +51,7 @@ impl Closure {
                 return Self::store::<N, _>(body);
             }
             match Spilled::new(body) {
-                Ok(mut body) => Self::store::<N, _>(move || body.take().map_or((), |body| body())),
+                Ok(body) => Self::store::<N, _>(move || body.into_inner()()),
                 Err(body) => Self::store::<N, _>(Box::new(body)),
             }
         }

@@ -78,14 +78,19 @@ pub(crate) fn is_caller_run() -> bool {
     find_frame(|frame| matches!(frame, Frame::CallerRuns(_)).then_some(())).is_some()
 }
 
-/// Runs a machine that may hold a permit or owe a step while it calls wakers and subscribers. No panic of
-/// theirs unwinds through it.
+/// Runs a machine that may hold a permit or owe a step while it calls wakers and subscribers.
 #[inline]
 pub(crate) fn mid_call<R>(pool: PoolId, machine: impl FnOnce() -> R) -> R {
-    let outer = with(|context| context.callee.replace(Some(pool)));
-    let result = machine();
-    with(|context| context.callee.set(outer));
-    result
+    struct Restore(Option<PoolId>);
+
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            with(|context| context.callee.set(self.0));
+        }
+    }
+
+    let _restore = Restore(with(|context| context.callee.replace(Some(pool))));
+    machine()
 }
 
 /// Marks this thread, to its very end, as one that the pool will join.

@@ -6,8 +6,11 @@
 use std::sync::Arc;
 use std::{mem, ptr};
 
+use ctlpool_core::RunState;
+
 use super::Cell;
 use super::frames::{Level, innermost};
+use crate::control::Control;
 use crate::sync::Ordering::{AcqRel, Acquire, Release};
 use crate::sync::{Atomic, Instant, Monitor};
 
@@ -62,6 +65,8 @@ pub(crate) struct Signal {
     flags: Atomic,
     /// From then on it counts as raised.
     pub(crate) deadline: Instant,
+    /// A pool's signal counts as raised from the instant at which the pool stops.
+    pool: Option<Arc<Control>>,
     first_outer: Outer,
     /// Its waiters are tasks in `sleep`. Its state replaces `first_outer` once `MOVED`, and only then does a look
     /// along the chain take a lock.
@@ -69,6 +74,13 @@ pub(crate) struct Signal {
 }
 
 impl Signal {
+    pub(crate) fn of_pool(control: &Arc<Control>) -> Arc<Self> {
+        Arc::new(Self {
+            pool: Some(Arc::clone(control)),
+            ..Self::default()
+        })
+    }
+
     /// For a group that the running task opens, in the pool whose signal is `pool`.
     pub(crate) fn inside_task(pool: &Arc<Self>, deadline: Instant) -> Arc<Self> {
         Arc::new(Self {
@@ -87,7 +99,10 @@ impl Signal {
     /// Whether this very signal has been raised, or is past its deadline.
     #[inline]
     pub(crate) fn is_raised(&self) -> bool {
-        self.flags.load(Acquire) & RAISED != 0 || self.deadline.has_passed()
+        let has_stopped = |pool: &Arc<Control>| pool.is_at_least(RunState::Stop);
+        self.flags.load(Acquire) & RAISED != 0
+            || self.pool.as_ref().is_some_and(has_stopped)
+            || self.deadline.has_passed()
     }
 
     /// Puts the group inside the running task, unless it is there already.

@@ -70,9 +70,12 @@ impl<F> Spilled<F> {
         }
     }
 
-    /// The value, the first time.
     #[inline]
-    pub(super) fn take(&mut self) -> Option<F> {
+    pub(super) fn into_inner(mut self) -> F {
+        self.take().expect("only this and drop take it")
+    }
+
+    fn take(&mut self) -> Option<F> {
         // SAFETY: the value is live while the pointer is here, and this keeps the page.
         self.value.take().map(|value| unsafe { value.read() })
     }

@@ -105,3 +105,15 @@ fn the_future_resolves_once_on_terminated_has_returned() {
     assert!(poll(&mut first, &counting).is_ready());
     assert!(poll(&mut pin!(pool.terminated()), &counting).is_ready());
 }
+
+#[apply(watched!)]
+fn a_tasks_wait_that_returns_at_once_is_no_deadlock() {
+    let pool = ThreadPool::single();
+    let asker = inside(&pool, |pool| {
+        (0..scaled(200_000, 2)).any(|_| pool.await_termination(FOREVER) || pool.wait_idle(FOREVER))
+    });
+    while !asker.is_finished() {
+        assert!(!pool.dump().is_deadlocked());
+    }
+    assert!(!asker.join().unwrap());
+}

@@ -147,3 +147,19 @@ fn a_larger_pool_wakes_a_waiting_future() {
     pool.set_max_threads(2).unwrap();
     assert_eq!(submitter.join().unwrap().join().unwrap(), 7);
 }
+
+#[apply(watched!)]
+#[allow(unsafe_code)]
+fn a_waker_that_panics_as_it_is_cloned_leaves_its_thread_free_to_wait() {
+    use std::task::RawWakerVTable;
+
+    static VTABLE: RawWakerVTable = RawWakerVTable::new(|_| panic!("no clone"), drop, drop, drop);
+    // SAFETY: no function of the table uses the pointer.
+    let waker = unsafe { Waker::new(std::ptr::null(), &VTABLE) };
+    let (pool, gate) = full(Saturation::Block);
+    let polled = || poll(&mut Box::pin(pool.execute_async(|| ())), &waker).is_ready();
+    assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(polled)).is_err());
+    gate.open();
+    pool.shutdown();
+    assert!(pool.await_termination(FOREVER));
+}

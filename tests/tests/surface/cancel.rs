@@ -164,3 +164,14 @@ fn cancel_races_the_start_and_tells_the_truth() {
         assert_eq!(handles.map(|handle| handle.join().is_err()), first);
     }
 }
+
+#[apply(watched!)]
+fn a_submitter_that_a_cancel_wakes_finds_it_counted() {
+    let pool = sized(1, 1).queue(Queue::Bounded(1)).build().unwrap();
+    let (_gate, queued) = (occupy(&pool, 1), pool.submit(|| ()).unwrap());
+    let (seen, own) = (Log::new(), pool.handle());
+    let waker = waker(seen.record(move || own.stats().cancelled));
+    let mut waiting = Box::pin(pool.execute_async(|| ()));
+    assert!(poll(&mut waiting, &waker).is_pending() && queued.cancel());
+    assert_eq!(seen.take(), [1]);
+}

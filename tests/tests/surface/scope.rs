@@ -306,3 +306,30 @@ fn an_only_worker_starts_a_guests_earlier_task_before_its_own() {
     pool.scope(|outer| outer.execute(nested)).unwrap();
     assert_eq!(order.into_inner().unwrap(), ["guest", "own"]);
 }
+
+#[apply(watched!)]
+fn a_map_whose_input_panics_at_once_drops_its_closure() {
+    struct Broken;
+
+    impl IntoIterator for Broken {
+        type Item = ();
+        type IntoIter = std::iter::Empty<()>;
+
+        fn into_iter(self) -> Self::IntoIter {
+            panic!("no input")
+        }
+    }
+
+    let (pool, drops) = (ThreadPool::single(), Counter::new());
+    let task = || {
+        let held = OnDrop::new(drops.bump());
+        move |()| _ = &held
+    };
+    let panics = |map: &dyn Fn()| std::panic::catch_unwind(std::panic::AssertUnwindSafe(map));
+    assert!(panics(&|| drop(pool.map(Broken, task()))).is_err());
+    assert_eq!(drops.get(), 1);
+    pool.scope(|scope| {
+        assert!(panics(&|| drop(scope.map(Broken, task()))).is_err());
+        assert_eq!(drops.get(), 2);
+    });
+}

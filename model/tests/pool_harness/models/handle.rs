@@ -188,6 +188,22 @@ fn an_interrupted_task_sees_what_preceded_shutdown_now() {
     });
 }
 
+#[test]
+fn a_task_that_sees_shutdown_now_is_interrupted() {
+    Model::reaching(&["running", "stopped"]).check(|| {
+        let pool = sized(1, 1, Unbounded).build().unwrap();
+        let gate = hold(&pool, |pool| match pool.is_shutdown() {
+            true if interrupted() => reach("stopped"),
+            true => panic!("the pool has stopped, and its task is not interrupted"),
+            false => reach("running"),
+        });
+        race(|| {
+            gate.open();
+            drop(pool.shutdown_now());
+        });
+    });
+}
+
 /// A task that `shutdown_now` hands back has not run, and no joiner may run it.
 #[test]
 fn a_joiner_that_helps_against_shutdown_now() {

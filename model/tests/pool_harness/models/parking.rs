@@ -148,3 +148,21 @@ fn a_sleeper_that_is_woken_in_vain_finds_the_next_push() {
         assert_eq!(job.fate(), Ran);
     });
 }
+
+#[test]
+fn wait_idle_sees_the_instant_after_an_early_return_from_its_park() {
+    Model::reaching(&["idle"]).preemptions(2, 3).check(|| {
+        let pool = sized(1, 1, Unbounded).build().unwrap();
+        let (first, second) = (occupy(&pool), Gate::new());
+        let waiter = spawn_on(&pool, |pool| pool.wait_idle(FOREVER));
+        race(|| {
+            waiter.unpark();
+            first.open();
+            assert!(pool.wait_idle(FOREVER));
+            pool.execute(second.waiter()).unwrap();
+        });
+        assert!(waiter.join());
+        reach("idle");
+        second.open();
+    });
+}

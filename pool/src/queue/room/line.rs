@@ -45,7 +45,7 @@ pub(in crate::queue) struct Line {
     /// Whether a patrol has been asked for, and when an idle worker must make it for want of a timer.
     pub(super) expects_patrol: bool,
     pub(in crate::queue) workers_patrol: Instant,
-    /// How many waiters the last patrol was allowed to wake, and how many have since looked and found no room.
+    /// How many waiters the last patrol woke, and how many have since looked and found no room.
     pub(super) batch: usize,
     pub(super) turned_away: usize,
 }

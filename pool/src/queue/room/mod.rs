@@ -35,7 +35,7 @@ pub(crate) struct Request<'a> {
     pub(crate) until: Until,
     /// A submitter with a deadline never goes beyond the bound.
     pub(crate) has_deadline: bool,
-    /// Whether it will wait no longer. Whoever makes this true, other than time, wakes everyone.
+    /// Whether it will wait no longer, asked under the queue's locks. Whoever makes this true, other than time, wakes everyone.
     pub(crate) gives_up: &'a dyn Fn() -> bool,
 }
 

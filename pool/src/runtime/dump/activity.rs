@@ -150,7 +150,7 @@ pub(in crate::runtime) fn has_idled() {
 }
 
 impl Runtime {
-    /// Lists this thread as a worker during `work`, which does not unwind.
+    /// Lists this thread as a worker, and has it watched for stalls, during `work`, which does not unwind.
     pub(in crate::runtime) fn record_worker(&self, name: &str, work: impl FnOnce()) {
         let activity = Arc::new(Activity {
             thread: name.to_owned(),

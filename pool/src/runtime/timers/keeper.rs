@@ -31,11 +31,11 @@ pub(super) struct Keeper {
     wakes_at: Option<Instant>,
     /// It does not end while there is a pin.
     pins: usize,
-    /// The calls of `submit_due` in progress. They nest only through a task that it runs as the last resort.
+    /// The calls of `submit_due` in progress. They nest only through a task that runs on its thread.
     pub(super) rounds: usize,
     /// Whether it is in such a call, and not in such a task.
     is_offering: bool,
-    /// The due tasks that it has yet to offer, and those that a stopped pool has refused.
+    /// The due tasks that it has yet to offer, and those that a stopped pool has refused or `stand_in` has set aside.
     in_hand: VecDeque<(Task, Priority)>,
     refused: Vec<Task>,
     /// Whether `shutdown_now` has come for those.
