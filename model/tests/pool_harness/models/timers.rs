@@ -283,3 +283,23 @@ fn a_periodic_task_against_its_interrupt_and_its_waiter() {
         });
     });
 }
+
+#[test]
+fn a_periodic_run_that_a_worker_has_taken_follows_its_cancel() {
+    Model::reaching(&["0 runs"]).preemptions(2, 2).check(|| {
+        let (gate, runs) = (Gate::new(), Calls::new());
+        let taken = gate.clone();
+        let pool = sized(1, 1, Unbounded).before_task(move || taken.waiter()());
+        let pool = pool.build().unwrap();
+        let periodic = pool.schedule_with_fixed_delay(DELAY, DELAY, runs.hook());
+        let periodic = periodic.unwrap();
+        rest();
+        pass(DELAY);
+        race(|| {
+            periodic.cancel();
+            gate.open();
+            assert!(periodic.wait_timeout(FOREVER));
+            reach(&format!("{} runs", runs.count()));
+        });
+    });
+}
