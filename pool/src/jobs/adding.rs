@@ -3,12 +3,19 @@
 //! As many jobs may wait as tasks may in the pool's queue. A job beyond that goes into the backlog too, but
 //! does not count until there is room for it, and its submitter waits until then.
 
+use std::time::Duration;
+
 use super::backlog::SPAWNED;
 use super::group::{Group, State};
 use super::work::Work;
 use crate::runtime::Refusal;
-use crate::sync::{Instant, Parker, Wake, unwind};
-use crate::task::{Awaited, Owner, RejectReason};
+use crate::sync::{Instant, Parker, Wake, stand_back, unwind};
+use crate::task::{Awaited, Owner, RejectReason, context};
+
+/// An outsider that fills a backlog this long first sleeps for less time than that takes to drain. Otherwise it
+/// would be woken for every job, and no runner would have room for a share.
+const LONG_BACKLOG: usize = 16_384;
+const DRAINING: Duration = Duration::from_micros(200);
 
 const SHUT_DOWN: Refusal = (RejectReason::ShutDown, None);
 
@@ -118,6 +125,9 @@ impl<W: Work> Group<W> {
     #[cold]
     fn wait_for_room(&self, number: u64) -> Result<(), Refused<W>> {
         let (runtime, deadline) = (&*self.runtime, self.signal.deadline);
+        if runtime.control.bound().0 >= LONG_BACKLOG && !context::holds_permit(runtime.id) {
+            stand_back(DRAINING);
+        }
         let (mut has_waited, mut is_gridlocked) = (false, false);
         loop {
             let (parker, mut until) = (Parker::new(), deadline);

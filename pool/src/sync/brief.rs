@@ -57,6 +57,12 @@ pub(crate) fn wait_briefly(mut done: impl FnMut() -> bool) -> bool {
     done() || learning(|habits| habits.wait(true, done))
 }
 
+/// Sleeps only for the sake of speed. A checker may hold up any thread anyway.
+pub(crate) fn stand_back(time: Duration) {
+    if_checked!(_checker =>);
+    thread::sleep(time);
+}
+
 /// As [`wait_briefly`], for a thread that is running and a few instructions from its goal.
 pub(super) fn wait_for_lock(acquired: impl FnMut() -> bool) {
     learning(|habits| habits.wait(false, acquired));
