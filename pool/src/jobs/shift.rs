@@ -128,6 +128,7 @@ impl<W: Work> Group<W> {
 impl<W: Work> Shift<'_, W> {
     fn run(&self) {
         let (group, queue) = (self.group, &self.group.runtime.queue);
+        // The parts of one task give way to no other task.
         let allowance = self.allowance.filter(|_| W::JOBS_ARE_TASKS);
         let (mut next, mut jobs) = (self.visit(None, true, false), 0);
         let mut fair_at = Instant::after(FAIR_EVERY);

@@ -133,14 +133,19 @@ impl TaskQueue {
             let parker = Parker::new();
             bed = Some(locked.fall_asleep(patience, &parker));
             let now = Instant::now();
-            let idle_since = *worker.idle_since.get_or_insert(now);
-            nap_ends = Some(now.plus(TRICKLE));
-            if patience == Patience::KeepAlive {
-                let kept_alive = idle_since.plus(self.control.limits().keep_alive);
-                timeout = kept_alive.max(worker.stays_until.unwrap_or(Instant::ORIGIN));
-            }
+            (nap_ends, timeout) = (Some(now.plus(TRICKLE)), self.timeout(worker, patience, now));
             parker.park(timeout.min(patrol), WaitsFor::Work(self.pool));
         }
+    }
+
+    /// When a worker that falls asleep `now` times out.
+    fn timeout(&self, worker: &mut WorkerState, patience: Patience, now: Instant) -> Instant {
+        let idle_since = *worker.idle_since.get_or_insert(now);
+        if patience != Patience::KeepAlive {
+            return Instant::NEVER;
+        }
+        let kept_alive = idle_since.plus(self.control.limits().keep_alive);
+        kept_alive.max(worker.stays_until.unwrap_or(Instant::ORIGIN))
     }
 
     /// Counts a thread that is about to start with a task, or to start a worker with one.

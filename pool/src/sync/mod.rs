@@ -1,11 +1,10 @@
-//! Threads, locks, atomics, time, wait lists and containing panics.
+//! Threads, locks, atomics, time, monitors and containing panics.
 //!
 //! This is the pool's one seam: no other layer names std's, so a checker that is installed here sees
 //! all of them but the few in [`unchecked`]. Without the feature `checker`, each is std's own with
 //! nothing in between.
 //!
-//! It takes no lock of its own. The rule for all locks above it is that nobody parks, spawns or runs
-//! user code while holding one.
+//! The rule for all of the pool's locks is that nobody parks, spawns or runs user code while holding one.
 
 /// Leaves the function with `$then` if a checker runs this thread.
 macro_rules! if_checked {

@@ -104,9 +104,16 @@ impl Runtime {
                 && state.agenda.insert(due, cell, priority);
             is_added.then(|| tell!(trace(Trace::ShareDeferral)))
         };
-        if self.timers.update(shares).is_some() {
-            return Ok(());
+        match self.timers.update(shares) {
+            Some(()) => Ok(()),
+            None => self.defer(cell, due, priority),
         }
+    }
+
+    /// `schedule` by way of the core's `Defer`. The timers keep that deferral, unless they have one.
+    #[inline(never)]
+    fn defer(&self, cell: &Arc<Cell>, due: Instant, priority: Priority) -> Result<(), Refusal> {
+        let class = cell.state().class();
         // A periodic task must not keep a pool that is finishing alive.
         let is_own = class != Class::Periodic && context::holds_permit(self.id);
         if !self.drive(if is_own { Defer::TASK } else { Defer::OUTSIDE }) {
@@ -121,19 +128,20 @@ impl Runtime {
             keeps_deferral = is_added && !mem::replace(&mut state.has_deferral, true);
             state.refuses(class)
         });
-        let result = match is_refused {
-            Ok(false) if is_added => Ok(()),
-            Ok(false) => Ok(_ = self.cancel(cell, cell.state())),
-            Ok(true) => Err((RejectReason::ShutDown, None)),
-            Err(error) => Err((RejectReason::SpawnFailed, Some(error))),
-        };
         if !is_added {
+            if matches!(is_refused, Ok(false)) {
+                self.cancel(cell, cell.state());
+            }
             tell!(trace(Trace::CancelTimer));
         }
         if !keeps_deferral {
             self.drive(LetGo::DEFERRAL);
         }
-        result
+        match is_refused {
+            Ok(false) => Ok(()),
+            Ok(true) => Err((RejectReason::ShutDown, None)),
+            Err(error) => Err((RejectReason::SpawnFailed, Some(error))),
+        }
     }
 
     /// Follows every change that may leave the timers without a task.
