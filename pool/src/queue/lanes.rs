@@ -18,6 +18,8 @@ pub(super) struct Fronts {
     /// Tombstones anywhere in the lanes.
     tombstones: usize,
     levels: Levels,
+    /// Whether there has ever been a task that is not `Normal`, as of the last time that both locks were held.
+    pub(super) has_levels: bool,
     /// Each lane's oldest tasks, which a displacing push has passed over. No later push looks at them
     /// again, which keeps its cost constant.
     pub(super) spared: [Block; 3],
@@ -29,8 +31,12 @@ impl Fronts {
     /// The front block that begins with the next task, without the tail lock. `None` if a front block
     /// needs a refill first, which `stocked` tells by a bit for each level that the tail has tasks of.
     #[inline(always)]
-    pub(super) fn next_block(&mut self, stocked: u64) -> Option<&mut Block> {
-        let mut has_task = [false; 3];
+    pub(super) fn next_block(&mut self, stocked: impl FnOnce() -> u64) -> Option<&mut Block> {
+        if !self.has_levels {
+            let front = &mut self.blocks[Priority::Normal as usize];
+            return skip_tombstones(front, &mut self.tombstones).then_some(front);
+        }
+        let (stocked, mut has_task) = (stocked(), [false; 3]);
         for (level, block) in self.blocks.iter_mut().enumerate() {
             has_task[level] = skip_tombstones(block, &mut self.tombstones);
             if !has_task[level] && stocked & 1 << level != 0 {
@@ -44,6 +50,9 @@ impl Fronts {
 impl Locked<'_> {
     /// Removes the live task that is to start next, which the caller must claim or release.
     pub(super) fn pop(&mut self) -> Option<Task> {
+        if !self.tail.has_levels {
+            return self.pop_at(Priority::Normal);
+        }
         let has_task = Priority::ALL.map(|level| !self.oldest(level).is_empty());
         let level = self.head.fronts.levels.choose(has_task)?;
         self.pop_at(level)
@@ -63,6 +72,7 @@ impl Locked<'_> {
         let fronts = &mut self.head.fronts;
         // Among the spared tasks, a displacing push must still look at it and at those that it moves back.
         fronts.most_takers += usize::from(!fronts.spared[level as usize].is_empty());
+        self.tail.has_levels = true;
         self.queue.count_in(task.class());
         self.oldest(level).push_front(task);
     }
@@ -119,9 +129,9 @@ impl Locked<'_> {
         self.head.fronts.tombstones += 1;
         if self.head.fronts.tombstones > self.occupancy().len {
             self.head.fronts.tombstones = 0;
-            for level in Priority::ALL {
-                self.sweep(level);
-            }
+            Priority::ALL
+                .into_iter()
+                .for_each(|level| self.sweep(level));
         }
         self.made_room();
     }

@@ -47,8 +47,8 @@ pub(crate) struct TaskQueue {
 /// What is read without a lock.
 #[derive(Default)]
 struct Hints {
-    /// A bit for each priority that the tail's blocks have tasks of. It is written under the tail lock,
-    /// and only when it changes.
+    /// A bit for each priority that the tail's blocks have tasks of, once the queue `has_levels`. It is
+    /// written under the tail lock, and only when it changes.
     stocked: CachePadded<Atomic>,
     /// The queued timers and helpers, which do not count against the bound. They change under either lock.
     exempt: CachePadded<[Atomic; 2]>,
@@ -84,6 +84,8 @@ struct Tail {
     blocks: Blocks,
     capacity: usize,
     closed: bool,
+    /// Whether there has ever been a task that is not `Normal`.
+    has_levels: bool,
     /// Parked takers: those that can time out, and those that cannot.
     asleep: [WaitList; 2],
     line: Line,
@@ -199,16 +201,6 @@ impl TaskQueue {
     fn exempt(&self) -> usize {
         let [timers, helpers] = &*self.hints.exempt;
         (timers.load(Relaxed) + helpers.load(Relaxed)) as usize
-    }
-
-    /// The caller holds the tail lock.
-    #[inline(always)]
-    fn set_stocked(&self, change: impl FnOnce(u64) -> u64) {
-        let old = self.hints.stocked.load(Relaxed);
-        let new = change(old);
-        if new != old {
-            self.hints.stocked.store(new, Release);
-        }
     }
 
     /// A task of this class enters the queue.
@@ -330,7 +322,11 @@ impl Drop for Locked<'_> {
         let (head, tail) = (&mut *self.head, &*self.tail);
         let has_spared = head.fronts.spared.iter().any(|lane| !lane.is_empty());
         head.needs_tail = tail.line.parked() > 0 || has_spared;
-        let bit = |level| u64::from(tail.blocks.has_tasks(level)) << level as u64;
-        (self.queue).set_stocked(|_| Priority::ALL.map(bit).iter().sum());
+        head.fronts.has_levels = tail.has_levels;
+        if tail.has_levels {
+            let bits =
+                Priority::ALL.map(|level| u64::from(tail.blocks.has_tasks(level)) << level as u64);
+            self.queue.hints.stocked.store(bits.iter().sum(), Release);
+        }
     }
 }

@@ -5,6 +5,7 @@ use std::mem;
 use ctlpool_core::{Admit, Census, Occupancy, Priority, Push};
 
 use super::{Locked, Tail, TaskQueue, Waiter};
+use crate::sync::Ordering::{Relaxed, Release};
 use crate::sync::{Wake, tell};
 use crate::task::{Class, Task};
 
@@ -16,7 +17,8 @@ impl TaskQueue {
         let mut tail = self.tail.lock.lock();
         // If there is room by the old count of pops, there is room.
         let has_room = |queue: Occupancy| queue.push(Admit::IfRoom) == Push::Queued;
-        let is_usual = tail.line.submitters == 0;
+        let is_usual =
+            tail.line.submitters == 0 && (priority == Priority::Normal || tail.has_levels);
         if !(is_usual && (has_room(self.estimate(&tail)) || has_room(self.occupancy(&mut tail)))) {
             return false;
         }
@@ -34,11 +36,18 @@ impl TaskQueue {
         self.wake_one_if(tail, ctlpool_core::Sleepers::wake_after_push)
     }
 
+    /// The first task that is not `Normal` needs both locks.
     #[inline(always)]
     fn store(&self, tail: &mut Tail, slot: &mut Option<Task>, priority: Priority) {
         let class = slot.as_ref().map_or(Class::Ordinary, Task::class);
         tail.blocks.push(slot, priority);
-        self.set_stocked(|levels| levels | 1 << priority as u64);
+        if tail.has_levels || priority != Priority::Normal {
+            tail.has_levels = true;
+            let (stocked, level) = (self.hints.stocked.load(Relaxed), 1 << priority as u64);
+            if stocked & level == 0 {
+                self.hints.stocked.store(stocked | level, Release);
+            }
+        }
         self.count_in(class);
     }
 }

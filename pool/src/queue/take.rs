@@ -83,7 +83,7 @@ impl TaskQueue {
         head.tally.absorb(&mut worker.tally);
         if worker.status == Status::Busy
             && !head.needs_tail
-            && let Some(front) = head.fronts.next_block(self.hints.stocked.load(Acquire))
+            && let Some(front) = head.fronts.next_block(|| self.hints.stocked.load(Acquire))
             && let Some(task) = front.front_mut()
         {
             self.count_out(task.class());

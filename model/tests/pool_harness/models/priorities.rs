@@ -11,7 +11,7 @@ use super::room::blocked_submitter;
 use crate::checker::HAS_WEAK_MEMORY;
 
 /// A busy worker pops under the head lock alone, and must notice the urgent task.
-fn urgent_against_a_busy_worker(takes_both_locks: bool) {
+fn urgent_against_a_busy_worker(is_first: bool) {
     let outcomes = &["0 ahead", "1 ahead", "2 ahead", "3 ahead"];
     Model::reaching(outcomes).check(move || {
         let (pool, started) = (idle(sized(1, 1, Unbounded)), Arc::new(AtomicUsize::new(0)));
@@ -20,6 +20,9 @@ fn urgent_against_a_busy_worker(takes_both_locks: bool) {
             move || started.fetch_add(1, Relaxed)
         };
         let urgent_pool = pool.with_priority(Priority::High);
+        if !is_first {
+            urgent_pool.submit(|| ()).unwrap().join().unwrap();
+        }
         // The worker takes the gate's task and the three behind it in one block.
         let (earlier, gate) = (occupy(&pool), Gate::new());
         pool.execute(gate.waiter()).unwrap();
@@ -28,14 +31,11 @@ fn urgent_against_a_busy_worker(takes_both_locks: bool) {
         let (urgent, started_before) = race(|| {
             gate.open();
             let urgent = urgent_pool.submit(count());
-            if takes_both_locks {
-                _ = pool.stats();
-            }
             (urgent.unwrap(), started.load(Relaxed))
         });
         let ahead = urgent.join().unwrap();
-        // A push takes only the tail lock, which on weak memory does not order it with the pops.
-        let may_be_unseen = HAS_WEAK_MEMORY && !takes_both_locks;
+        // A later one takes only the tail lock, which on weak memory does not order it with the pops.
+        let may_be_unseen = HAS_WEAK_MEMORY && !is_first;
         assert!(
             ahead <= started_before + 1 || may_be_unseen,
             "an urgent task was passed"
@@ -45,12 +45,12 @@ fn urgent_against_a_busy_worker(takes_both_locks: bool) {
 }
 
 #[test]
-fn an_urgent_task_and_a_look_against_a_busy_worker() {
+fn the_first_urgent_task_against_a_busy_worker() {
     urgent_against_a_busy_worker(true);
 }
 
 #[test]
-fn an_urgent_task_against_a_busy_worker() {
+fn a_later_urgent_task_against_a_busy_worker() {
     urgent_against_a_busy_worker(false);
 }
 
