@@ -54,23 +54,20 @@ impl<W: Work> Group<W> {
             return Err((job, SHUT_DOWN));
         }
         state.last_number += 1;
-        let (number, mut has_outputs) = (state.last_number, !state.backlog.outputs.is_empty());
-        let mut beyond = None;
+        let (number, mut added) = (state.last_number, Added::default());
+        added.has_outputs = !state.backlog.outputs.is_empty();
         if self.signal.is_raised() {
-            (state.running, has_outputs) = (state.running + 1, true);
+            (state.running, added.has_outputs) = (state.running + 1, true);
             drop(state);
             self.abandon(vec![(number, job)], true);
-            return Ok(Added {
-                beyond,
-                has_outputs,
-            });
+            return Ok(added);
         }
         let entry = (if is_spawned { SPAWNED } else { number }, job);
         state.backlog.add(entry);
         let limit = self.limit(&state).saturating_add(state.submitters.len());
         if state.backlog.slots() > limit {
             state.backlog.recall_all();
-            beyond = (state.backlog.len() > limit).then_some(number);
+            added.beyond = (state.backlog.len() > limit).then_some(number);
         }
         let (is_on_call, owner) = (self.crew.is_on_call(), self.take_owner_to_wake(&mut state));
         state.helped_at.take_if(|_| !is_on_call);
@@ -84,13 +81,10 @@ impl<W: Work> Group<W> {
                 None => unwind::discard(refusal),
             }
         }
-        if beyond.is_some() && self.runtime.control.bound().0 > 0 {
+        if added.beyond.is_some() && self.runtime.control.bound().0 > 0 {
             self.runtime.grow();
         }
-        Ok(Added {
-            beyond,
-            has_outputs,
-        })
+        Ok(added)
     }
 
     /// `None` means that the job is accepted after all: another thread has taken it, or the owner will run it.

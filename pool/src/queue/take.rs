@@ -7,11 +7,14 @@ use ctlpool_core::{Change, Elastic, Patience, Swap, Take};
 
 use super::{Locked, TaskQueue};
 use crate::sync::Ordering::Acquire;
-use crate::sync::{Instant, Parker, WaitsFor};
+use crate::sync::{Instant, Parker, WaitsFor, let_gather};
 use crate::task::{Class, Outcome, Phase, Ran, Task};
 
 /// After a sleep this long, a worker goes back to sleep without a search. A shorter one is a nap.
 const TRICKLE: Duration = Duration::from_micros(200);
+/// A worker that has used up a block of several tasks lets this many more gather while they keep coming, but no
+/// more than an eighth of the bound.
+const GATHERED: usize = 16;
 
 /// A count of finished tasks.
 #[derive(Clone, Copy, Default)]
@@ -64,6 +67,8 @@ pub(crate) struct WorkerState {
     pub(crate) stays_until: Option<Instant>,
     /// Whether its last task was so long in coming that a search would only burn CPU.
     trickle: bool,
+    /// Whether it has taken a task from its own block since it last needed both locks.
+    is_in_stream: bool,
 }
 
 impl WorkerState {
@@ -91,7 +96,13 @@ impl TaskQueue {
             // `slot` is `None` here; forgetting it avoids a copy of the task through the stack.
             mem::forget(slot.take());
             *slot = front.pop_front();
+            worker.is_in_stream = true;
             return ran.iter().for_each(Ran::publish);
+        }
+        if mem::take(&mut worker.is_in_stream) && !head.needs_tail {
+            drop(head);
+            let_gather(GATHERED.min(self.control.bound().0 / 8), || self.len_hint());
+            head = self.head.lock.lock();
         }
         *slot = self.lock_tail_too(head).announce(worker, &ran);
     }

@@ -51,11 +51,8 @@ impl fmt::Display for Stats {
         let (core, max) = (self.core_threads, self.max_threads);
         write!(f, "{state:?}, {threads} threads (core {core}, max {max}), ")?;
         write!(f, "{} active, {} queued, ", self.active, self.queued)?;
-        write!(
-            f,
-            "{} completed, {} rejected",
-            self.completed, self.rejected
-        )
+        write!(f, "{} completed, ", self.completed)?;
+        write!(f, "{} rejected", self.rejected)
     }
 }
 

@@ -30,6 +30,8 @@ const SLOW_YIELD: Duration = Duration::from_micros(500);
 const SHORTEST_BAN: Duration = Duration::from_millis(4);
 const BAN_GROWTH: u32 = 8;
 const LONGEST_BAN: Duration = Duration::from_secs(1);
+/// A stream of items is one that brings the next within this time.
+const GATHER_STEP: Duration = Duration::from_nanos(1500);
 
 /// What a thread has learned from its waits.
 #[derive(Clone, Copy)]
@@ -61,6 +63,20 @@ pub(crate) fn wait_briefly(mut done: impl FnMut() -> bool) -> bool {
 pub(crate) fn stand_back(time: Duration) {
     if_checked!(_checker =>);
     thread::sleep(time);
+}
+
+/// Spins while `count` keeps growing, up to `most`. A consumer that came for each item would keep taking
+/// the producer's lock from it.
+pub(crate) fn let_gather(most: usize, count: impl Fn() -> usize) {
+    if_checked!(_checker =>);
+    let (mut before, mut now) = (None, count());
+    while now < most && before.replace(now) < Some(now) {
+        let start = Instant::now();
+        while start.elapsed() < GATHER_STEP {
+            hint::spin_loop();
+        }
+        now = count();
+    }
 }
 
 /// As [`wait_briefly`], for a thread that is running and a few instructions from its goal.

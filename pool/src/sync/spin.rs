@@ -28,6 +28,7 @@ const WAKE_UP_COST: u32 = 8;
 const STAKE: u32 = 4096;
 
 /// What a thread has learned from its polls.
+#[derive(Default)]
 struct Habits {
     /// First polls that must not spin before the next that does, and how many that will be if it fails.
     pause: u32,
@@ -40,7 +41,7 @@ struct Habits {
 }
 
 thread_local! {
-    static HABITS: RefCell<Habits> = const { RefCell::new(Habits::NEW) };
+    static HABITS: RefCell<Habits> = RefCell::default();
 }
 
 /// Begins a poll of `task` that has no waker to renew, and says whether it should yield.
@@ -55,15 +56,6 @@ pub(crate) fn after_last_poll(task: TaskId, after_yield: bool) {
 }
 
 impl Habits {
-    const NEW: Self = Self {
-        pause: 0,
-        next_pause: 0,
-        spins: 0,
-        credit: 0,
-        is_yielding: false,
-        awaited: None,
-    };
-
     fn before_poll(
         &mut self,
         task: TaskId,
@@ -134,7 +126,7 @@ mod tests {
 
     #[test]
     fn polls_go_on_yielding_only_where_that_pays() {
-        let mut habits = Habits::NEW;
+        let mut habits = Habits::default();
         assert_eq!(yields(&mut habits, 256, 2), 0);
         assert_eq!(yields(&mut habits, 1000, 2), 1000 * 15 * 2);
         let in_vain = yields(&mut habits, 1000, 10_000);
@@ -143,7 +135,7 @@ mod tests {
 
     #[test]
     fn a_lone_task_is_spun_for_until_spins_keep_failing() {
-        let (mut habits, mut spins) = (Habits::NEW, 0);
+        let (mut habits, mut spins) = (Habits::default(), 0);
         for _ in 0..200 {
             let looked = Cell::new(false);
             assert!(!habits.before_poll(TaskId(0), false, || {
