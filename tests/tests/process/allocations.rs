@@ -37,14 +37,14 @@ fn execute_allocates_nothing_for_three_words_and_shares_pages_up_to_sixteen() {
     fn execute<const WORDS: usize>() -> usize {
         per_hundred(|pool| pool.execute(capturing::<WORDS>()).unwrap())
     }
-    // A page holds 23 captures of four words, or 7 of sixteen.
+    // A page holds 30 captures of four words, or 7 of sixteen.
     let allocations = [
         execute::<3>(),
         execute::<4>(),
         execute::<16>(),
         execute::<17>(),
     ];
-    assert_eq!(allocations, [0, 4, 14, 100]);
+    assert_eq!(allocations, [0, 3, 14, 100]);
 }
 
 #[apply(exclusive!)]

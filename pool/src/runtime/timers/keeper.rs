@@ -22,10 +22,9 @@ const BATCH: usize = 64;
 
 #[derive(Default)]
 pub(super) struct Keeper {
-    /// Whether a caller is starting the thread, and whether there is one.
-    is_starting: bool,
+    /// Whether a thread is the keeper, or has been started and will be.
     exists: bool,
-    /// The thread's key, once it runs.
+    /// The keeper's key, once it runs. Any other thread that was started ends at once.
     thread: Option<usize>,
     /// When it will wake by itself, while it is parked.
     wakes_at: Option<Instant>,
@@ -122,21 +121,18 @@ impl Runtime {
         Pin(self.to_arc())
     }
 
-    /// Changes the state, once there is a keeper.
+    /// Changes the state, once there is a keeper. Callers that race each start a thread, so none waits for another.
     pub(super) fn with_keeper<R>(&self, change: impl FnOnce(&mut State) -> R) -> io::Result<R> {
-        let (_pin, mut starts) = (self.pin_keeper(), false);
-        (self.timers.0).wait(Instant::NEVER, WaitsFor::Alarm(self.id), |state| {
-            starts = !(state.keeper.exists || state.keeper.is_starting || state.terminated);
-            state.keeper.is_starting |= starts;
-            starts || !state.keeper.is_starting
-        });
-        if starts {
+        // No keeper ends meanwhile, so a thread that is started here finds one or becomes it.
+        let _pin = self.pin_keeper();
+        if (self.timers.0).with(|state| !state.keeper.exists && !state.terminated) {
             let (name, runtime) = (format!("{}-timer", self.name), self.to_arc());
             let spawned = self.threads.spawn(name, None, move || runtime.keep_time());
-            self.timers.0.change(|State { keeper, .. }| {
-                (keeper.is_starting, keeper.exists) = (false, spawned.is_ok());
+            let exists = self.timers.0.with(|State { keeper, .. }| {
+                keeper.exists |= spawned.is_ok();
+                keeper.exists
             });
-            spawned?;
+            spawned.or_else(|error| exists.then_some(()).ok_or(error))?;
         }
         let if_alive = |state: &mut State| (!state.terminated).then(|| change(state));
         let changed = self.timers.update(if_alive);
@@ -144,7 +140,10 @@ impl Runtime {
     }
 
     fn keep_time(&self) {
-        let (mut idle_until, mut ticket) = (None, None);
+        let (own, mut idle_until, mut ticket) = (context::thread_key(), None, None);
+        if (self.timers.0).with(|state| *state.keeper.thread.get_or_insert(own) != own) {
+            return;
+        }
         loop {
             let (now, parker) = (Instant::now(), Parker::new());
             let (mut until, mut has_patrol) = (None, false);
@@ -154,8 +153,8 @@ impl Runtime {
                 // `None` if the keeper ends.
                 until = (due.or(idle_until.filter(|&end| end > now))).filter(|_| !state.terminated);
                 has_patrol = state.patrol.take_if(|due| *due <= now).is_some();
-                state.keeper.exists &= until.is_some();
-                state.keeper.thread = until.map(|_| context::thread_key());
+                state.keeper.exists = until.is_some();
+                state.keeper.thread = until.and(Some(own));
                 state.keeper.wakes_at = until.filter(|&until| until > now);
                 state.keeper.wakes_at.is_none()
             });
