@@ -102,11 +102,14 @@ impl Runtime {
             let is_added = can_share
                 && !self.control.is_at_least(RunState::Shutdown)
                 && state.agenda.insert(due, cell, priority);
-            is_added.then(|| tell!(trace(Trace::ShareDeferral)))
+            if is_added {
+                tell!(trace(Trace::ShareDeferral));
+            }
+            is_added
         };
         match self.timers.update(shares) {
-            Some(()) => Ok(()),
-            None => self.defer(cell, due, priority),
+            true => Ok(()),
+            false => self.defer(cell, due, priority),
         }
     }
 
