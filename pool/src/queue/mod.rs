@@ -40,7 +40,7 @@ pub(crate) struct TaskQueue {
     hints: Hints,
     control: Arc<Control>,
     pool: PoolId,
-    /// Asks the pool to call [`patrol`](Self::patrol) after [`PATROL_INTERVAL`].
+    /// Asks the pool to call [`patrol`](Locked::patrol) after [`PATROL_INTERVAL`].
     alarm: Waker,
 }
 
