@@ -29,6 +29,7 @@ pub(crate) enum Runs {
     OneAsLastResort,
 }
 
+/// What the owner waits for, and which jobs it may run meanwhile, if any.
 #[derive(Clone, Copy)]
 pub(super) struct Wish(Wanted, Option<Runs>);
 

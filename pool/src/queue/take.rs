@@ -173,6 +173,7 @@ impl TaskQueue {
         guarded: bool,
         swap: impl FnOnce() -> bool,
     ) -> Swap {
+        // Declared first, so that its drop wakes the handle's waiters after the locks are free.
         let _ran: Option<Ran>;
         let mut locked = self.lock();
         if guarded && worker.status == Status::StillTaker {

@@ -154,8 +154,8 @@ impl Runtime {
         let saturation = self.saturation.lock().clone();
         match saturation {
             // The policy has changed while this call ran, so it tries again under the new one.
-            // `Block` gives up only if the policy was another for a moment.
             now if now.policy() != policy => self.offer(task, WhenFull::Policy, priority),
+            // `Block` gives up only if the policy was another for a moment.
             Saturation::Block => self.offer(task, WhenFull::Policy, priority),
             Saturation::Abort => reject(task),
             Saturation::CallerRuns if context::is_caller_run() => {

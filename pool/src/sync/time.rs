@@ -7,6 +7,7 @@ use std::time::{self, Duration};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Instant(pub(crate) u64);
 
+/// A deadline that has not been set never comes.
 impl Default for Instant {
     fn default() -> Self {
         Self::NEVER
