@@ -25,7 +25,7 @@ use ctlpool_core::{Patience, Sleepers};
 
 use super::{Locked, Tail, TaskQueue};
 use crate::sync::Ordering::Relaxed;
-use crate::sync::{Parker, Ticket, Wake, wait_briefly};
+use crate::sync::{Parker, Ticket, Wake, search_briefly};
 
 /// A sleeper's list, and its entry there.
 pub(super) type Bed = (usize, Ticket);
@@ -41,7 +41,8 @@ impl TaskQueue {
     pub(super) fn search(&self, lingers: bool) {
         self.hints.searching.fetch_add(1, Relaxed);
         if lingers {
-            wait_briefly(|| self.len_hint() > 0 || self.hints.closed.load(Relaxed) > 0);
+            let has_answer = || self.len_hint() > 0 || self.hints.closed.load(Relaxed) > 0;
+            search_briefly(has_answer, || self.head.passed.load(Relaxed));
         }
     }
 

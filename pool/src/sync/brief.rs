@@ -54,9 +54,16 @@ thread_local! {
 
 /// Waits a moment for `done`, and returns false if it is time to park.
 #[inline]
-pub(crate) fn wait_briefly(mut done: impl FnMut() -> bool) -> bool {
+pub(crate) fn wait_briefly(done: impl FnMut() -> bool) -> bool {
+    search_briefly(done, || 0)
+}
+
+/// As [`wait_briefly`], for work that other threads take too. While their count of it, `taken`, goes up, nobody
+/// misses this thread, so a time slice that it yields is no loss.
+#[inline]
+pub(crate) fn search_briefly(mut done: impl FnMut() -> bool, taken: impl Fn() -> u64) -> bool {
     if_checked!(checker => checker.waits_briefly() && done());
-    done() || learning(|habits| habits.wait(true, done))
+    done() || learning(|habits| habits.wait(true, done, taken))
 }
 
 /// Sleeps only for the sake of speed. A checker may hold up any thread anyway.
@@ -81,7 +88,7 @@ pub(crate) fn let_gather(most: usize, count: impl Fn() -> usize) {
 
 /// As [`wait_briefly`], for a thread that is running and a few instructions from its goal.
 pub(super) fn wait_for_lock(acquired: impl FnMut() -> bool) {
-    learning(|habits| habits.wait(false, acquired));
+    learning(|habits| habits.wait(false, acquired, || 0));
 }
 
 fn learning(wait: impl FnOnce(&mut Habits) -> bool) -> bool {
@@ -92,8 +99,13 @@ fn learning(wait: impl FnOnce(&mut Habits) -> bool) -> bool {
 }
 
 impl Habits {
-    fn wait(&mut self, may_be_long: bool, mut done: impl FnMut() -> bool) -> bool {
-        let start = Instant::now();
+    fn wait(
+        &mut self,
+        may_be_long: bool,
+        mut done: impl FnMut() -> bool,
+        taken: impl Fn() -> u64,
+    ) -> bool {
+        let (start, taken_before) = (Instant::now(), taken());
         let is_long = may_be_long && self.brief_waits_left == 0;
         self.brief_waits_left -= u32::from(may_be_long && !is_long);
         if self.ban.is_some_and(|(until, _)| start < until) {
@@ -106,7 +118,7 @@ impl Habits {
             let after = Instant::now();
             if after - before >= SLOW_YIELD {
                 // In a wait for a lock, the holder may have had that time.
-                if may_be_long {
+                if may_be_long && taken() == taken_before {
                     self.lost_slice(before, after);
                 }
                 return done();

@@ -32,7 +32,7 @@ pub(crate) mod unwind;
 mod wait;
 
 pub(crate) use self::atomic::{Atomic, Ordering, Unsynchronised};
-pub(crate) use self::brief::{let_gather, stand_back, wait_briefly};
+pub(crate) use self::brief::{let_gather, search_briefly, stand_back, wait_briefly};
 pub(crate) use self::local::per_thread;
 pub(crate) use self::lock::{Mutex, MutexGuard};
 pub(crate) use self::names::{PoolId, TaskId, WaitsFor};
