@@ -21,6 +21,8 @@ use crate::sync::{Monitor, TaskId, Ticket, Unsynchronised, Wake, note, unwind};
 /// which the task has moved, if it has.
 type Watch = Monitor<Option<Weak<dyn Holder>>>;
 
+/// The state comes first, so that it mostly shares a cache line with the `Arc`'s counts.
+#[repr(C)]
 pub(crate) struct Cell<B: ?Sized = dyn Body> {
     pub(super) state: State,
     /// Few tasks need it, and without it a cell with two words of captures fills one cache line.

@@ -77,28 +77,25 @@ impl Agenda {
         self.count_removed(1);
     }
 
-    /// Removes up to `most` timers that are due by `now`, and returns them in order.
+    /// Removes timers that are due by `now`, and returns them in order. It pops `most` keys at most, also of
+    /// timers that have been removed, so that those hold up no other.
     pub(super) fn take_due(&mut self, now: Instant, most: usize) -> Vec<Timer> {
-        let mut entries = Vec::new();
+        let (mut timers, mut keys) = (Vec::new(), 0..most);
         while let Some(&Reverse((due, entry))) = self.keys.peek()
-            && entries.len() < most
             && (due <= now || self.entries[entry].is_none())
+            && keys.next().is_some()
         {
-            entries.extend(self.keys.pop().map(|_| entry));
+            self.keys.pop();
+            timers.extend(self.entries[entry].take());
         }
-        // The entries are scattered. In a loop of their own, their cache misses overlap.
-        let due = Vec::from_iter(entries.iter().flat_map(|&it| self.entries[it].take()));
-        self.count_removed(due.len());
-        due
+        self.count_removed(timers.len());
+        timers
     }
 
     fn count_removed(&mut self, count: usize) {
         self.len -= count;
-        if self.entries.len() > SPARSENESS * self.len + SLACK {
+        if self.entries.len() > SPARSENESS * self.len + SLACK || self.len == 0 {
             self.rebuild();
-        } else if self.len == 0 {
-            self.entries.clear();
-            self.keys.clear();
         }
     }
 
@@ -117,12 +114,14 @@ impl Agenda {
         self.entries.retain(Option::is_some);
         // Room for all that a steady flow adds until the next rebuild, which then needs no fresh memory.
         (self.entries).shrink_to((SPARSENESS + 1) * self.len + 2 * SLACK);
-        let mut keys = Vec::with_capacity(self.entries.capacity());
-        for (entry, timer) in self.entries.iter().flatten().enumerate() {
+        self.keys.clear();
+        self.keys.shrink_to(self.entries.capacity());
+        let timers = self.entries.iter().flatten().enumerate();
+        // `extend` heapifies in linear time.
+        self.keys.extend(timers.map(|(entry, timer)| {
             timer.cell.set_scheduled(Some(entry));
-            keys.push(Reverse((timer.due, entry)));
-        }
-        self.keys = keys.into();
+            Reverse((timer.due, entry))
+        }));
     }
 }
 

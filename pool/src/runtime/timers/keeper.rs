@@ -83,8 +83,8 @@ impl State {
     /// When the keeper has something to do. `None` if it need not stay.
     fn next_due(&self) -> Option<Instant> {
         let pinned = (self.keeper.pins > 0).then_some(Instant::NEVER);
-        let times = [self.agenda.first_due(), self.patrol, pinned];
-        times.into_iter().flatten().min()
+        let due = self.agenda.first_due().or(self.patrol).or(pinned)?;
+        Some(due.min(self.patrol.unwrap_or(Instant::NEVER)))
     }
 
     /// Whether the keeper would oversleep the next timer, or its own end. The caller then wakes it.
@@ -194,8 +194,6 @@ impl Runtime {
     fn submit_due(&self, now: Instant) {
         let (due, was_offering) = self.timers.0.with(|State { agenda, keeper, .. }| {
             let due = agenda.take_due(now, BATCH);
-            // Loads alone come first, as their cache misses overlap and those of the swaps below would not.
-            due.iter().for_each(|timer| _ = timer.cell.state());
             (keeper.in_hand).extend(due.iter().map(|timer| (timer.loosen(), timer.priority)));
             keeper.rounds += 1;
             (due, mem::replace(&mut keeper.is_offering, true))
