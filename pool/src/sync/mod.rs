@@ -39,6 +39,7 @@ pub(crate) use self::names::{PoolId, TaskId, WaitsFor};
 pub(crate) use self::note::tell;
 pub(crate) use self::park::{Parker, Unparker};
 pub(crate) use self::time::Instant;
+pub(crate) use self::unwind::OnDrop;
 pub(crate) use self::wait::{Entry, Monitor, Ticket, WaitList, Wake, Wakeups};
 
 /// std's own, for what outlives a checker's execution or takes no part in the protocol.

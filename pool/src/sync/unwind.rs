@@ -13,6 +13,16 @@ pub(crate) type Payload = Box<dyn Any + Send>;
 /// Where a panic goes that no handle receives.
 pub(crate) type Sink = Arc<dyn Fn(Payload) + Send + Sync>;
 
+/// Calls its closure when it is dropped, also during a panic.
+pub(crate) struct OnDrop<F: FnMut()>(pub(crate) F);
+
+impl<F: FnMut()> Drop for OnDrop<F> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.0();
+    }
+}
+
 #[inline(always)]
 pub(crate) fn catch<T>(user_code: impl FnOnce() -> T) -> Result<T, Payload> {
     tell!(note(Note::CallsOut));

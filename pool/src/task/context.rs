@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 
 use super::Owner;
 pub(crate) use super::frames::{Frame, Level, innermost, within};
-use crate::sync::{PoolId, per_thread};
+use crate::sync::{OnDrop, PoolId, per_thread};
 
 struct Context {
     /// The pools whose worker count includes this thread.
@@ -81,15 +81,8 @@ pub(crate) fn is_caller_run() -> bool {
 /// Runs a machine that may hold a permit or owe a step while it calls wakers and subscribers.
 #[inline]
 pub(crate) fn mid_call<R>(pool: PoolId, machine: impl FnOnce() -> R) -> R {
-    struct Restore(Option<PoolId>);
-
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            with(|context| context.callee.set(self.0));
-        }
-    }
-
-    let _restore = Restore(with(|context| context.callee.replace(Some(pool))));
+    let outer = with(|context| context.callee.replace(Some(pool)));
+    let _restore = OnDrop(move || with(|context| context.callee.set(outer)));
     machine()
 }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::{iter, ptr};
 
 use super::{Cell, Owner, Signal};
-use crate::sync::{PoolId, per_thread};
+use crate::sync::{OnDrop, PoolId, per_thread};
 
 /// One level of those calls. They nest: a task may join another, or submit to a second pool whose
 /// policy runs the task here.
@@ -80,15 +80,6 @@ pub(crate) fn innermost<R>(look: impl for<'a> FnOnce(Option<&'a Level<'a>>) -> R
 
 #[inline(always)]
 pub(crate) fn within<R>(frame: Frame<'_>, body: impl FnOnce() -> R) -> R {
-    struct Restore(*const ());
-
-    impl Drop for Restore {
-        #[inline(always)]
-        fn drop(&mut self) {
-            top(|top| top.set(self.0));
-        }
-    }
-
     innermost(
         #[inline(always)]
         |outer| {
@@ -103,7 +94,8 @@ pub(crate) fn within<R>(frame: Frame<'_>, body: impl FnOnce() -> R) -> R {
                 forks: cell::Cell::new(ptr::null()),
                 outer,
             };
-            let _restore = Restore(top(|top| top.replace((&raw const level).cast())));
+            let former = top(|top| top.replace((&raw const level).cast()));
+            let _restore = OnDrop(move || top(|top| top.set(former)));
             body()
         },
     )

@@ -8,7 +8,7 @@ mod jobs;
 use std::marker::PhantomData;
 use std::panic::{Location, RefUnwindSafe};
 use std::sync::{Arc, Weak};
-use std::{fmt, mem, panic};
+use std::{fmt, mem, panic, process};
 
 pub use self::handle::ScopedTaskHandle;
 use self::jobs::ScopeJobs;
@@ -16,7 +16,7 @@ use super::Handle;
 use crate::jobs::{Borrows, Group, Helpers, Runs, Wanted, Work, push_pruning};
 use crate::sync::note::{self, Line};
 use crate::sync::unwind::{self, Sink};
-use crate::sync::{Instant, Mutex};
+use crate::sync::{Instant, Mutex, OnDrop};
 use crate::task::{Class, Closure, JoinError, RejectReason, Task, TaskHandle};
 
 /// Submits tasks that may borrow for `'env`. See [`Handle::scope`].
@@ -135,14 +135,6 @@ impl Handle {
     }
 }
 
-struct AbortOnUnwind;
-
-impl Drop for AbortOnUnwind {
-    fn drop(&mut self) {
-        std::process::abort();
-    }
-}
-
 impl<'scope> Scope<'scope, '_> {
     /// As [`Handle::execute`], but it waits for room whatever the policy. It fails only if the pool is
     /// shut down or cannot start a thread. The task is then dropped, since it must not leave the scope.
@@ -235,7 +227,7 @@ impl<'scope> Scope<'scope, '_> {
     /// Waits for every task, and returns the failure that nobody has seen.
     fn end(&self) -> Option<JoinError> {
         // Nothing here unwinds. If it did, borrows would end under running tasks.
-        let abort = AbortOnUnwind;
+        let abort = OnDrop(|| process::abort());
         // A map that was dropped or leaked may have items left, which may add tasks. It has a helper until the
         // last of those items has ended. Only in a stopped pool does a leaked map keep items without a helper.
         loop {

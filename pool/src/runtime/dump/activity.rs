@@ -15,7 +15,7 @@ use crate::runtime::Runtime;
 use crate::sync::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::note::{Call, last_call};
 use crate::sync::unchecked::{AtomicPtr, AtomicU64, AtomicUsize, Mutex, lock};
-use crate::sync::{Instant, Parker, Unparker, per_thread, thread};
+use crate::sync::{Instant, OnDrop, Parker, Unparker, per_thread, thread};
 use crate::task::{Awaited, Name, context};
 
 /// A worker reads the clock before its first task after a wait. While that many tasks take under `QUICK`
@@ -110,16 +110,6 @@ impl Activity {
         let before = Instant(self.read_at.swap(now.0, Relaxed));
         let skipped = 2 * self.skipped.load(Relaxed) * u64::from(now.since(before) < QUICK);
         self.skipped.store(skipped.clamp(1, MOST_SKIPPED), Relaxed);
-    }
-}
-
-/// Calls its closure when it is dropped.
-struct OnDrop<F: FnMut()>(F);
-
-impl<F: FnMut()> Drop for OnDrop<F> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        self.0();
     }
 }
 
