@@ -94,10 +94,6 @@ impl pool::Data for Data<()> {
     fn write(&self) {
         self.set(());
     }
-
-    fn read(&self) {
-        self.get();
-    }
 }
 
 pub struct Atomic(checker::Word);

@@ -220,9 +220,12 @@ impl<F: FnMut() + Send + 'static> Tick<F> {
         let run = pool.runtime.observer.instrument(|| self.run(), due);
         // The handle takes no result, so a run's panic goes to the hook.
         let next = TaskHandle::new::<F>(run, Class::Periodic, pool.runtime.this.clone());
-        // A cancel that the test below misses finds this run.
-        series.with(|series| series.current = Some(next.tracked().clone()));
-        if series.with(|series| series.cancelled) {
+        // A cancel that this misses finds this run.
+        let is_cancelled = |series: &mut Series| {
+            series.current = Some(next.tracked().clone());
+            series.cancelled
+        };
+        if series.with(is_cancelled) {
             next.tracked().cancel();
             return Ok(());
         }

@@ -50,9 +50,6 @@ impl Fronts {
 impl Locked<'_> {
     /// Removes the live task that is to start next, which the caller must claim or release.
     pub(super) fn pop(&mut self) -> Option<Task> {
-        if !self.tail.has_levels {
-            return self.pop_at(Priority::Normal);
-        }
         let has_task = Priority::ALL.map(|level| !self.oldest(level).is_empty());
         let level = self.head.fronts.levels.choose(has_task)?;
         self.pop_at(level)

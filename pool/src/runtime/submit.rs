@@ -19,19 +19,20 @@ use crate::task::{RejectReason, Task};
 type Offered = Result<(), Rejected>;
 
 impl Runtime {
-    #[inline(always)]
     pub(crate) fn offer(&self, task: Task, when_full: WhenFull, priority: Priority) -> Offered {
         let mut slot = Some(task);
-        if let Err(onward) = self.offer_at_once(&mut slot, when_full, priority) {
-            return self.offer_on_host(PoolHost::offering(self, slot, priority), onward, when_full);
-        }
-        // `slot` is `None` here; forgetting it spares every task a call of its destructor.
-        mem::forget(slot);
-        Ok(())
+        let Err(onward) = self.offer_at_once(&mut slot, when_full, priority) else {
+            return Ok(());
+        };
+        let (policy, terms) = self.terms(when_full);
+        let mut host = PoolHost::offering(self, slot, priority);
+        host.waiting.when_full = when_full;
+        let executed = host.drive(onward(terms));
+        self.settle(host, executed, policy)
     }
 
     /// The usual way in. After an error, the task is still in `slot`.
-    #[inline(never)]
+    #[inline(always)]
     fn offer_at_once(
         &self,
         slot: &mut Option<Task>,
@@ -39,19 +40,6 @@ impl Runtime {
         priority: Priority,
     ) -> Result<(), Onward> {
         hot_path::execute(self, || self.terms(when_full).1, slot, priority)
-    }
-
-    #[inline(never)]
-    fn offer_on_host(
-        &self,
-        mut host: PoolHost<'_>,
-        onward: Onward,
-        when_full: WhenFull,
-    ) -> Offered {
-        let (policy, terms) = self.terms(when_full);
-        host.waiting.when_full = when_full;
-        let executed = host.drive(onward(terms));
-        self.settle(host, executed, policy)
     }
 
     /// Offers `task`, and waits for room without blocking the thread. Dropping the future drops the task.

@@ -130,10 +130,6 @@ pub trait Data: Send + Sync {
     /// This thread writes it, which must be ordered after every earlier access.
     #[track_caller]
     fn write(&self);
-
-    /// This thread reads it, which must be ordered after every earlier write.
-    #[track_caller]
-    fn read(&self);
 }
 
 /// What a thread is doing. Each opening note is closed by its twin, also during a panic.

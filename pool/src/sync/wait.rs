@@ -6,7 +6,6 @@
 
 use std::collections::BTreeMap;
 use std::iter;
-use std::num::NonZero;
 use std::task::Waker;
 
 use super::{Instant, Mutex, Parker, Unparker, WaitsFor, unwind};
@@ -33,46 +32,37 @@ impl Wake {
 
 /// A waiter's entry in a [`WaitList`].
 #[derive(Clone, Copy)]
-pub(crate) struct Ticket(NonZero<u64>);
+pub(crate) struct Ticket(u64);
 
-/// Waiters in order of arrival. A lone waiter costs no allocation.
+/// Waiters in order of arrival.
 #[derive(Default)]
 pub(crate) struct WaitList {
     last_ticket: u64,
-    /// The holder of `last_ticket`, if it still waits.
-    newest: Option<Wake>,
-    older: BTreeMap<u64, Wake>,
+    waiters: BTreeMap<u64, Wake>,
 }
 
 impl WaitList {
     pub(crate) fn len(&self) -> usize {
-        usize::from(self.newest.is_some()) + self.older.len()
+        self.waiters.len()
     }
 
     pub(crate) fn add(&mut self, wake: Wake) -> Ticket {
-        if let Some(previous) = self.newest.replace(wake) {
-            self.older.insert(self.last_ticket, previous);
-        }
         self.last_ticket += 1;
-        Ticket(NonZero::new(self.last_ticket).expect("it has just been raised"))
+        self.waiters.insert(self.last_ticket, wake);
+        Ticket(self.last_ticket)
     }
 
     /// `None` means that someone else took the waiter off the list, to wake it.
     pub(crate) fn remove(&mut self, Ticket(ticket): Ticket) -> Option<Wake> {
-        match ticket.get() == self.last_ticket {
-            true => self.newest.take(),
-            false => self.older.remove(&ticket.get()),
-        }
+        self.waiters.remove(&ticket)
     }
 
     pub(crate) fn pop_newest(&mut self) -> Option<Wake> {
-        let newest = self.newest.take();
-        newest.or_else(|| self.older.pop_last().map(|(_, wake)| wake))
+        self.waiters.pop_last().map(|(_, wake)| wake)
     }
 
     pub(crate) fn drain(&mut self) -> impl Iterator<Item = Wake> {
-        let older = iter::from_fn(|| self.older.pop_first().map(|(_, wake)| wake));
-        older.chain(self.newest.take())
+        iter::from_fn(|| self.waiters.pop_first().map(|(_, wake)| wake))
     }
 }
 
@@ -80,6 +70,7 @@ impl WaitList {
 /// lock's guard.
 #[derive(Default)]
 pub(crate) struct Wakeups {
+    /// Apart, so that a flow of tasks that wakes one worker at a time allocates nothing.
     first: Option<Wake>,
     rest: Vec<Wake>,
 }
