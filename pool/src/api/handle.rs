@@ -10,8 +10,7 @@ use ctlpool_core::{Priority, RunState};
 
 use crate::jobs::Pool;
 use crate::runtime::{Rejected, Runtime, WhenFull};
-use crate::sync::Instant;
-use crate::sync::note::{self, Call};
+use crate::sync::{Instant, note};
 use crate::task::context::{self, Frame};
 use crate::task::{Class, Closure, Task, TaskHandle};
 
@@ -137,7 +136,8 @@ impl Handle {
         let call = ("submit_async", Location::caller());
         async move {
             let handle = self.tracked(task, Class::Ordinary, Instant::ORIGIN);
-            self.accept(handle, call).await
+            let offered = (self.runtime).offer_async(handle.tracked().task(), self.priority, call);
+            offered.await.map(|()| handle)
         }
     }
 
@@ -256,16 +256,6 @@ impl Handle {
     ) -> Result<TaskHandle<T>, Rejected> {
         let handle = self.tracked(task, Class::Ordinary, Instant::ORIGIN);
         (self.offer(handle.tracked().task(), when_full)).map(|()| handle)
-    }
-
-    /// Offers the new task of `handle`, and waits for room without blocking the thread.
-    pub(super) async fn accept<T>(
-        &self,
-        handle: TaskHandle<T>,
-        call: Call,
-    ) -> Result<TaskHandle<T>, Rejected> {
-        let offered = (self.runtime).offer_async(handle.tracked().task(), self.priority, call);
-        offered.await.map(|()| handle)
     }
 }
 

@@ -36,10 +36,11 @@ impl Handle {
     {
         let (pool, at) = (self.clone(), Location::caller());
         async move {
-            let handle = pool.tracked(task, Class::Protected, Instant::ORIGIN);
-            let handle = pool.accept(handle, ("run", at)).await;
-            let handle = handle.map_err(|rejected| JoinError::rejected(rejected.reason()))?;
-            let mut handle = handle.cancel_on_drop();
+            let mut handle =
+                (pool.tracked(task, Class::Protected, Instant::ORIGIN)).cancel_on_drop();
+            let (task, priority) = (handle.tracked().task(), pool.priority);
+            let offered = pool.runtime.offer_async(task, priority, ("run", at)).await;
+            offered.map_err(|rejected| JoinError::rejected(rejected.reason()))?;
             poll_fn(|context| {
                 let _call = note::call_at("run", at);
                 handle.poll_result(context.waker())

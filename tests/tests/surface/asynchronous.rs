@@ -141,6 +141,18 @@ fn a_polled_handle_can_still_be_interrupted_and_joined() {
 }
 
 #[apply(watched!)]
+fn a_future_holds_its_closure_once() {
+    let (pool, bytes) = (ThreadPool::single(), [0_u8; 4096]);
+    let task = move || _ = std::hint::black_box(bytes);
+    let sizes = [
+        size_of_val(&pool.run(task)),
+        size_of_val(&pool.submit_async(task)),
+        size_of_val(&pool.execute_async(task)),
+    ];
+    assert!(sizes.iter().all(|&size| size < 2 * 4096), "{sizes:?}");
+}
+
+#[apply(watched!)]
 fn a_larger_pool_wakes_a_waiting_future() {
     let (pool, _gate) = full(Saturation::Abort);
     let submitter = blocked_on(&pool, |pool| block_on(pool.submit_async(|| 7)));
