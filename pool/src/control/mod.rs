@@ -90,6 +90,11 @@ impl Control {
         ((word >> 1) as usize, word & 1 != 0)
     }
 
+    #[inline]
+    pub(crate) fn capacity(&self) -> usize {
+        self.bound().0
+    }
+
     pub(crate) fn limits(&self) -> Limits {
         *self.limits.lock()
     }

@@ -9,13 +9,15 @@ use super::backlog::SPAWNED;
 use super::group::{Group, State};
 use super::work::Work;
 use crate::runtime::Refusal;
-use crate::sync::{Instant, Parker, Wake, stand_back, unwind};
+use crate::sync::{Parker, Wake, stand_back, unwind};
 use crate::task::{Awaited, Owner, RejectReason, context};
 
-/// An outsider that fills a backlog this long first sleeps for less time than that takes to drain. Otherwise it
-/// would be woken for every job, and no runner would have room for a share.
+/// An outsider that fills a backlog this long first sleeps. Otherwise it would be woken for every job, and no
+/// runner would have room for a share.
 const LONG_BACKLOG: usize = 16_384;
-const DRAINING: Duration = Duration::from_micros(200);
+/// It sleeps this long for each job, up to 2 ms. That is about what adding one takes, and jobs that fill a backlog
+/// take longer to run, so the runners do not run dry meanwhile.
+const SLEEP_PER_JOB: Duration = Duration::from_nanos(30);
 
 const SHUT_DOWN: Refusal = (RejectReason::ShutDown, None);
 
@@ -81,7 +83,7 @@ impl<W: Work> Group<W> {
                 None => unwind::discard(refusal),
             }
         }
-        if added.beyond.is_some() && self.runtime.control.bound().0 > 0 {
+        if added.beyond.is_some() && self.runtime.control.capacity() > 0 {
             self.runtime.grow();
         }
         Ok(added)
@@ -119,8 +121,9 @@ impl<W: Work> Group<W> {
     #[cold]
     fn wait_for_room(&self, number: u64) -> Result<(), Refused<W>> {
         let (runtime, deadline) = (&*self.runtime, self.signal.deadline);
-        if runtime.control.bound().0 >= LONG_BACKLOG && !context::holds_permit(runtime.id) {
-            stand_back(DRAINING);
+        let bound = runtime.control.capacity();
+        if bound >= LONG_BACKLOG && !context::holds_permit(runtime.id) {
+            stand_back(SLEEP_PER_JOB * bound.min(4 * LONG_BACKLOG) as u32);
         }
         let (mut has_waited, mut is_gridlocked) = (false, false);
         loop {
@@ -133,12 +136,9 @@ impl<W: Work> Group<W> {
                     state.overflow += usize::from(!has_room && is_gridlocked);
                     return Some(refused);
                 }
-                if state.stretches_at.take_if(|at| at.has_passed()).is_some() {
-                    state.elastic.stretch();
-                }
-                if runtime.control.bound().1 {
-                    let next = Instant::after(state.elastic.next_wait());
-                    until = deadline.min(*state.stretches_at.get_or_insert(next));
+                state.stretch.apply_if_due();
+                if let (_, true) = runtime.control.bound() {
+                    until = deadline.min(state.stretch.next());
                 }
                 state.backlog.recall_all();
                 state.submitters.insert(number, parker.unparker());

@@ -5,10 +5,11 @@
 //! cache. Whoever needs exact numbers, or finds no job, recalls it.
 
 use std::collections::VecDeque;
+use std::mem;
 use std::sync::Arc;
 
 use super::Work;
-use crate::queue::Tally;
+use crate::queue::{STRIDE, Tally, claim_ahead};
 use crate::sync::Mutex;
 use crate::task::{Outcome, Phase};
 
@@ -67,6 +68,13 @@ impl<W: Work> Backlog<W> {
     #[inline]
     pub(super) fn add(&mut self, (number, mut job): Entry<W>) {
         W::with_handle(&mut job).map(|task| task.enter());
+        // Only a `Vec` shows its spare slots, and the conversion moves the jobs, so they must be few and small.
+        let is_short = self.jobs.len() <= 4 * SHARE_LEN && size_of::<Entry<W>>() <= 64;
+        if is_short && (number + 1).is_multiple_of(STRIDE as u64) {
+            let mut jobs = Vec::from(mem::take(&mut self.jobs));
+            claim_ahead(&mut jobs);
+            self.jobs = jobs.into();
+        }
         match number {
             SPAWNED => self.jobs.push_front((number, job)),
             _ => self.jobs.push_back((number, job)),
@@ -128,14 +136,15 @@ impl<W: Work> Backlog<W> {
         }
     }
 
-    /// Lends `share`, with up to `most` of the next jobs.
-    pub(super) fn lend(&mut self, share: &Share<W>, most: usize) {
+    /// Lends `share`, with up to `most` of the next jobs, and returns their number.
+    pub(super) fn lend(&mut self, share: &Share<W>, most: usize) -> usize {
         let has_handle = |(_, job): &mut Entry<W>| W::with_handle(job).is_some();
         let count = self.jobs.iter_mut().take(most).position(has_handle);
         let mut own = share.lock();
         own.jobs.extend(self.jobs.drain(..count.unwrap_or(most)));
         own.is_lent = true;
         self.lent.push_back(Arc::clone(share));
+        own.jobs.len()
     }
 
     /// Takes back the first share that is `wanted`, and says whether there was one.
@@ -158,11 +167,10 @@ impl<W: Work> Backlog<W> {
         while self.recall(|_| true) {}
     }
 
-    /// Fetches the shares' outputs and tallies, and leaves them lent. Returns how many jobs they have.
-    pub(super) fn collect(&mut self) -> usize {
+    /// Fetches the shares' tallies, and leaves them lent. Returns how many jobs they have.
+    pub(super) fn count_lent(&mut self) -> usize {
         let fetch = |share: &Share<W>| {
             let mut share = share.lock();
-            self.outputs.append(&mut share.outputs);
             self.tally.absorb(&mut share.tally);
             share.jobs.len()
         };

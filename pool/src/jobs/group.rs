@@ -12,6 +12,7 @@ use super::backlog::{Backlog, Entry};
 use super::crew::{self, Crew};
 use super::waits::Wish;
 use super::{Work, push_pruning};
+use crate::queue::Stretch;
 use crate::runtime::{OpenGroup, Refusal, Runtime};
 use crate::sync::Ordering::Relaxed;
 use crate::sync::{Instant, Mutex, Unparker, Wake, Wakeups};
@@ -63,9 +64,7 @@ pub(super) struct Books<B> {
     pub(super) submitters: BTreeMap<u64, Unparker>,
     /// How many jobs a gridlock has let beyond the bound.
     pub(super) overflow: usize,
-    pub(super) elastic: Elastic,
-    /// When an elastic bound stretches, unless room comes first.
-    pub(super) stretches_at: Option<Instant>,
+    pub(super) stretch: Stretch,
     /// The group's owner, while it waits.
     pub(super) owner: Option<(Unparker, Wish)>,
     /// How many jobs a runner takes into its share.
@@ -150,7 +149,7 @@ impl<W: Work> Group<W> {
     pub(super) fn limit(&self, state: &State<W>) -> usize {
         match self.runtime.control.bound() {
             _ if !W::JOBS_ARE_TASKS => usize::MAX,
-            (brake, true) => state.elastic.limit(brake),
+            (brake, true) => state.stretch.room.limit(brake),
             (bound, false) => bound,
         }
     }
@@ -189,13 +188,13 @@ impl<W: Work> Group<W> {
             && let Some((_, submitter)) = state.submitters.pop_first()
         {
             wakeups.add([Wake::Thread(submitter)]);
-            state.stretches_at = None;
+            state.stretch.due = None;
         }
         state.overflow = state.overflow.min(waiting.saturating_sub(limit));
         if waiting == 0 {
-            state.elastic = Elastic::NONE;
+            state.stretch.room = Elastic::NONE;
         }
-        state.stretches_at.take_if(|_| state.submitters.is_empty());
+        state.stretch.due.take_if(|_| state.submitters.is_empty());
         wakeups.add(self.take_owner_to_wake(state));
     }
 

@@ -35,7 +35,7 @@ impl<W: Work> Drop for Stopped<W> {
 impl<W: Work> OpenGroup for Group<W> {
     fn report(&self, wakeups: &mut Wakeups) -> (usize, usize) {
         let mut state = self.state.lock();
-        let waiting = state.backlog.collect() + state.backlog.len();
+        let waiting = state.backlog.count_lent() + state.backlog.len();
         if !self.runtime.control.seen().is_running() {
             wakeups.add(state.submitters.values().cloned().map(Wake::Thread));
         }

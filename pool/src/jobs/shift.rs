@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 use std::cell::{Cell, OnceCell};
+use std::collections::VecDeque;
 use std::ptr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,7 +13,7 @@ use super::group::State;
 use super::{Borrows, Group, Work};
 use crate::runtime::Inside;
 use crate::sync::Ordering::Relaxed;
-use crate::sync::{Instant, per_thread};
+use crate::sync::{Instant, let_gather, per_thread};
 use crate::task::context::{self, Frame};
 use crate::task::{self, Held, Holder, Owner, Phase, Snapshot, Task};
 
@@ -22,6 +23,8 @@ const QUICK: Duration = Duration::from_micros(50);
 /// This often a runner takes the oldest job, so that spawned jobs cannot starve it. It looks at the clock
 /// after every `SHARE_LEN` jobs.
 const FAIR_EVERY: Duration = Duration::from_millis(100);
+/// A backlog that has grown beyond this is freed when its burst is over.
+const KEPT_LEN: usize = 1024;
 
 per_thread! {
     /// The addresses of the group whose job this thread is running, and of its `Shift`.
@@ -35,6 +38,8 @@ struct Shift<'a, W: Work> {
     share: OnceCell<Share<W>>,
     /// Whether a job has spawned another since this thread's last visit to the backlog.
     has_spawned: Cell<bool>,
+    /// Whether its last share was short because it has caught up with a producer of quick jobs.
+    has_caught_up: Cell<bool>,
     visited_at: Cell<Option<Instant>>,
 }
 
@@ -56,6 +61,7 @@ impl<W: Work> Group<W> {
             allowance,
             share: OnceCell::new(),
             has_spawned: Cell::new(false),
+            has_caught_up: Cell::new(false),
             visited_at: Cell::new(None),
         };
         // No user code unwinds through a shift.
@@ -146,6 +152,7 @@ impl<W: Work> Shift<'_, W> {
             let may_share = !gives_way && !is_fair && group.is_active();
             next = may_share.then(|| self.next_of_share(&mut done)).flatten();
             if next.is_none() {
+                self.has_caught_up.take().then(let_gather);
                 // Other groups' helpers get their turn here, so that a switch is not made for each tiny job.
                 let others_wait =
                     is_spent && queue.len_hint() > usize::from(group.crew.is_on_call());
@@ -178,9 +185,9 @@ impl<W: Work> Shift<'_, W> {
             }
             let next = (goes_on && group.is_active()).then(|| self.take(state, takes_oldest));
             let next = next.flatten().inspect(|_| state.running += 1);
-            if state.running == 0 && state.backlog.jobs.is_empty() {
-                // The memory of a burst that is over.
-                state.backlog.jobs.shrink_to(16 * SHARE_LEN);
+            let jobs = &mut state.backlog.jobs;
+            if state.running == 0 && jobs.is_empty() && jobs.capacity() > KEPT_LEN {
+                *jobs = VecDeque::new();
             } else if self.allowance.is_some() && next.is_some() {
                 state.helped_at = Some(now);
             }
@@ -205,8 +212,14 @@ impl<W: Work> Shift<'_, W> {
         let is_exact = state.owner.as_ref().is_some_and(|(_, it)| it.is_exact());
         let is_watched = is_exact || !state.submitters.is_empty();
         let has_room = state.backlog.slots() - jobs + SHARE_LEN <= self.group.limit(state);
-        if (self.has_spawned.take() || jobs > 0) && has_room && !is_watched {
-            (state.backlog).lend(self.share.get_or_init(Share::default), jobs);
+        let has_spawned = self.has_spawned.take();
+        if (has_spawned || jobs > 0) && has_room && !is_watched {
+            let lent = (state.backlog).lend(self.share.get_or_init(Share::default), jobs);
+            // A pause would hold up an owner that waits for the end, or for outputs.
+            let is_awaited =
+                self.allowance.is_none() || state.owner.is_some() || size_of::<W::Output>() > 0;
+            let is_stream = state.stride == SHARE_LEN && !is_awaited && !has_spawned;
+            (self.has_caught_up).set(is_stream && (1..SHARE_LEN).contains(&lent));
         }
         Some(next)
     }

@@ -29,14 +29,18 @@ pub(crate) enum Runs {
     OneAsLastResort,
 }
 
-/// What the owner waits for, and which jobs it may run meanwhile, if any.
+/// The wait of an owner.
 #[derive(Clone, Copy)]
-pub(super) struct Wish(Wanted, Option<Runs>);
+pub(super) struct Wish {
+    wanted: Wanted,
+    /// `None` if it may run no job.
+    runs: Option<Runs>,
+}
 
 impl Wish {
     /// Whether the owner must see every job or every output at once.
     pub(super) fn is_exact(self) -> bool {
-        self.1.is_some() || matches!(self.0, Wanted::Output | Wanted::OutputOrRoom)
+        self.runs.is_some() || matches!(self.wanted, Wanted::Output | Wanted::OutputOrRoom)
     }
 }
 
@@ -62,7 +66,7 @@ impl<W: Work> Group<W> {
 
     #[inline]
     pub(super) fn take_owner_to_wake(&self, state: &mut State<W>) -> Option<Wake> {
-        let Wish(wanted, runs) = state.owner.as_ref()?.1;
+        let Wish { wanted, runs } = state.owner.as_ref()?.1;
         let has_job = runs == Some(Runs::All) && state.backlog.len() > 0;
         let wakes = has_job || self.has_come(wanted, state);
         Some(Wake::Thread(state.owner.take_if(|_| wakes)?.0))
@@ -73,8 +77,8 @@ impl<W: Work> Group<W> {
         let (runtime, mut is_gridlocked) = (&*self.runtime, false);
         while !deadline.has_passed() {
             let (parker, is_last_resort) = (Parker::new(), mem::take(&mut is_gridlocked));
-            let plan =
-                |runs| self.change(|it| self.plan(it, Wish(wanted, runs), is_last_resort, &parker));
+            let wish = |runs| Wish { wanted, runs };
+            let plan = |runs| self.change(|it| self.plan(it, wish(runs), is_last_resort, &parker));
             let mut step = Step::RunAll;
             // The spawner may run jobs only until its worker has begun.
             let is_worker = runtime.if_worker(|| match plan(Some(runs)) {
@@ -116,15 +120,15 @@ impl<W: Work> Group<W> {
         is_gridlocked: bool,
         parker: &Parker,
     ) -> Step<Entry<W>> {
-        (state.owner, wish.1) = (None, wish.1.filter(|_| self.is_active()));
+        (state.owner, wish.runs) = (None, wish.runs.filter(|_| self.is_active()));
         if wish.is_exact() {
             state.backlog.recall_all();
         }
-        if self.has_come(wish.0, state) {
+        if self.has_come(wish.wanted, state) {
             return Step::Return;
         }
         let (mut until, mut index) = (Instant::NEVER, None);
-        match wish.1.filter(|_| state.backlog.len() > 0) {
+        match wish.runs.filter(|_| state.backlog.len() > 0) {
             None => {}
             Some(Runs::All) => return Step::RunAll,
             Some(Runs::Only(number)) => index = state.backlog.find(number),
@@ -146,7 +150,7 @@ impl<W: Work> Group<W> {
     pub(crate) fn take_outputs(&self, outputs: &mut Vec<(u64, W::Output)>, thorough: bool) {
         self.change(|state| {
             if thorough {
-                state.backlog.collect();
+                state.backlog.recall_all();
             }
             mem::swap(&mut state.backlog.outputs, outputs);
         });

@@ -11,12 +11,19 @@ pub(super) type Block = VecDeque<Task>;
 
 /// 16 KiB of tasks.
 const BLOCK_LEN: usize = 512;
-/// Divides `BLOCK_LEN`.
-const STRIDE: usize = 32;
+/// How many slots `claim_ahead` writes. It divides `BLOCK_LEN`.
+pub(crate) const STRIDE: usize = 32;
 /// With the two blocks that each priority has in use, an empty queue keeps 224 KiB at most.
 const MAX_SPARES: usize = 8;
 /// An empty lane keeps room to list this many blocks.
 const KEPT_LIST_LEN: usize = 128;
+
+/// A worker's core read the slots ahead last, and an unlock waits until a push has won that cache line back.
+/// Writing a stride of slots at once makes those waits overlap.
+pub(crate) fn claim_ahead<T>(list: &mut Vec<T>) {
+    let ahead = list.spare_capacity_mut().iter_mut().take(STRIDE);
+    ahead.for_each(|slot| *slot = MaybeUninit::zeroed());
+}
 
 /// For each priority, the tasks behind the front block that the workers own.
 #[derive(Default)]
@@ -42,8 +49,6 @@ impl Blocks {
         }
     }
 
-    /// A worker's core read the slots ahead last, and an unlock waits until the push has won that cache
-    /// line back. Writing a stride of slots at once makes those waits overlap.
     #[inline(never)]
     fn begin_stride(&mut self, lane: usize) {
         let filling = &mut self.filling[lane];
@@ -51,8 +56,7 @@ impl Blocks {
             let next = (self.spares.pop()).unwrap_or_else(|| Vec::with_capacity(BLOCK_LEN));
             self.filled[lane].push_back(mem::replace(filling, next).into());
         }
-        let ahead = filling.spare_capacity_mut().iter_mut().take(STRIDE);
-        ahead.for_each(|slot| *slot = MaybeUninit::zeroed());
+        claim_ahead(filling);
     }
 
     pub(super) fn iter(&self, level: Priority) -> impl Iterator<Item = &Task> {

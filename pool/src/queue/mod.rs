@@ -16,17 +16,18 @@ mod room;
 mod sleep;
 mod take;
 
-use std::iter;
 use std::sync::Arc;
 use std::task::Waker;
+use std::{iter, mem};
 
 use crossbeam_utils::CachePadded;
-use ctlpool_core::{Census, Elastic, Occupancy, Priority, Sizes};
+use ctlpool_core::{Census, Occupancy, Priority, Sizes};
 
 use self::blocks::Blocks;
+pub(crate) use self::blocks::{STRIDE, claim_ahead};
 use self::lanes::Fronts;
 use self::room::{Line, Stalls};
-pub(crate) use self::room::{PATROL_INTERVAL, Request, Waiter};
+pub(crate) use self::room::{PATROL_INTERVAL, Request, Stretch, Waiter};
 pub(crate) use self::take::{Tally, WorkerState};
 use crate::control::{Control, Limits, Queue};
 use crate::sync::Ordering::{Acquire, Relaxed, Release};
@@ -97,6 +98,14 @@ struct Tail {
     idle_waiters: WaitList,
 }
 
+/// The queue's part of the pool's stats.
+pub(crate) struct Counts {
+    pub(crate) active: usize,
+    pub(crate) queued: usize,
+    pub(crate) submitters: usize,
+    pub(crate) finished: Tally,
+}
+
 /// The queue under both locks. Its drop wakes waiters, and so runs user code.
 pub(crate) struct Locked<'a> {
     queue: &'a TaskQueue,
@@ -136,7 +145,9 @@ impl TaskQueue {
         let (mut tail, is_elastic) = (self.tail.lock.lock(), limits.queue == Queue::Elastic);
         tail.capacity = limits.capacity();
         tell!(trace(Trace::Rebound(tail.capacity, is_elastic)));
-        tail.line.elastic = is_elastic.then(|| tail.line.elastic.unwrap_or(Elastic::NONE));
+        if mem::replace(&mut tail.line.is_elastic, is_elastic) != is_elastic {
+            tail.line.stretch = Stretch::default();
+        }
     }
 
     /// Roughly how many tasks are queued, without a lock.
@@ -249,19 +260,17 @@ impl Locked<'_> {
         (census, sizes)
     }
 
-    /// For the stats: the busy workers, the queued tasks, the waiting submitters, and the finished tasks.
-    pub(crate) fn counts(&self) -> (usize, usize, usize, Tally) {
+    pub(crate) fn counts(&self) -> Counts {
         let (tail, tasks) = (&*self.tail, self.queue.tasks_hint());
         // Tasks beyond the bound got in because takers were free for them.
         let handed_over = tasks.saturating_sub(tail.capacity).min(tail.takers);
-        // A joiner is a busy worker as a rule, but it may be a spawner or a waker.
-        let active = tail.busy.max(tail.joined.min(1)) + handed_over;
-        (
-            active,
-            tasks - handed_over,
-            tail.line.submitters,
-            self.head.tally,
-        )
+        Counts {
+            // A joiner is a busy worker as a rule, but it may be a spawner or a waker.
+            active: tail.busy.max(tail.joined.min(1)) + handed_over,
+            queued: tasks - handed_over,
+            submitters: tail.line.submitters,
+            finished: self.head.tally,
+        }
     }
 
     /// Names the first few tasks of the highest levels, but no helper.

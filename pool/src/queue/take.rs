@@ -10,11 +10,10 @@ use crate::sync::Ordering::Acquire;
 use crate::sync::{Instant, Parker, WaitsFor, let_gather};
 use crate::task::{Class, Outcome, Phase, Ran, Task};
 
-/// After a sleep this long, a worker goes back to sleep without a search. A shorter one is a nap.
-const TRICKLE: Duration = Duration::from_micros(200);
-/// A worker that has used up a block of several tasks lets this many more gather while they keep coming, but no
-/// more than an eighth of the bound.
-const GATHERED: usize = 16;
+/// A worker that is woken in vain after a shorter sleep than this searches once more.
+const NAP: Duration = Duration::from_micros(200);
+/// A smaller queue could fill while a worker lets tasks gather.
+const ROOMY: usize = 128;
 
 /// A count of finished tasks.
 #[derive(Clone, Copy, Default)]
@@ -65,8 +64,6 @@ pub(crate) struct WorkerState {
     idle_since: Option<Instant>,
     /// It does not time out before this.
     pub(crate) stays_until: Option<Instant>,
-    /// Whether its last task was so long in coming that a search would only burn CPU.
-    trickle: bool,
     /// Whether it has taken a task from its own block since it last needed both locks.
     is_in_stream: bool,
 }
@@ -99,9 +96,11 @@ impl TaskQueue {
             worker.is_in_stream = true;
             return ran.iter().for_each(Ran::publish);
         }
-        if mem::take(&mut worker.is_in_stream) && !head.needs_tail {
+        // It pauses even before a long backlog, since a look at the tail's count would slow the submitters more.
+        let has_used_block = mem::take(&mut worker.is_in_stream) && !head.needs_tail;
+        if has_used_block && self.control.capacity() >= ROOMY {
             drop(head);
-            let_gather(GATHERED.min(self.control.bound().0 / 8), || self.len_hint());
+            let_gather();
             head = self.head.lock.lock();
         }
         *slot = self.lock_tail_too(head).announce(worker, &ran);
@@ -119,7 +118,7 @@ impl TaskQueue {
         patience: Patience,
         epoch: u64,
     ) -> Result<Task, Take> {
-        self.search(patience != Patience::Poll && !worker.trickle);
+        self.search(patience != Patience::Poll);
         let (mut bed, mut nap_ends, mut timeout) = (None, None::<Instant>, Instant::NEVER);
         loop {
             let mut locked = self.lock();
@@ -144,7 +143,7 @@ impl TaskQueue {
             let parker = Parker::new();
             bed = Some(locked.fall_asleep(patience, &parker));
             let now = Instant::now();
-            (nap_ends, timeout) = (Some(now.plus(TRICKLE)), self.timeout(worker, patience, now));
+            (nap_ends, timeout) = (Some(now.plus(NAP)), self.timeout(worker, patience, now));
             parker.park(timeout.min(patrol), WaitsFor::Work(self.pool));
         }
     }
@@ -228,7 +227,7 @@ impl Locked<'_> {
             self.tail.takers += 1;
             self.tail.busy -= usize::from(was_busy);
             if self.occupancy().len == 0 {
-                self.tail.line.elastic = self.tail.line.elastic.and(Some(Elastic::NONE));
+                self.tail.line.stretch.room = Elastic::NONE;
             }
             self.announce_idleness();
         }
@@ -251,8 +250,7 @@ impl Locked<'_> {
         self.tail.takers -= 1;
         let task = self.pop_for(worker)?;
         self.tail.busy += 1;
-        let idle_since = worker.idle_since.take();
-        worker.trickle = idle_since.is_some_and(|since| since.plus(TRICKLE).has_passed());
+        worker.idle_since = None;
         let (queue, queued) = (self.queue, self.occupancy().len);
         let next = queue.wake_one_if(&mut self.tail, |sleepers| sleepers.wake_after_take(queued));
         self.wakeups.add(next);

@@ -73,8 +73,6 @@ impl Counters {
     pub(crate) fn add(&self, jobs: Tally) {
         if jobs.completed > 0 {
             self.completed.fetch_add(jobs.completed, Relaxed);
-        }
-        if jobs.panicked > 0 {
             self.panicked.fetch_add(jobs.panicked, Relaxed);
         }
     }
@@ -85,7 +83,7 @@ impl Runtime {
         let (ctl, sizes) = self.control.load();
         let scheduled = self.timers.scheduled();
         let (jobs, submitters_of_jobs) = self.groups.report();
-        let (active, queued, submitters, tally) = self.queue.lock().counts();
+        let queue = self.queue.lock().counts();
         let threads = ctl.worker_count() as usize;
         Stats {
             run_state: ctl.run_state(),
@@ -93,13 +91,13 @@ impl Runtime {
             max_threads: sizes.max() as usize,
             threads,
             // These are read at other instants than `ctl`, and must not contradict it.
-            active: active.min(threads),
+            active: queue.active.min(threads),
             largest: (self.counters.largest.load(Relaxed) as usize).max(threads),
-            queued: queued + jobs,
-            waiting_submitters: submitters + submitters_of_jobs,
+            queued: queue.queued + jobs,
+            waiting_submitters: queue.submitters + submitters_of_jobs,
             scheduled,
-            completed: tally.completed + self.counters.completed.load(Relaxed),
-            panicked: tally.panicked + self.counters.panicked.load(Relaxed),
+            completed: queue.finished.completed + self.counters.completed.load(Relaxed),
+            panicked: queue.finished.panicked + self.counters.panicked.load(Relaxed),
             rejected: self.counters.rejected.load(Relaxed),
             discarded: self.counters.discarded.load(Relaxed),
             cancelled: self.counters.cancelled.load(Relaxed),

@@ -14,7 +14,7 @@ use std::cell::Cell;
 use std::time::{Duration, Instant};
 use std::{hint, mem, thread};
 
-/// Every wait may yield this often.
+/// A wait may yield this often, but only once under a trickle of work, where all the long waits fail.
 const YIELDS: u32 = 4;
 /// A wait that ends within this has cost less than parking.
 const SHORT_WAIT: Duration = Duration::from_micros(25);
@@ -30,8 +30,8 @@ const SLOW_YIELD: Duration = Duration::from_micros(500);
 const SHORTEST_BAN: Duration = Duration::from_millis(4);
 const BAN_GROWTH: u32 = 8;
 const LONGEST_BAN: Duration = Duration::from_secs(1);
-/// A stream of items is one that brings the next within this time.
-const GATHER_STEP: Duration = Duration::from_nanos(1500);
+/// Time for a producer to add some dozens of tasks.
+const GATHERING: Duration = Duration::from_micros(2);
 
 /// What a thread has learned from its waits.
 #[derive(Clone, Copy)]
@@ -72,18 +72,23 @@ pub(crate) fn stand_back(time: Duration) {
     thread::sleep(time);
 }
 
-/// Spins while `count` keeps growing, up to `most`. A consumer that came for each item would keep taking
-/// the producer's lock from it.
-pub(crate) fn let_gather(most: usize, count: impl Fn() -> usize) {
+/// A consumer of a stream of tasks spins for a moment before it fetches more. If it came for each one, it would
+/// keep taking the producer's lock from it.
+pub(crate) fn let_gather() {
     if_checked!(_checker =>);
-    let (mut before, mut now) = (None, count());
-    while now < most && before.replace(now) < Some(now) {
-        let start = Instant::now();
-        while start.elapsed() < GATHER_STEP {
-            hint::spin_loop();
+    spin(GATHERING, || false);
+}
+
+/// Waits for `done` without a yield, for at most `time`, and says whether it came.
+pub(super) fn spin(time: Duration, mut done: impl FnMut() -> bool) -> bool {
+    let start = Instant::now();
+    while !done() {
+        if start.elapsed() >= time {
+            return false;
         }
-        now = count();
+        hint::spin_loop();
     }
+    true
 }
 
 /// As [`wait_briefly`], for a thread that is running and a few instructions from its goal.
@@ -109,8 +114,12 @@ impl Habits {
         let is_long = may_be_long && self.brief_waits_left == 0;
         self.brief_waits_left -= u32::from(may_be_long && !is_long);
         if self.ban.is_some_and(|(until, _)| start < until) {
-            return is_long && self.spin(start, done);
+            // A spin pays where the other thread is running on another core.
+            let ended = is_long && spin(LONG_SPIN, done);
+            is_long.then(|| self.waited_long(ended, start.elapsed()));
+            return ended;
         }
+        let is_trickle = may_be_long && self.next_pause == RAREST_TRY;
         let (mut before, mut yields) = (start, 0);
         let ended = loop {
             thread::yield_now();
@@ -127,7 +136,7 @@ impl Habits {
             if done() {
                 break true;
             }
-            if yields >= YIELDS && (!is_long || after - start >= LONG_WAIT) {
+            if (is_trickle || yields >= YIELDS) && (!is_long || after - start >= LONG_WAIT) {
                 break false;
             }
         };
@@ -135,18 +144,6 @@ impl Habits {
             self.waited_long(ended, before - start);
         }
         ended
-    }
-
-    /// A long wait without yields. It pays where the other thread is running on another core.
-    fn spin(&mut self, start: Instant, mut done: impl FnMut() -> bool) -> bool {
-        loop {
-            hint::spin_loop();
-            let (ended, time) = (done(), start.elapsed());
-            if ended || time >= LONG_SPIN {
-                self.waited_long(ended, time);
-                return ended;
-            }
-        }
     }
 
     fn waited_long(&mut self, ended: bool, time: Duration) {

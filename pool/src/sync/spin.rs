@@ -11,9 +11,9 @@
 //! as that lasts.
 
 use std::cell::RefCell;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::TaskId;
+use super::{TaskId, brief};
 
 const SPIN: Duration = Duration::from_micros(3);
 /// At worst, one first poll in so many spins in vain.
@@ -85,11 +85,7 @@ impl Habits {
     }
 
     fn spin(&mut self, is_finished: impl Fn() -> bool) {
-        let start = Instant::now();
-        while !is_finished() && start.elapsed() < SPIN {
-            std::hint::spin_loop();
-        }
-        (self.pause, self.next_pause) = match is_finished() {
+        (self.pause, self.next_pause) = match brief::spin(SPIN, is_finished) {
             true => (0, self.next_pause / 2),
             false => (self.next_pause, RAREST_SPIN.min(self.next_pause * 2 + 1)),
         };

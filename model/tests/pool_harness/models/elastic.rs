@@ -75,6 +75,25 @@ fn the_next_submitter_keeps_the_time() {
 }
 
 #[test]
+fn a_wait_that_has_ended_earns_no_room() {
+    Model::reaching(&["accepted"]).preemptions(2, 3).check(|| {
+        let (pool, first, second) = full();
+        let earlier = race(|| {
+            let submitter = spawn_on(&pool, |pool| verdict(&pool.execute(|| ())));
+            pool.set_saturation(Saturation::Abort);
+            submitter
+        });
+        assert_eq!(earlier.join(), "saturated");
+        pool.set_saturation(Saturation::Block);
+        pass(TIMEOUT);
+        let later = blocked_submitter(&pool);
+        pass(TIMEOUT);
+        reach(later.join());
+        [first, second].iter().for_each(Gate::open);
+    });
+}
+
+#[test]
 fn a_submitter_with_a_deadline_gets_no_extra_room() {
     Model::reaching(&["saturated"]).preemptions(2, 3).check(|| {
         let (pool, first, second) = full();

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ctlpool_core::{Elastic, Until};
+use ctlpool_core::Until;
 
+use super::stretch::Stretch;
 use crate::sync::{Instant, Wake};
 
 /// Strict order would cost a wake-up for every task, so newcomers may pass the first waiter this often.
@@ -38,10 +39,9 @@ pub(in crate::queue) struct Line {
     /// How often the first waiter has been passed, and when its reservation lapses.
     passes: u32,
     pub(super) lapses_at: Option<Instant>,
-    /// `None` for a chosen bound.
-    pub(in crate::queue) elastic: Option<Elastic>,
-    /// When the queue stretches, unless room comes first.
-    pub(super) stretches_at: Option<Instant>,
+    /// If not, `stretch` has no room and no time.
+    pub(in crate::queue) is_elastic: bool,
+    pub(in crate::queue) stretch: Stretch,
     /// Whether a patrol has been asked for, and when an idle worker must make it for want of a timer.
     pub(super) expects_patrol: bool,
     pub(in crate::queue) workers_patrol: Instant,
@@ -93,7 +93,7 @@ impl Line {
         }
         let turn = waiter.turn.take()?;
         self.submitters -= 1;
-        self.stretches_at.take_if(|_| self.submitters == 0);
+        self.stretch.due.take_if(|_| self.submitters == 0);
         self.order.remove(&turn);
         self.unpark(turn)
     }
@@ -119,16 +119,11 @@ impl Line {
         (self.passes, self.lapses_at) = (0, None);
     }
 
-    /// The time at which an elastic queue stretches, which this sets if it must. `NEVER` for a chosen bound.
+    /// `NEVER` for a chosen bound.
     pub(super) fn next_stretch(&mut self) -> Instant {
-        let next = self.elastic.map(|it| Instant::after(it.next_wait()));
-        self.stretches_at = next.and(self.stretches_at.or(next));
-        self.stretches_at.unwrap_or(Instant::NEVER)
-    }
-
-    pub(super) fn stretch_if_due(&mut self) {
-        if self.stretches_at.take_if(|at| at.has_passed()).is_some() {
-            self.elastic.iter_mut().for_each(Elastic::stretch);
+        match self.is_elastic {
+            true => self.stretch.next(),
+            false => Instant::NEVER,
         }
     }
 }

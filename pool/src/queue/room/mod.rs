@@ -12,6 +12,7 @@
 mod line;
 mod patrol;
 mod stalls;
+mod stretch;
 
 use std::mem;
 use std::time::Duration;
@@ -23,6 +24,7 @@ pub(crate) use self::line::Waiter;
 use self::line::{ALL, Lists, Turn, UNTIL_BELOW_MAX, UNTIL_NO_WORKERS, WITHOUT_DEADLINE};
 pub(crate) use self::patrol::PATROL_INTERVAL;
 pub(super) use self::stalls::Stalls;
+pub(crate) use self::stretch::Stretch;
 use super::{Locked, Tail, TaskQueue};
 use crate::sync::{Instant, Wake, wait_briefly};
 
@@ -62,7 +64,7 @@ impl TaskQueue {
             return Ok(answer);
         }
         let line = &locked.tail.line;
-        let awaits_stretch = line.elastic.is_some() && !request.has_deadline;
+        let awaits_stretch = line.is_elastic && !request.has_deadline;
         // Only a patrol stretches the queue for a future, and ends the reservation for another waiter.
         if awaits_stretch && matches!(wake, Wake::Future(_))
             || line.is_first_overdue() && !line.is_first(waiter)
@@ -98,7 +100,7 @@ impl TaskQueue {
         let next = locked.tail.line.oldest(WITHOUT_DEADLINE);
         _ = locked.offer_room() || locked.offer_growth();
         // The call may have kept the time of the next stretch, which is then for `next` to keep.
-        if locked.tail.line.elastic.is_some() && !locked.tail.line.expects_patrol {
+        if locked.tail.line.is_elastic && !locked.tail.line.expects_patrol {
             locked.wake(next);
         }
     }
@@ -121,7 +123,7 @@ fn has_room(mut queue: Occupancy, extra: usize) -> bool {
 
 impl Tail {
     pub(super) fn extra_room(&self) -> usize {
-        (self.line.elastic).map_or(0, |elastic| elastic.extra(self.capacity))
+        self.line.stretch.room.extra(self.capacity)
     }
 }
 
@@ -135,15 +137,14 @@ impl Locked<'_> {
         let (mut census, sizes) = self.census();
         census.queue = self.as_found_by(waiter, census.queue);
         if !has_room(census.queue, census.extra) {
-            self.tail.line.stretch_if_due();
+            self.tail.line.stretch.apply_if_due();
         }
         // An elastic queue needs no reservation, since it can always take one task more.
         let line = &self.tail.line;
-        census.extra =
-            match line.elastic.is_some() && line.is_first_overdue() && line.is_first(waiter) {
-                true => usize::MAX,
-                false => self.tail.extra_room(),
-            };
+        census.extra = match line.is_elastic && line.is_first_overdue() && line.is_first(waiter) {
+            true => usize::MAX,
+            false => self.tail.extra_room(),
+        };
         match census.wait_for_room(request.terms, request.until, sizes)? {
             Wait::Exceed if request.has_deadline => None,
             Wait::Exceed if has_room(census.queue, census.extra) => {
@@ -163,7 +164,7 @@ impl Locked<'_> {
         let line = &mut self.tail.line;
         if line.is_first_overdue()
             && !line.is_first(waiter)
-            && line.elastic.is_none()
+            && !line.is_elastic
             && has_room(queue, 0)
         {
             let lapses_at = line.lapses_at.get_or_insert(Instant::after(RESERVATION));
@@ -192,7 +193,7 @@ impl Locked<'_> {
         if !has_room(queue, self.tail.extra_room()) {
             return false;
         }
-        self.tail.line.stretches_at = None;
+        self.tail.line.stretch.due = None;
         match has_room(queue, 0) {
             true => self.wake_oldest(ALL),
             false => self.wake_oldest(WITHOUT_DEADLINE),

@@ -5,8 +5,6 @@
 
 use std::time::Duration;
 
-use ctlpool_core::Elastic;
-
 use super::Waiter;
 use super::line::WITHOUT_DEADLINE;
 use crate::queue::Locked;
@@ -34,7 +32,7 @@ impl Locked<'_> {
         let line = &mut self.tail.line;
         let has_paid = line.turned_away <= line.batch / 2;
         let batch = (2 * line.batch * usize::from(has_paid)).max(1);
-        line.stretch_if_due();
+        line.stretch.apply_if_due();
         let queue = self.bounded();
         let is_reserved = self.as_found_by(&Waiter::default(), queue) != queue;
         let wakes_one = |_: &usize| !is_reserved && self.offer_room() || self.offer_growth();
@@ -53,12 +51,13 @@ impl Locked<'_> {
     /// get now what it would bring them later.
     pub(crate) fn patrol_without_timer(&mut self) {
         let line = &mut self.tail.line;
-        if line.elastic.is_none() && line.parked() > FEW_WAITERS && self.queue.control.workers() > 0
-        {
+        if !line.is_elastic && line.parked() > FEW_WAITERS && self.queue.control.workers() > 0 {
             line.workers_patrol = Instant::after(PATROL_INTERVAL);
             return self.wake_takers();
         }
-        line.elastic.iter_mut().for_each(Elastic::stretch);
+        if line.is_elastic {
+            line.stretch.room.stretch();
+        }
         if line.is_first_overdue() {
             line.pass_over_first();
         }

@@ -87,7 +87,7 @@ impl Graph {
             let count = ctl.worker_count();
             count as usize == workers.len() && count >= wanted && !pool.has_stopped()
         };
-        let is_full = || !is_elastic && pool.queue.lock().counts().1 >= bound;
+        let is_full = || !is_elastic && pool.queue.lock().counts().queued >= bound;
         let needs_any = match &wait.awaited {
             Awaited::Task(cell) => cell.state().phase() == Phase::Queued && are_all(sizes.target()),
             Awaited::AllJobs(_) | Awaited::AnyJob(_) => are_all(sizes.target()),
