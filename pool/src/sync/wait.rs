@@ -6,6 +6,7 @@
 
 use std::collections::BTreeMap;
 use std::iter;
+use std::num::NonZero;
 use std::task::Waker;
 
 use super::{Instant, Mutex, Parker, Unparker, WaitsFor, unwind};
@@ -32,7 +33,7 @@ impl Wake {
 
 /// A waiter's entry in a [`WaitList`].
 #[derive(Clone, Copy)]
-pub(crate) struct Ticket(u64);
+pub(crate) struct Ticket(NonZero<u64>);
 
 /// Waiters in order of arrival.
 #[derive(Default)]
@@ -49,12 +50,12 @@ impl WaitList {
     pub(crate) fn add(&mut self, wake: Wake) -> Ticket {
         self.last_ticket += 1;
         self.waiters.insert(self.last_ticket, wake);
-        Ticket(self.last_ticket)
+        Ticket(NonZero::new(self.last_ticket).expect("it has just been raised"))
     }
 
     /// `None` means that someone else took the waiter off the list, to wake it.
     pub(crate) fn remove(&mut self, Ticket(ticket): Ticket) -> Option<Wake> {
-        self.waiters.remove(&ticket)
+        self.waiters.remove(&ticket.get())
     }
 
     pub(crate) fn pop_newest(&mut self) -> Option<Wake> {
