@@ -221,11 +221,10 @@ impl<F: FnMut() + Send + 'static> Tick<F> {
         // The handle takes no result, so a run's panic goes to the hook.
         let next = TaskHandle::new::<F>(run, Class::Periodic, pool.runtime.this.clone());
         // A cancel that this misses finds this run.
-        let is_cancelled = |series: &mut Series| {
+        if series.with(|series| {
             series.current = Some(next.tracked().clone());
             series.cancelled
-        };
-        if series.with(is_cancelled) {
+        }) {
             next.tracked().cancel();
             return Ok(());
         }

@@ -42,7 +42,7 @@ impl TaskQueue {
         self.hints.searching.fetch_add(1, Relaxed);
         if lingers {
             let has_answer = || self.len_hint() > 0 || self.hints.closed.load(Relaxed) > 0;
-            search_briefly(has_answer, || self.head.passed.load(Relaxed));
+            search_briefly(has_answer, || self.tail.passed.load(Relaxed));
         }
     }
 

@@ -26,6 +26,8 @@ const LONG_SPIN: Duration = Duration::from_micros(50);
 const RAREST_TRY: u32 = 256;
 /// A yield this long let another thread compute.
 const SLOW_YIELD: Duration = Duration::from_micros(500);
+/// So many tasks during one yield are a flood.
+const FLOOD: u64 = 64;
 /// A ban begins short, and grows while the neighbour stays.
 const SHORTEST_BAN: Duration = Duration::from_millis(4);
 const BAN_GROWTH: u32 = 8;
@@ -58,12 +60,12 @@ pub(crate) fn wait_briefly(done: impl FnMut() -> bool) -> bool {
     search_briefly(done, || 0)
 }
 
-/// As [`wait_briefly`], for work that other threads take too. While their count of it, `taken`, goes up, nobody
-/// misses this thread, so a time slice that it yields is no loss.
+/// As [`wait_briefly`], for a task, where `pushed` counts all tasks so far. If a flood of them comes during a slow
+/// yield, the time slice has gone to their producer, and is no loss.
 #[inline]
-pub(crate) fn search_briefly(mut done: impl FnMut() -> bool, taken: impl Fn() -> u64) -> bool {
+pub(crate) fn search_briefly(mut done: impl FnMut() -> bool, pushed: impl Fn() -> u64) -> bool {
     if_checked!(checker => checker.waits_briefly() && done());
-    done() || learning(|habits| habits.wait(true, done, taken))
+    done() || learning(|habits| habits.wait(true, done, pushed))
 }
 
 /// Sleeps only for the sake of speed. A checker may hold up any thread anyway.
@@ -108,9 +110,9 @@ impl Habits {
         &mut self,
         may_be_long: bool,
         mut done: impl FnMut() -> bool,
-        taken: impl Fn() -> u64,
+        pushed: impl Fn() -> u64,
     ) -> bool {
-        let (start, taken_before) = (Instant::now(), taken());
+        let (start, pushed_before) = (Instant::now(), pushed());
         let is_long = may_be_long && self.brief_waits_left == 0;
         self.brief_waits_left -= u32::from(may_be_long && !is_long);
         if self.ban.is_some_and(|(until, _)| start < until) {
@@ -127,7 +129,7 @@ impl Habits {
             let after = Instant::now();
             if after - before >= SLOW_YIELD {
                 // In a wait for a lock, the holder may have had that time.
-                if may_be_long && taken() == taken_before {
+                if may_be_long && pushed() < pushed_before + FLOOD {
                     self.lost_slice(before, after);
                 }
                 return done();
