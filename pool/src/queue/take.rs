@@ -12,8 +12,8 @@ use crate::task::{Class, Outcome, Phase, Ran, Task};
 
 /// A worker that is woken in vain after a shorter sleep than this searches once more.
 const NAP: Duration = Duration::from_micros(200);
-/// A smaller queue could fill while a worker lets tasks gather.
-const ROOMY: usize = 128;
+/// A worker that has had fewer tasks than this from a block lets more gather, if the queue has room for so many.
+const BATCH: usize = 128;
 
 /// A count of finished tasks.
 #[derive(Clone, Copy, Default)]
@@ -64,8 +64,8 @@ pub(crate) struct WorkerState {
     idle_since: Option<Instant>,
     /// It does not time out before this.
     pub(crate) stays_until: Option<Instant>,
-    /// Whether it has taken a task from its own block since it last needed both locks.
-    is_in_stream: bool,
+    /// How many tasks it has taken from the front blocks since it last needed both locks.
+    streak: usize,
 }
 
 impl WorkerState {
@@ -93,12 +93,12 @@ impl TaskQueue {
             // `slot` is `None` here; forgetting it avoids a copy of the task through the stack.
             mem::forget(slot.take());
             *slot = front.pop_front();
-            worker.is_in_stream = true;
+            worker.streak += 1;
             return ran.iter().for_each(Ran::publish);
         }
-        // It pauses even before a long backlog, since a look at the tail's count would slow the submitters more.
-        let has_used_block = mem::take(&mut worker.is_in_stream) && !head.needs_tail;
-        if has_used_block && self.control.capacity() >= ROOMY {
+        // The streak stands in for a look at the tail's count, which would slow the submitters.
+        let has_caught_up = (1..BATCH).contains(&mem::take(&mut worker.streak));
+        if has_caught_up && !head.needs_tail && self.control.capacity() >= BATCH {
             drop(head);
             let_gather();
             head = self.head.lock.lock();
