@@ -220,11 +220,12 @@ impl<F: FnMut() + Send + 'static> Tick<F> {
         let run = pool.runtime.observer.instrument(|| self.run(), due);
         // The handle takes no result, so a run's panic goes to the hook.
         let next = TaskHandle::new::<F>(run, Class::Periodic, pool.runtime.this.clone());
-        // A cancel that this misses finds this run.
-        if series.with(|series| {
+        // A later cancel finds this run in `current`.
+        let is_cancelled = series.with(|series| {
             series.current = Some(next.tracked().clone());
             series.cancelled
-        }) {
+        });
+        if is_cancelled {
             next.tracked().cancel();
             return Ok(());
         }

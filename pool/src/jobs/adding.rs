@@ -15,8 +15,8 @@ use crate::task::{Awaited, Owner, RejectReason, context};
 /// An outsider that fills a backlog this long first sleeps. Otherwise it would be woken for every job, and no
 /// runner would have room for a share.
 const LONG_BACKLOG: usize = 16_384;
-/// It sleeps this long for each job, up to 2 ms. That is about what adding one takes, and jobs that fill a backlog
-/// take longer to run, so the runners do not run dry meanwhile.
+/// It sleeps this long for each job, up to 2 ms in all. Adding a job takes about as long, and a backlog fills only
+/// if it drains more slowly than that, so as a rule jobs are left when the sleep ends.
 const SLEEP_PER_JOB: Duration = Duration::from_nanos(30);
 
 const SHUT_DOWN: Refusal = (RejectReason::ShutDown, None);

@@ -68,7 +68,8 @@ impl<W: Work> Backlog<W> {
     #[inline]
     pub(super) fn add(&mut self, (number, mut job): Entry<W>) {
         W::with_handle(&mut job).map(|task| task.enter());
-        // Only a `Vec` shows its spare slots, and the conversion moves the jobs, so they must be few and small.
+        // Claims the next slots once in each stride, as the queue does. That takes a `Vec`, and the conversion moves
+        // the jobs, so they must be few and no larger than a cache line.
         let is_short = self.jobs.len() <= 4 * SHARE_LEN && size_of::<Entry<W>>() <= 64;
         if is_short && (number + 1).is_multiple_of(STRIDE as u64) {
             let mut jobs = Vec::from(mem::take(&mut self.jobs));

@@ -23,7 +23,8 @@ const QUICK: Duration = Duration::from_micros(50);
 /// This often a runner takes the oldest job, so that spawned jobs cannot starve it. It looks at the clock
 /// after every `SHARE_LEN` jobs.
 const FAIR_EVERY: Duration = Duration::from_millis(100);
-/// A backlog that has grown beyond this is freed when its burst is over.
+/// A backlog that has grown beyond this is freed when its burst is over. If it were shrunk instead, the next burst
+/// would pay for fresh pages.
 const KEPT_LEN: usize = 1024;
 
 per_thread! {
@@ -152,7 +153,9 @@ impl<W: Work> Shift<'_, W> {
             let may_share = !gives_way && !is_fair && group.is_active();
             next = may_share.then(|| self.next_of_share(&mut done)).flatten();
             if next.is_none() {
-                self.has_caught_up.take().then(let_gather);
+                if self.has_caught_up.take() {
+                    let_gather();
+                }
                 // Other groups' helpers get their turn here, so that a switch is not made for each tiny job.
                 let others_wait =
                     is_spent && queue.len_hint() > usize::from(group.crew.is_on_call());
@@ -215,7 +218,7 @@ impl<W: Work> Shift<'_, W> {
         let has_spawned = self.has_spawned.take();
         if (has_spawned || jobs > 0) && has_room && !is_watched {
             let lent = (state.backlog).lend(self.share.get_or_init(Share::default), jobs);
-            // A pause would hold up an owner that waits for the end, or for outputs.
+            // A pause would hold up an owner that is this thread, or that waits for the end or for outputs.
             let is_awaited =
                 self.allowance.is_none() || state.owner.is_some() || size_of::<W::Output>() > 0;
             let is_stream = state.stride == SHARE_LEN && !is_awaited && !has_spawned;

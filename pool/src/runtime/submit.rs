@@ -20,8 +20,8 @@ type Offered = Result<(), Rejected>;
 
 impl Runtime {
     pub(crate) fn offer(&self, task: Task, when_full: WhenFull, priority: Priority) -> Offered {
-        let mut slot = Some(task);
-        let Err(onward) = self.offer_at_once(&mut slot, when_full, priority) else {
+        let (mut slot, terms) = (Some(task), || self.terms(when_full).1);
+        let Err(onward) = hot_path::execute(self, terms, &mut slot, priority) else {
             return Ok(());
         };
         let (policy, terms) = self.terms(when_full);
@@ -29,17 +29,6 @@ impl Runtime {
         host.waiting.when_full = when_full;
         let executed = host.drive(onward(terms));
         self.settle(host, executed, policy)
-    }
-
-    /// The usual way in. After an error, the task is still in `slot`.
-    #[inline(always)]
-    fn offer_at_once(
-        &self,
-        slot: &mut Option<Task>,
-        when_full: WhenFull,
-        priority: Priority,
-    ) -> Result<(), Onward> {
-        hot_path::execute(self, || self.terms(when_full).1, slot, priority)
     }
 
     /// Offers `task`, and waits for room without blocking the thread. Dropping the future drops the task.
@@ -53,9 +42,10 @@ impl Runtime {
                 self.queue.lock().unblock(&mut paused.waiter);
                 tell!(trace(Trace::Resume));
             }
+            let terms = || self.terms(WhenFull::BLOCK).1;
             let at_once = match paused.waiter.turn {
                 Some(_) => Err(Execute::on as Onward),
-                None => self.offer_at_once(&mut slot, WhenFull::BLOCK, priority),
+                None => hot_path::execute(self, terms, &mut slot, priority),
             };
             let Err(onward) = at_once else {
                 return Poll::Ready(Ok(()));

@@ -118,7 +118,9 @@ impl Habits {
         if self.ban.is_some_and(|(until, _)| start < until) {
             // A spin pays where the other thread is running on another core.
             let ended = is_long && spin(LONG_SPIN, done);
-            is_long.then(|| self.waited_long(ended, start.elapsed()));
+            if is_long {
+                self.waited_long(ended, start.elapsed());
+            }
             return ended;
         }
         let is_trickle = may_be_long && self.next_pause == RAREST_TRY;

@@ -39,7 +39,7 @@ pub(in crate::queue) struct Line {
     /// How often the first waiter has been passed, and when its reservation lapses.
     passes: u32,
     pub(super) lapses_at: Option<Instant>,
-    /// If not, `stretch` has no room and no time.
+    /// Under a chosen bound this is false, and `stretch` stays at its default.
     pub(in crate::queue) is_elastic: bool,
     pub(in crate::queue) stretch: Stretch,
     /// Whether a patrol has been asked for, and when an idle worker must make it for want of a timer.

@@ -80,10 +80,10 @@ impl Agenda {
     /// Removes timers that are due by `now`, and returns them in order. It pops `most` keys at most, also of
     /// timers that have been removed, so that those hold up no other.
     pub(super) fn take_due(&mut self, now: Instant, most: usize) -> Vec<Timer> {
-        let (mut timers, mut keys) = (Vec::new(), 0..most);
+        let (mut timers, mut pops) = (Vec::new(), 0..most);
         while let Some(&Reverse((due, entry))) = self.keys.peek()
             && (due <= now || self.entries[entry].is_none())
-            && keys.next().is_some()
+            && pops.next().is_some()
         {
             self.keys.pop();
             timers.extend(self.entries[entry].take());
