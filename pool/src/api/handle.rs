@@ -226,7 +226,8 @@ impl Handle {
 
     #[inline]
     fn offer(&self, task: Task, when_full: WhenFull) -> Result<(), Rejected> {
-        self.runtime.offer(task, when_full, self.priority)
+        self.runtime
+            .offer(&mut Some(task), when_full, self.priority)
     }
 
     #[inline]

@@ -95,7 +95,7 @@ impl<W: Work> Group<W> {
                 Wanted::End => Awaited::AllJobs(self.id()),
                 _ => Awaited::AnyJob(self.id()),
             };
-            is_gridlocked = (matches!(wanted, Wanted::Burst(_)) || !self.wait_briefly(&parker))
+            is_gridlocked = !self.wait_briefly(&parker)
                 && runtime.park(
                     &parker,
                     until.min(deadline),

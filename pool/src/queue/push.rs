@@ -24,7 +24,9 @@ impl TaskQueue {
         }
         let sleeper = self.append(&mut tail, slot, priority);
         drop(tail);
-        sleeper.into_iter().for_each(Wake::deliver);
+        if let Some(sleeper) = sleeper {
+            sleeper.deliver();
+        }
         slot.is_none()
     }
 

@@ -17,15 +17,17 @@ use crate::task::context::{self, Frame};
 use crate::task::{RejectReason, Task};
 
 type Offered = Result<(), Rejected>;
+type Slot = Option<Task>;
 
 impl Runtime {
-    pub(crate) fn offer(&self, task: Task, when_full: WhenFull, priority: Priority) -> Offered {
-        let (mut slot, terms) = (Some(task), || self.terms(when_full).1);
-        let Err(onward) = hot_path::execute(self, terms, &mut slot, priority) else {
+    /// The task stays in the caller's `slot` until the queue takes it, which spares a copy.
+    pub(crate) fn offer(&self, slot: &mut Slot, when_full: WhenFull, level: Priority) -> Offered {
+        let terms = || self.terms(when_full).1;
+        let Err(onward) = hot_path::execute(self, terms, slot, level) else {
             return Ok(());
         };
         let (policy, terms) = self.terms(when_full);
-        let mut host = PoolHost::offering(self, slot, priority);
+        let mut host = PoolHost::offering(self, slot.take(), level);
         host.waiting.when_full = when_full;
         let executed = host.drive(onward(terms));
         self.settle(host, executed, policy)
@@ -129,16 +131,15 @@ impl Runtime {
     /// Applies the pool's policy to a task that has found no room under `policy`.
     fn apply(&self, policy: Policy, task: Task, priority: Priority) -> Offered {
         let reject = |task| self.reject(task, (RejectReason::Saturated, None));
+        let retry = |task, when_full| self.offer(&mut Some(task), when_full, priority);
         let saturation = self.saturation.lock().clone();
         match saturation {
             // The policy has changed while this call ran, so it tries again under the new one.
-            now if now.policy() != policy => self.offer(task, WhenFull::Policy, priority),
+            now if now.policy() != policy => retry(task, WhenFull::Policy),
             // `Block` gives up only if the policy was another for a moment.
-            Saturation::Block => self.offer(task, WhenFull::Policy, priority),
+            Saturation::Block => retry(task, WhenFull::Policy),
             Saturation::Abort => reject(task),
-            Saturation::CallerRuns if context::is_caller_run() => {
-                self.offer(task, WhenFull::BLOCK, priority)
-            }
+            Saturation::CallerRuns if context::is_caller_run() => retry(task, WhenFull::BLOCK),
             Saturation::CallerRuns => context::within(Frame::CallerRuns(self), || {
                 task.run_uncounted(&|| self.sink());
                 Ok(())

@@ -37,6 +37,8 @@ impl Error for RejectReason {}
 /// Why a task has no result.
 pub struct JoinError(Failure);
 
+/// The tag is a whole word, so that a result which holds one is copied in whole words.
+#[repr(usize)]
 enum Failure {
     /// The lock is there only to make the payload `Sync`.
     Panicked(Box<Mutex<Payload>>),
