@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::mem;
 use std::sync::{Arc, Weak};
 
+use crossbeam_utils::CachePadded;
 use ctlpool_core::{Elastic, Priority};
 
 use super::backlog::{Backlog, Entry};
@@ -41,7 +42,8 @@ pub(crate) struct Group<W: Work> {
     pub(super) crew: Crew,
     helpers: Helpers,
     pub(super) borrows: Borrows,
-    pub(super) state: Mutex<State<W>>,
+    /// Apart from the other fields, which runners read for each job while a submitter writes this.
+    pub(super) state: CachePadded<Mutex<State<W>>>,
 }
 
 // SAFETY: `open` alone makes a group, and requires that the work is `Send + Sync` and that jobs and outputs
@@ -99,7 +101,7 @@ impl<W: Work> Group<W> {
             crew: Crew::new(pool.1),
             helpers: Helpers::default(),
             borrows,
-            state: Mutex::default(),
+            state: CachePadded::default(),
         });
         if W::JOBS_ARE_TASKS {
             let listed: Arc<dyn OpenGroup + '_> = Arc::<Self>::clone(&group);
