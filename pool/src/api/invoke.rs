@@ -174,7 +174,7 @@ impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Batch<F, T> {
 
     /// Returns the results that have come, with their tasks' numbers.
     fn wait(&self, wanted: Wanted) -> Vec<(u64, Result<T, JoinError>)> {
-        let (group, deadline, mut results) = (&self.0, self.0.signal.deadline, Vec::new());
+        let (group, deadline) = (&self.0, self.0.signal.deadline);
         match (wanted, deadline) {
             (Wanted::End, Instant::NEVER) => group.wait(wanted, Runs::All, deadline),
             _ => group.wait(wanted, Runs::OneAsLastResort, deadline),
@@ -182,8 +182,7 @@ impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Batch<F, T> {
         if deadline.has_passed() {
             group.abandon_backlog();
         }
-        group.take_outputs(&mut results, true);
-        results
+        group.take_outputs(true)
     }
 }
 

@@ -41,8 +41,6 @@ pub struct Map<'scope, I: Iterator, T> {
     window: Option<usize>,
     /// The results in the order of yielding, with a gap for each that has not come.
     results: VecDeque<Option<Result<T, JoinError>>>,
-    /// Empty between calls; it keeps its memory.
-    fetched: Vec<(u64, Result<T, JoinError>)>,
     read: u64,
     yielded: u64,
     /// Whether the last item is beyond the pool's bound, so that no more may be read for now.
@@ -129,7 +127,6 @@ impl<'scope, I: Iterator, T> Map<'scope, I, T> {
             is_ordered: true,
             window: None,
             results: VecDeque::new(),
-            fetched: Vec::new(),
             read: 0,
             yielded: 0,
             is_full: false,
@@ -176,8 +173,7 @@ impl<'scope, I: Iterator, T> Map<'scope, I, T> {
         if is_slow || samples > 0 {
             (self.is_brisk, self.sample) = (!is_slow, (now, self.yielded));
         }
-        self.group.take_outputs(&mut self.fetched, !self.is_brisk);
-        for (number, result) in self.fetched.drain(..) {
+        for (number, result) in self.group.take_outputs(!self.is_brisk) {
             if self.is_ordered {
                 let index = (number - 1 - self.yielded) as usize;
                 (self.results).resize_with(self.results.len().max(index + 1), || None);

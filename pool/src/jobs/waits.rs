@@ -145,14 +145,14 @@ impl<W: Work> Group<W> {
         Step::Park(until)
     }
 
-    /// Moves the outputs so far to the empty `outputs`. Unless it is `thorough`, those of quick jobs that have
+    /// Takes the outputs so far. Unless it is `thorough`, those of quick jobs that have
     /// only just ended may stay in their shares.
-    pub(crate) fn take_outputs(&self, outputs: &mut Vec<(u64, W::Output)>, thorough: bool) {
+    pub(crate) fn take_outputs(&self, thorough: bool) -> Vec<(u64, W::Output)> {
         self.change(|state| {
             if thorough {
                 state.backlog.recall_all();
             }
-            mem::swap(&mut state.backlog.outputs, outputs);
-        });
+            mem::take(&mut state.backlog.outputs)
+        })
     }
 }
