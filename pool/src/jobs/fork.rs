@@ -1,14 +1,14 @@
 //! `join` on a worker.
 //!
 //! The second half stays on the stack, as a *fork* in a list that only this thread sees. So the usual join
-//! writes nothing that is shared. A thread offers its oldest forks until the pool has one offer more than it
-//! has spare workers, and then offers none until its last offer has been taken.
+//! writes nothing that is shared. Before each half, a thread offers its oldest forks until the pool has one offer
+//! more than it has spare workers, and then offers none until its last offer has been taken.
 
 #![allow(unsafe_code)]
 
 use std::cell::{Cell, OnceCell};
 use std::sync::Arc;
-use std::{iter, mem, panic, ptr};
+use std::{mem, panic, ptr};
 
 use super::Pool;
 use super::offers::{Half, Offer, Offers};
@@ -18,10 +18,16 @@ use crate::sync::unwind::{self, Payload};
 use crate::task::context::{self, Frame, Level};
 use crate::task::{Name, name_of_val};
 
+/// A link in the list of forks, which runs from the oldest to the newest.
+type Link = Cell<*const Fork>;
+
 /// The forks of one task, or of one offered half, on this thread. `Level::forks` points to it.
 struct Forks<'a> {
-    newest: Cell<*const Fork>,
-    /// The offer that no worker was spare for. It is null if there is none, and its fork keeps it alive.
+    /// The link that the next fork goes into.
+    end: Cell<*const Link>,
+    /// The link to the oldest fork that has not been offered. It is `end` if there is none.
+    private: Cell<*const Link>,
+    /// The offer that no worker was spare for. Its fork keeps it alive, so `settle` resets this to null.
     surplus: Cell<*const Offer>,
     inside: Option<&'a Arc<Offer>>,
     /// Says what interrupts the task.
@@ -29,12 +35,12 @@ struct Forks<'a> {
 }
 
 struct Fork {
-    older: *const Fork,
+    newer: Link,
     /// Runs the half, and keeps its result.
     run: *const dyn Fn(),
     name: Name,
-    /// The offer, and what `Forks::surplus` was before it. The forks that have this are the oldest of the list.
-    offered: OnceCell<(Arc<Offer>, *const Offer)>,
+    /// The forks that have an offer are the oldest of the list.
+    offer: OnceCell<Arc<Offer>>,
 }
 
 /// Runs both closures, and passes on the first panic. `level` must be one that works for `pool`.
@@ -60,9 +66,10 @@ fn with_forks<R>(
     inside: Option<&Arc<Offer>>,
     body: impl FnOnce(&Forks<'_>) -> R,
 ) -> R {
-    let (cell, group) = level.task();
+    let ((cell, group), first) = (level.task(), Link::default());
     let forks = Forks {
-        newest: Cell::new(ptr::null()),
+        end: Cell::new(&raw const first),
+        private: Cell::new(&raw const first),
         surplus: Cell::new(ptr::null()),
         inside,
         frame: Frame::Task(cell, group),
@@ -86,22 +93,23 @@ impl Forks<'_> {
         let (b, result) = (Cell::new(Some(b)), Cell::new(None));
         let run: &dyn Fn() = &|| result.set(b.take().map(unwind::catch));
         let fork = Fork {
-            older: self.newest.get(),
+            newer: Link::default(),
             // SAFETY: this changes only a lifetime. The fork is off the list, and any other thread is done with
             // it, before `run` is dropped: nothing between here and there unwinds.
             run: unsafe { mem::transmute::<&dyn Fn(), *const dyn Fn()>(run) },
             name,
-            offered: OnceCell::new(),
+            offer: OnceCell::new(),
         };
-        self.newest.set(&raw const fork);
-        // SAFETY: an older fork keeps the offer alive.
-        if !unsafe { self.surplus.get().as_ref() }.is_some_and(Offer::is_untaken) {
-            self.offer_oldest(pool);
-        }
+        let link = self.end.replace(&raw const fork.newer);
+        // SAFETY: the link is in `with_forks` or in an older fork, below this call on the stack.
+        unsafe { &*link }.set(&raw const fork);
+        self.offer_if_wanted(pool);
         let first = unwind::catch(a);
-        self.newest.set(fork.older);
-        if let Some(offered) = fork.offered.into_inner() {
-            self.settle(pool.0, offered, at);
+        self.end.set(link);
+        match fork.offer.into_inner() {
+            Some(offer) => self.settle(pool.0, offer, at),
+            // `b` may be long and have no join, as in a tree that is deep on the left.
+            None => self.offer_if_wanted(pool),
         }
         match (first, b.into_inner()) {
             // A panic of `b` drops `first` as it unwinds, which is safe only if that runs no user code.
@@ -113,17 +121,23 @@ impl Forks<'_> {
         }
     }
 
+    #[inline(always)]
+    fn offer_if_wanted(&self, pool: Pool<'_>) {
+        // SAFETY: a fork on the list keeps the offer alive.
+        if !unsafe { self.surplus.get().as_ref() }.is_some_and(Offer::is_untaken) {
+            self.offer_oldest(pool);
+        }
+    }
+
     #[cold]
     #[inline(never)]
     fn offer_oldest(&self, (runtime, priority): Pool<'_>) {
         let (offers, spare) = (Offers::of(runtime), runtime.spare_workers());
-        let private = |fork: *const Fork| {
-            // SAFETY: each fork on the list is in a call of `join` that is below this one on the stack.
-            unsafe { fork.as_ref() }.filter(|fork| fork.offered.get().is_none())
-        };
         // The list is read anew each time, since an offer may run a spawner or a waker that joins too.
-        let oldest = || iter::successors(private(self.newest.get()), |it| private(it.older)).last();
-        while let Some(fork) = oldest() {
+        while self.private.get() != self.end.get() {
+            // SAFETY: each link before `end` leads to a fork whose `join` is below this call on the stack.
+            let fork = unsafe { &*(*self.private.get()).get() };
+            self.private.set(&raw const fork.newer);
             let (pool, frame) = (&raw const **runtime, &raw const self.frame);
             let (run, name) = (fork.run, fork.name);
             // SAFETY: the offer's taker calls this once, while the fork's own thread leaves the half alone. That
@@ -137,24 +151,21 @@ impl Forks<'_> {
                 let half = mem::transmute::<Half<'_>, Half<'static>>(half);
                 offers.add(half, priority, self.inside)
             };
-            let former = self.surplus.get();
-            if count > spare {
-                self.surplus.set(Arc::as_ptr(&offer));
-            }
-            fork.offered.get_or_init(|| (offer, former));
+            let offer = fork.offer.get_or_init(|| offer);
             offers.call_helper(runtime, priority);
             if count > spare {
-                return;
+                return self.surplus.set(Arc::as_ptr(offer));
             }
         }
     }
 
-    /// Takes an offered half back, or else waits until it has run.
+    /// For a fork that has left the list. Takes its half back, or else waits until that has run.
     #[cold]
     #[inline(never)]
-    fn settle(&self, runtime: &Runtime, (offer, former): (Arc<Offer>, *const Offer), at: Line) {
+    fn settle(&self, runtime: &Runtime, offer: Arc<Offer>, at: Line) {
         note::resume_call("Handle::join", at);
-        self.surplus.set(former);
+        self.surplus.set(ptr::null());
+        self.private.set(self.end.get());
         if !Offers::of(runtime).take_back(&offer) {
             Offers::of(runtime).wait(runtime, &offer);
         }

@@ -86,7 +86,7 @@ impl Offers {
         runtime.forks.downcast_ref().expect("the builder made it")
     }
 
-    /// Returns the offer, and how many there are now. `call_helper` must follow.
+    /// Returns the offer, and how many there are now, less the joiners that could run it. `call_helper` must follow.
     ///
     /// # Safety
     ///
@@ -105,8 +105,9 @@ impl Offers {
         });
         let mut state = self.state.lock();
         state.offers.push_back(Arc::clone(&offer));
+        let could_run = state.joiners.iter().filter(|it| offer.is_inside(&it.0));
+        let count = state.offers.len().saturating_sub(could_run.count());
         let joiner = state.take_joiner(|joined| offer.is_inside(joined));
-        let count = state.offers.len();
         drop(state);
         joiner.inspect(Unparker::unpark);
         (offer, count)

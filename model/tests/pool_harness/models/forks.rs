@@ -91,6 +91,22 @@ fn two_offers_find_two_workers() {
     });
 }
 
+/// The other worker is busy while the three forks are made, and no join follows them.
+#[test]
+fn a_private_fork_is_offered_between_two_halves() {
+    Model::reaching(&["ran"]).preemptions(2, 3).check(|| {
+        let pool = sized(2, 2, Unbounded).build().unwrap();
+        let (other, [outer, middle]) = (occupy(&pool), [Gate::new(), Gate::new()]);
+        let gate = hold(&pool, move |pool| {
+            let inner = || pool.join(|| (other.open(), outer.waiter()()), middle.waiter());
+            pool.join(|| pool.join(inner, || middle.open()), || outer.open());
+            reach("ran");
+        });
+        race(|| gate.open());
+        assert_eq!(pool.stats().completed, 2);
+    });
+}
+
 #[test]
 fn for_each_waits_for_an_item_on_another_worker() {
     Model::reaching(&["ended"]).preemptions(2, 2).check(|| {

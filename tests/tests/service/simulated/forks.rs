@@ -31,17 +31,26 @@ fn long_halves_run_side_by_side() {
 }
 
 #[test]
-fn a_lopsided_tree_keeps_both_workers_busy() {
-    fn chain(pool: &Handle, levels: u32) {
-        if levels > 0 {
-            pool.join(|| nap(1), || chain(pool, levels - 1));
+fn a_lopsided_tree_keeps_the_workers_busy_whichever_way_it_leans() {
+    /// Each level has one leaf, and the bits of `lefts` say on which side the other levels are.
+    fn chain(pool: &Handle, levels: u32, lefts: u32) {
+        let (leaf, rest) = (|| _ = nap(1), || chain(pool, levels - 1, lefts >> 1));
+        match (levels, lefts & 1) {
+            (0, _) => {}
+            (_, 0) => _ = pool.join(leaf, rest),
+            (_, _) => _ = pool.join(rest, leaf),
         }
     }
-    check(|| {
-        let (pool, now) = (ThreadPool::fixed(2).unwrap(), clock());
-        from_anywhere(&pool, |pool| chain(&pool, 8));
-        assert!(now() <= 5, "eight seconds of work took {}", now());
-    });
+    let (right, left, zigzag) = (0, u32::MAX, 0x5555_5555);
+    for (workers, most) in [(2, 17), (8, 8)] {
+        for lefts in [right, left, zigzag] {
+            check(move || {
+                let (pool, now) = (ThreadPool::fixed(workers).unwrap(), clock());
+                from_anywhere(&pool, move |pool| chain(&pool, 32, lefts));
+                assert!(now() <= most, "32 seconds of work took {}", now());
+            });
+        }
+    }
 }
 
 /// The joiner holds a lock that all else needs.
