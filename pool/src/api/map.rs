@@ -192,15 +192,15 @@ impl<'scope, I: Iterator, T> Map<'scope, I, T> {
         let window =
             (self.window).unwrap_or(wide.min(WIDEST_WINDOW).max(2 * sizes.core() as usize));
         self.is_full = self.is_full && !self.group.has_room();
-        let mut has_outputs = false;
+        let mut may_have_outputs = false;
         while self.open() < window
             && !self.is_full
-            && !(has_outputs && self.fetch())
+            && !(may_have_outputs && self.fetch())
             && let Some(item) = self.input.next()
         {
             self.read += 1;
             let (group, runtime) = (&self.group, &self.group.runtime);
-            (self.is_full, has_outputs) =
+            (self.is_full, may_have_outputs) =
                 match group.push_ahead(runtime.observer.observe(item, Instant::ORIGIN)) {
                     Ok(added) => (added.beyond.is_some(), added.has_outputs),
                     Err(refused) => {
@@ -208,6 +208,8 @@ impl<'scope, I: Iterator, T> Map<'scope, I, T> {
                         (false, true)
                     }
                 };
+            // Quick results may be in the share of a runner that has since begun a slow job.
+            may_have_outputs |= self.read.is_multiple_of(SAMPLE);
         }
     }
 

@@ -271,3 +271,20 @@ fn a_finished_result_is_yielded_before_more_is_read() {
         assert!(now() <= 2);
     });
 }
+
+/// The worker ends a run of quick tasks, and then begins a slow one, as the input turns slow too.
+#[test]
+fn a_slow_task_and_a_slow_input_hold_up_no_quick_result_for_long() {
+    const QUICK: u64 = 200;
+    check(|| {
+        let (pool, now) = (ThreadPool::single(), clock());
+        let input = (0..).inspect(|&item| _ = item > QUICK + 20 && nap(1));
+        let task = |item| item == QUICK && nap(1000);
+        let map = match any([false, true]) {
+            true => pool.map(input, task),
+            false => pool.map_unordered(input, task),
+        };
+        assert_eq!(values(map.take(QUICK as usize)), [false; QUICK as usize]);
+        assert!(now() <= 10, "the quick results took {}", now());
+    });
+}
