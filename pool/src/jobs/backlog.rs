@@ -167,14 +167,4 @@ impl<W: Work> Backlog<W> {
     pub(super) fn recall_all(&mut self) {
         while self.recall(|_| true) {}
     }
-
-    /// Fetches the shares' tallies, and leaves them lent. Returns how many jobs they have.
-    pub(super) fn count_lent(&mut self) -> usize {
-        let fetch = |share: &Share<W>| {
-            let mut share = share.lock();
-            self.tally.absorb(&mut share.tally);
-            share.jobs.len()
-        };
-        self.lent.iter().map(fetch).sum()
-    }
 }

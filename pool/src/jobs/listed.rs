@@ -35,13 +35,13 @@ impl<W: Work> Drop for Stopped<W> {
 impl<W: Work> OpenGroup for Group<W> {
     fn report(&self, wakeups: &mut Wakeups) -> (usize, usize) {
         let mut state = self.state.lock();
-        let waiting = state.backlog.count_lent() + state.backlog.len();
+        state.backlog.recall_all();
         if !self.runtime.control.seen().is_running() {
             wakeups.add(state.submitters.values().cloned().map(Wake::Thread));
         }
         self.settle(&mut state, wakeups);
         let accepted = self.limit(&state).saturating_add(state.overflow);
-        (waiting.min(accepted), state.submitters.len())
+        (state.backlog.len().min(accepted), state.submitters.len())
     }
 
     fn next_job(&self) -> Option<Name> {
