@@ -154,12 +154,34 @@ fn a_share_against_its_recall() {
                     scope.execute(noting_thread(&job)).unwrap();
                     gate.waiter()();
                 });
-                assert_eq!(pool.stats().queued, 1, "a job in a share is not counted");
                 race(|| [&gate, &other].into_iter().for_each(Gate::open));
             });
             let stats = pool.stats();
             assert_eq!((job.fate(), stats.completed, stats.queued), (Ran, 4, 0));
         });
+}
+
+/// The stats recall the share, and its runner must still find the job.
+#[test]
+fn a_share_against_the_stats() {
+    Model::reaching(&["counted", "started"]).check(|| {
+        let (pool, job) = (sized(1, 2, Unbounded).build().unwrap(), Job::new());
+        let gate = Gate::new();
+        pool.scope(|scope| {
+            with_a_share(scope, || {
+                scope.execute(job.task()).unwrap();
+                gate.waiter()();
+            });
+            race(|| {
+                gate.open();
+                let stats = pool.stats();
+                // The job starts only after its spawner has been counted.
+                assert!(stats.queued == 1 || stats.completed >= 2, "{stats}");
+                reach(["started", "counted"][stats.queued]);
+            });
+        });
+        assert_eq!((job.fate(), pool.stats().completed), (Ran, 3));
+    });
 }
 
 /// The job's spawner stays until the end, so only `stop` can drop the job.
