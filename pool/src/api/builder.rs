@@ -119,7 +119,8 @@ impl Builder {
     ///
     /// `Ok` promises that [`Worker::run`] will be called: the pool cannot terminate until it has
     /// been. `Err`, a panic, or dropping the worker before returning is a failed start. Dropping the
-    /// pool waits for its workers, but cannot join their threads.
+    /// pool waits for its workers, but cannot join their threads. The worker counts from the start of
+    /// this call, so a spawner that first gives work to a full pool with a chosen queue may wait for ever.
     ///
     /// ```
     /// let pool = ctlpool::ThreadPool::builder()
