@@ -20,6 +20,7 @@ const WIDEST_WINDOW: usize = 1024;
 /// While `SAMPLE` results come within this time, they are fetched in bursts, and one may wait this long for
 /// the others. A switch of threads for each would cost a good part of what its task does.
 const BURST: Duration = Duration::from_millis(1);
+/// A map also fetches after reading this many items, in case its input has turned slow.
 const SAMPLE: u64 = 10;
 
 /// The results of [`Handle::map`] or [`Handle::map_unordered`], or of those of a [`Scope`].
